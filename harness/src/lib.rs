@@ -1,0 +1,1 @@
+//! Load and cost benchmarks for tool-calling LLM agents, offline and with no API key

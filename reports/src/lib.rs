@@ -1,0 +1,1 @@
+//! The toolfare result format, its statistics and its renderings

@@ -1,0 +1,1 @@
+//! One neutral form of LLM requests and replies, with a codec for each provider protocol
