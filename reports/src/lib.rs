@@ -1,1 +1,5 @@
-//! The toolfare result format, its statistics and its renderings
+//! The toolfare result format, its statistics and its renderings.
+
+mod record;
+
+pub use record::*;

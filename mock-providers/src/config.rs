@@ -1,0 +1,74 @@
+//! The `[provider]` table of a scenario.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+/// How the mock provider bills and paces its replies.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderConfig {
+    /// Bill every trip as this model instead of the recorded one.
+    pub model: Option<String>,
+}
+
+/// A duration written like `200ms`, `2.5s` or `10m`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct TimeSpan(pub Duration);
+
+impl TimeSpan {
+    /// Keeps sums of spans far from overflow.
+    const MAX: Duration = Duration::from_secs(366 * 24 * 3600);
+}
+
+impl FromStr for TimeSpan {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let signed = text.trim().to_lowercase().parse::<SignedDuration>().ok();
+        match signed.and_then(|signed| Duration::try_from(signed).ok()) {
+            Some(duration) if duration <= Self::MAX => Ok(Self(duration)),
+            Some(_) => Err(format!("`{text}` is longer than a year")),
+            None => Err(format!("`{text}` is not a duration; write one like `200ms`, `2.5s`, `10m` or `1h`")),
+        }
+    }
+}
+
+impl fmt::Display for TimeSpan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.as_secs() {
+            0 => write!(f, "{}ms", self.0.as_nanos() as f64 / 1e6),
+            _ => write!(f, "{}s", self.0.as_nanos() as f64 / 1e9),
+        }
+    }
+}
+
+impl TryFrom<String> for TimeSpan {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<TimeSpan> for String {
+    fn from(span: TimeSpan) -> Self {
+        span.to_string()
+    }
+}
+
+impl JsonSchema for TimeSpan {
+    fn schema_name() -> Cow<'static, str> {
+        "Duration".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "examples": ["200ms", "2.5s", "10m"] })
+    }
+}
