@@ -1,5 +1,24 @@
 //! The toolfare result format, its statistics and its renderings.
+//!
+//! A run fills in one [`ConversationRecord`] for each conversation. A [`VariantResult`] counts them into a
+//! [`Distribution`] for each [`Metric`], and a [`RunResult`] holds the variants: it is the result file, and
+//! the only source of what [`terminal`] and [`html`] show.
 
+mod distribution;
+pub mod format;
+pub mod html;
+mod metric;
+mod published;
 mod record;
+mod result;
+mod table;
+pub mod terminal;
+mod variant;
 
+pub use distribution::{Distribution, Unit};
+pub use metric::{Metric, PerConversation};
+pub use published::{Published, Scope};
 pub use record::*;
+pub use result::{MadeWith, ReadError, RunKind, RunResult};
+pub use table::Table;
+pub use variant::{Assumption, Origin, Outcomes, VariantResult, Wasted};

@@ -1,5 +1,7 @@
 //! The detailed record of one conversation.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 /// What a figure rests on, firmest first. A sum has the weakest basis of its terms.
@@ -188,4 +190,26 @@ pub struct Refusal {
     pub tool: String,
     pub reason: String,
     pub count: u64,
+}
+
+impl fmt::Display for Basis {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Recorded => "recorded",
+            Self::Recounted => "recounted",
+            Self::Modelled => "modelled",
+        })
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Completed => "completed",
+            Self::BudgetExhausted => "budget exhausted",
+            Self::Failed => "failed",
+            Self::RecordingEnded => "recording ended",
+            Self::Diverged => "diverged",
+        })
+    }
 }

@@ -1,0 +1,130 @@
+//! Numbers and users' text as every output shows them.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// A count or a mean of counts: `34,413`, `26`, `2.5`, `0.04`.
+pub fn number(value: f64) -> String {
+    let places = match value.abs() {
+        size if size >= 100.0 => 0,
+        size if size >= 1.0 => 1,
+        size => places_for(size, 2),
+    };
+    let text = fixed(value, places);
+    if places == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').into() }
+}
+
+/// A measured quantity: `46.6`, `0.25`, `0.0042`.
+pub fn decimal(value: f64) -> String {
+    fixed(value, places_for(value, 2).max(1))
+}
+
+/// US dollars with three significant digits, so that a small cost never reads as free: `$0.00214`, `$12.50`.
+pub fn money(usd: f64) -> String {
+    let sign = if usd < 0.0 { "-" } else { "" };
+    let places = if usd.abs() >= 1000.0 { 0 } else { places_for(usd, 3).max(2) };
+    format!("{sign}${}", fixed(usd.abs(), places))
+}
+
+/// A duration with its unit: `250 ms`, `46.6 s`.
+pub fn seconds(seconds: f64) -> String {
+    if seconds != 0.0 && seconds.abs() < 1.0 {
+        format!("{} ms", number(seconds * 1e3))
+    } else {
+        format!("{} s", decimal(seconds))
+    }
+}
+
+/// A share of one: `88%`, `4.2%`. Only none reads as 0%, and only all as 100%.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        percent if percent > 0.0 && percent < 0.1 => "<0.1%".into(),
+        percent if percent > 99.9 && percent < 100.0 => ">99.9%".into(),
+        percent if percent.abs() < 10.0 || (99.0..100.0).contains(&percent) => {
+            format!("{}%", number((percent * 10.0).round() / 10.0))
+        }
+        percent => format!("{}%", fixed(percent, 0)),
+    }
+}
+
+/// How `new` differs from `base`: `+4.2%`, `-88%`, `same`.
+pub fn change(base: f64, new: f64) -> String {
+    if new == base {
+        "same".into()
+    } else if base == 0.0 {
+        "from 0".into()
+    } else {
+        format!("{}{}", if new > base { '+' } else { '-' }, percent(((new - base) / base).abs()))
+    }
+}
+
+/// A size in decimal units: `512 B`, `1.2 MB`.
+pub fn bytes(bytes: u64) -> String {
+    match bytes as f64 {
+        size if size < 1e3 => format!("{bytes} B"),
+        size if size < 1e6 => format!("{} kB", number(size / 1e3)),
+        size => format!("{} MB", number(size / 1e6)),
+    }
+}
+
+/// A count with a regular noun: `1 trip`, `2.5 trips`.
+pub fn counted(count: f64, noun: &str) -> String {
+    let count = number(count);
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+/// Users' text as one line that a terminal or a CI log shows and does not obey.
+///
+/// Control and direction characters are spelt out, and the markers of CI log commands are broken up.
+pub fn safe(text: &str) -> String {
+    let line = visible(text).replace("##[", "##\\[").replace("##vso[", "##vso\\[");
+    if line.trim_start().starts_with("::") { line.replacen("::", "\\::", 1) } else { line }
+}
+
+/// One line, with the characters that would steer a display, or that XML forbids, spelt out.
+pub(crate) fn visible(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\n' | '\r' | '\t' | '\u{2028}' | '\u{2029}' => line.push(' '),
+            '\u{61c}'
+            | '\u{200e}'
+            | '\u{200f}'
+            | '\u{202a}'..='\u{202e}'
+            | '\u{2066}'..='\u{2069}'
+            | '\u{fffe}'
+            | '\u{ffff}' => line.extend(character.escape_unicode()),
+            _ if character.is_control() => line.extend(character.escape_unicode()),
+            _ => line.push(character),
+        }
+    }
+    line
+}
+
+/// Cuts text to at most `columns` terminal columns, ending it with `…`.
+pub fn shorten(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.into();
+    }
+    let mut used = 1;
+    let fits = |character: &char| {
+        used += character.width().unwrap_or(1);
+        used <= columns
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// The decimal places that show `digits` significant digits.
+fn places_for(value: f64, digits: i32) -> usize {
+    if value == 0.0 { 0 } else { (digits - 1 - value.abs().log10().floor() as i32).clamp(0, 9) as usize }
+}
+
+/// With commas between thousands.
+pub(crate) fn fixed(value: f64, places: usize) -> String {
+    let mut text = format!("{:.places$}", value.abs());
+    let mut at = text.find('.').unwrap_or(text.len());
+    while at > 3 {
+        at -= 3;
+        text.insert(at, ',');
+    }
+    if value < 0.0 { format!("-{text}") } else { text }
+}

@@ -1,0 +1,185 @@
+//! What is measured of each conversation.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Basis, CallRecord, CallStatus, ConversationRecord, Distribution, TripRecord, Unit, format};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
+    ToolCalls,
+    RoundTrips,
+    InputTokens,
+    OutputTokens,
+    CostUsd,
+    Seconds,
+    CacheReadTokens,
+    CacheWriteTokens,
+    PeakContextTokens,
+}
+
+impl Metric {
+    pub const ALL: [Self; 9] = [
+        Self::ToolCalls,
+        Self::RoundTrips,
+        Self::InputTokens,
+        Self::OutputTokens,
+        Self::CostUsd,
+        Self::Seconds,
+        Self::CacheReadTokens,
+        Self::CacheWriteTokens,
+        Self::PeakContextTokens,
+    ];
+    /// The columns of a summary table.
+    pub const MAIN: [Self; 6] = [
+        Self::ToolCalls,
+        Self::RoundTrips,
+        Self::InputTokens,
+        Self::OutputTokens,
+        Self::CostUsd,
+        Self::Seconds,
+    ];
+
+    /// Its name in a result file.
+    pub fn key(self) -> &'static str {
+        self.names().0
+    }
+
+    /// Its name for people.
+    pub fn label(self) -> &'static str {
+        self.names().1
+    }
+
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::ToolCalls => ("tool_calls", "tool calls"),
+            Self::RoundTrips => ("round_trips", "trips"),
+            Self::InputTokens => ("input_tokens", "input tokens"),
+            Self::OutputTokens => ("output_tokens", "output tokens"),
+            Self::CostUsd => ("cost_usd", "cost"),
+            Self::Seconds => ("seconds", "seconds"),
+            Self::CacheReadTokens => ("cache_read_tokens", "cache reads"),
+            Self::CacheWriteTokens => ("cache_write_tokens", "cache writes"),
+            Self::PeakContextTokens => ("peak_context_tokens", "peak context"),
+        }
+    }
+
+    /// A value of this metric as a table shows it.
+    pub fn format(self, value: Option<f64>) -> String {
+        match (self, value) {
+            (_, None) => "unknown".into(),
+            (Self::CostUsd, Some(usd)) => format::money(usd),
+            (Self::Seconds, Some(seconds)) => format::decimal(seconds),
+            (_, Some(count)) => format::number(count),
+        }
+    }
+
+    /// Its value for one conversation; `None` only for the cost of one with an unpriced trip.
+    pub fn of(self, record: &ConversationRecord) -> Option<f64> {
+        let trips = record.trips.iter();
+        let sum =
+            |tokens: fn(&TripRecord) -> u64| trips.clone().fold(0.0, |sum, trip| sum + tokens(trip) as f64);
+        let max = |value: fn(&TripRecord) -> f64| trips.clone().map(value).fold(0.0, f64::max);
+        Some(match self {
+            Self::ToolCalls => record.calls().count() as f64,
+            Self::RoundTrips => record.trips.len() as f64,
+            Self::InputTokens => sum(|trip| trip.tokens.input),
+            Self::OutputTokens => sum(|trip| trip.tokens.output),
+            Self::CostUsd => trips.clone().try_fold(0.0, |sum, trip| Some(sum + trip.cost_usd?))?,
+            Self::Seconds => max(|trip| trip.done_at.max(trip.tools_done_at)),
+            Self::CacheReadTokens => sum(|trip| trip.tokens.cache_read),
+            Self::CacheWriteTokens => sum(|trip| trip.tokens.cache_write),
+            Self::PeakContextTokens => max(|trip| trip.tokens.input as f64 + trip.tokens.output as f64),
+        })
+    }
+
+    /// The weakest basis among the terms of [`Metric::of`].
+    pub fn basis_of(self, record: &ConversationRecord) -> Basis {
+        let of_trip = |trip: &TripRecord| match self {
+            Self::ToolCalls | Self::RoundTrips => record.shape_basis,
+            Self::InputTokens | Self::CacheReadTokens | Self::CacheWriteTokens => trip.basis.input,
+            Self::OutputTokens => trip.basis.output,
+            Self::CostUsd => trip.basis.cost,
+            Self::Seconds => trip.basis.seconds,
+            Self::PeakContextTokens => trip.basis.input.max(trip.basis.output),
+        };
+        record.trips.iter().map(of_trip).max().unwrap_or(record.shape_basis)
+    }
+}
+
+impl ConversationRecord {
+    /// The tool calls that count: all but those the budget dropped.
+    pub fn calls(&self) -> impl Iterator<Item = &CallRecord> {
+        self.trips.iter().flat_map(|trip| &trip.calls).filter(|call| call.status != CallStatus::Dropped)
+    }
+}
+
+/// One value of each metric for each conversation, whatever its outcome.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PerConversation {
+    pub tool_calls: Distribution,
+    pub round_trips: Distribution,
+    pub input_tokens: Distribution,
+    pub output_tokens: Distribution,
+    pub cost_usd: Distribution,
+    pub seconds: Distribution,
+    pub cache_read_tokens: Distribution,
+    pub cache_write_tokens: Distribution,
+    pub peak_context_tokens: Distribution,
+}
+
+impl Default for PerConversation {
+    fn default() -> Self {
+        let count = || Distribution::new(Unit::Count);
+        Self {
+            tool_calls: count(),
+            round_trips: count(),
+            input_tokens: count(),
+            output_tokens: count(),
+            cost_usd: Distribution::new(Unit::NanoUsd),
+            seconds: Distribution::new(Unit::Microseconds),
+            cache_read_tokens: count(),
+            cache_write_tokens: count(),
+            peak_context_tokens: count(),
+        }
+    }
+}
+
+/// The field that holds a metric, borrowed as `&` or `&mut`.
+macro_rules! field {
+    ($all:expr, $metric:expr, $($borrow:tt)+) => {
+        match $metric {
+            Metric::ToolCalls => $($borrow)+ $all.tool_calls,
+            Metric::RoundTrips => $($borrow)+ $all.round_trips,
+            Metric::InputTokens => $($borrow)+ $all.input_tokens,
+            Metric::OutputTokens => $($borrow)+ $all.output_tokens,
+            Metric::CostUsd => $($borrow)+ $all.cost_usd,
+            Metric::Seconds => $($borrow)+ $all.seconds,
+            Metric::CacheReadTokens => $($borrow)+ $all.cache_read_tokens,
+            Metric::CacheWriteTokens => $($borrow)+ $all.cache_write_tokens,
+            Metric::PeakContextTokens => $($borrow)+ $all.peak_context_tokens,
+        }
+    };
+}
+
+impl PerConversation {
+    pub fn get(&self, metric: Metric) -> &Distribution {
+        field!(self, metric, &)
+    }
+
+    pub(crate) fn count(&mut self, record: &ConversationRecord) {
+        for metric in Metric::ALL {
+            let (distribution, basis) = (field!(self, metric, &mut), metric.basis_of(record));
+            match metric.of(record) {
+                Some(value) => distribution.record(value, basis),
+                None => distribution.record_unknown(basis),
+            }
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        for metric in Metric::ALL {
+            field!(self, metric, &mut).merge(other.get(metric));
+        }
+    }
+}

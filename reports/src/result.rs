@@ -1,0 +1,95 @@
+//! The result file.
+
+use serde::{Deserialize, Serialize};
+
+use crate::VariantResult;
+
+const VERSION: u32 = 1;
+
+/// What running a scenario gives. It holds no timestamp, so the same seed gives the same bytes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunResult {
+    pub version: u32,
+    pub kind: RunKind,
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    /// Whose work the traces or the published figures come from.
+    pub credit: Option<String>,
+    pub seed: u64,
+    pub made_with: MadeWith,
+    /// The commit of the project that was measured.
+    pub commit: Option<String>,
+    /// The run was stopped early.
+    #[serde(default)]
+    pub partial: bool,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    pub variants: Vec<VariantResult>,
+}
+
+/// The command that made a result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunKind {
+    #[default]
+    Run,
+    Serve,
+    Load,
+}
+
+/// The versions that figures depend on, so that a new price list is not taken for a changed agent.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MadeWith {
+    pub toolfare: String,
+    pub estimator: String,
+    pub prices: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// The message ends with the line and column.
+    #[error("not a toolfare result: {0}")]
+    Malformed(serde_json::Error),
+    #[error(
+        "this is a version {0} result, and this toolfare reads up to version {VERSION}; upgrade toolfare"
+    )]
+    Newer(u32),
+}
+
+impl RunResult {
+    pub fn new(name: impl Into<String>, seed: u64) -> Self {
+        Self {
+            version: VERSION,
+            kind: RunKind::default(),
+            name: name.into(),
+            description: String::new(),
+            credit: None,
+            seed,
+            made_with: MadeWith { toolfare: env!("CARGO_PKG_VERSION").into(), ..MadeWith::default() },
+            commit: None,
+            partial: false,
+            warnings: Vec::new(),
+            variants: Vec::new(),
+        }
+    }
+
+    /// The file's content, indented, with a final newline.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("every map in a result has string keys") + "\n"
+    }
+
+    pub fn from_json(text: &str) -> Result<Self, ReadError> {
+        // The version is read alone first: a newer file may differ anywhere else.
+        #[derive(Deserialize)]
+        #[serde(expecting = "a JSON object")]
+        struct Header {
+            version: u32,
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        match serde_json::from_str(text).map_err(ReadError::Malformed)? {
+            Header { version } if version > VERSION => Err(ReadError::Newer(version)),
+            Header { .. } => serde_json::from_str(text).map_err(ReadError::Malformed),
+        }
+    }
+}

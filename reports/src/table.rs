@@ -1,0 +1,67 @@
+//! A table of text, for the terminal or a page.
+
+use std::fmt;
+
+use comfy_table::{CellAlignment, presets};
+
+use crate::format;
+
+/// Cells are plain text, and each output makes them safe in its own way. `Display` gives the terminal form.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Table {
+    pub(crate) columns: Vec<Column>,
+    pub(crate) rows: Vec<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Column {
+    pub(crate) heading: String,
+    pub(crate) numeric: bool,
+}
+
+impl Table {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds left-aligned columns.
+    pub fn text(self, headings: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with_columns(headings, false)
+    }
+
+    /// Adds right-aligned columns.
+    pub fn numbers(self, headings: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with_columns(headings, true)
+    }
+
+    /// Missing cells are left blank.
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<String>>) {
+        let mut row: Vec<String> = cells.into_iter().map(Into::into).collect();
+        row.resize(self.columns.len(), String::new());
+        self.rows.push(row);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    fn with_columns(mut self, headings: impl IntoIterator<Item = impl Into<String>>, numeric: bool) -> Self {
+        self.columns.extend(headings.into_iter().map(|heading| Column { heading: heading.into(), numeric }));
+        self
+    }
+}
+
+/// Every line ends with a newline.
+impl fmt::Display for Table {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = comfy_table::Table::new();
+        table.load_style(presets::NOTHING);
+        table.set_header(self.columns.iter().map(|column| format::safe(&column.heading)));
+        table.add_rows(self.rows.iter().map(|row| row.iter().map(|cell| format::safe(cell))));
+        for (drawn, column) in table.column_iter_mut().zip(&self.columns) {
+            drawn.set_padding((0, 2));
+            drawn.set_cell_alignment(if column.numeric { CellAlignment::Right } else { CellAlignment::Left });
+        }
+        table.lines().try_for_each(|line| writeln!(out, "{}", line.trim_end()))
+    }
+}

@@ -1,0 +1,196 @@
+//! Everything measured of one configuration.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ConversationRecord, Metric, Outcome, PerConversation, Published, Refusal, Unit};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct VariantResult {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    pub origin: Origin,
+    pub conversations: u64,
+    pub outcomes: Outcomes,
+    pub per_conversation: PerConversation,
+    /// The models that leave the cost unknown.
+    #[serde(default)]
+    pub unpriced_models: BTreeSet<String>,
+    /// Sorted by tool, then reason.
+    #[serde(default)]
+    pub refusals: Vec<Refusal>,
+    pub wasted: Wasted,
+    #[serde(default)]
+    pub assumptions: Vec<Assumption>,
+    #[serde(default)]
+    pub published: Vec<Published>,
+    /// One for each trace, however many copies of it ran.
+    #[serde(default)]
+    pub records: Vec<ConversationRecord>,
+}
+
+impl VariantResult {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Adds a conversation to the sums and histograms without keeping its detail.
+    pub fn count(&mut self, record: &ConversationRecord) {
+        self.conversations += 1;
+        self.outcomes.add(record.outcome, 1);
+        self.per_conversation.count(record);
+        for trip in record.trips.iter().filter(|trip| trip.cost_usd.is_none()) {
+            if !self.unpriced_models.contains(&trip.model) {
+                self.unpriced_models.insert(trip.model.clone());
+            }
+        }
+        self.add_refusals(&record.refusals);
+        if matches!(record.outcome, Outcome::BudgetExhausted | Outcome::Failed) {
+            self.wasted.merge(&Wasted::by(record));
+        }
+    }
+
+    /// Counts a conversation and keeps its detail.
+    pub fn push(&mut self, record: ConversationRecord) {
+        self.count(&record);
+        self.records.push(record);
+    }
+
+    /// Gives the figures of one run over both sets of conversations. Where both hold a record of the same
+    /// trace, ours stays.
+    pub fn merge(&mut self, other: &Self) {
+        self.origin = self.origin.max(other.origin);
+        self.conversations += other.conversations;
+        for (outcome, count) in other.outcomes.iter() {
+            self.outcomes.add(outcome, count);
+        }
+        self.per_conversation.merge(&other.per_conversation);
+        self.unpriced_models.extend(other.unpriced_models.iter().cloned());
+        self.add_refusals(&other.refusals);
+        self.wasted.merge(&other.wasted);
+        add_missing(&mut self.assumptions, &other.assumptions);
+        add_missing(&mut self.published, &other.published);
+        let kept: HashSet<String> = self.records.iter().map(|record| record.name.clone()).collect();
+        self.records.extend(other.records.iter().filter(|record| !kept.contains(&record.name)).cloned());
+    }
+
+    /// The mean for a conversation; `None` when there were none, or the cost is unknown.
+    pub fn mean(&self, metric: Metric) -> Option<f64> {
+        self.per_conversation.get(metric).mean()
+    }
+
+    /// Whether there were conversations, and every one completed.
+    pub fn all_completed(&self) -> bool {
+        self.conversations > 0 && self.outcomes.get(Outcome::Completed) == self.conversations
+    }
+
+    fn add_refusals(&mut self, refusals: &[Refusal]) {
+        for new in refusals {
+            match self
+                .refusals
+                .binary_search_by(|old| (&old.tool, &old.reason).cmp(&(&new.tool, &new.reason)))
+            {
+                Ok(at) => self.refusals[at].count += new.count,
+                Err(at) => self.refusals.insert(at, new.clone()),
+            }
+        }
+    }
+}
+
+fn add_missing<T: Clone + PartialEq>(ours: &mut Vec<T>, theirs: &[T]) {
+    for item in theirs {
+        if !ours.contains(item) {
+            ours.push(item.clone());
+        }
+    }
+}
+
+/// Where a variant's traces come from, firmest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// From real traffic.
+    #[default]
+    Recorded,
+    /// Written from a description of a real run.
+    Reconstructed,
+    /// Made from another trace by a what-if.
+    Derived,
+}
+
+/// Something a modelled figure rests on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assumption {
+    /// The scenario key that changes it; empty if none does.
+    pub key: String,
+    pub text: String,
+}
+
+/// How many conversations ended each way.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcomes(BTreeMap<Outcome, u64>);
+
+impl Default for Outcomes {
+    /// Scripts rely on these three being in every result file.
+    fn default() -> Self {
+        Self(
+            [Outcome::Completed, Outcome::BudgetExhausted, Outcome::Failed]
+                .map(|outcome| (outcome, 0))
+                .into(),
+        )
+    }
+}
+
+impl Outcomes {
+    pub fn get(&self, outcome: Outcome) -> u64 {
+        self.0.get(&outcome).copied().unwrap_or(0)
+    }
+
+    /// The outcomes that occurred.
+    pub fn iter(&self) -> impl Iterator<Item = (Outcome, u64)> {
+        self.0.iter().map(|(&outcome, &count)| (outcome, count)).filter(|&(_, count)| count > 0)
+    }
+
+    fn add(&mut self, outcome: Outcome, count: u64) {
+        *self.0.entry(outcome).or_default() += count;
+    }
+}
+
+/// The total spent by conversations that exhausted their budget or failed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wasted {
+    pub tool_calls: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// `None` when one of their trips is unpriced.
+    pub cost_usd: Option<f64>,
+}
+
+impl Default for Wasted {
+    fn default() -> Self {
+        Self { tool_calls: 0, input_tokens: 0, output_tokens: 0, cost_usd: Some(0.0) }
+    }
+}
+
+impl Wasted {
+    fn by(record: &ConversationRecord) -> Self {
+        Self {
+            tool_calls: record.calls().count() as u64,
+            input_tokens: record.trips.iter().map(|trip| trip.tokens.input).sum(),
+            output_tokens: record.trips.iter().map(|trip| trip.tokens.output).sum(),
+            cost_usd: Metric::CostUsd.of(record),
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.tool_calls += other.tool_calls;
+        self.input_tokens += other.input_tokens;
+        self.output_tokens += other.output_tokens;
+        // Added as whole nanodollars, so that the order of conversations does not show in the last digit.
+        let usd = Unit::NanoUsd;
+        let costs = self.cost_usd.zip(other.cost_usd);
+        self.cost_usd = costs.map(|(ours, theirs)| usd.to_value(usd.to_steps(ours) + usd.to_steps(theirs)));
+    }
+}
