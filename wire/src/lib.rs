@@ -5,19 +5,28 @@
 //! OpenAI Chat, OpenAI Responses, Anthropic Messages, Gemini and Ollama. No other crate knows a
 //! protocol's field names.
 
-mod codec;
+mod anthropic;
+mod chat;
 mod content;
+mod decode;
+mod encode;
+mod gemini;
+mod ollama;
 mod protocol;
 mod reply;
 mod request;
+mod responses;
+mod route;
+mod shared;
 mod text;
 mod usage;
 
-pub use codec::{DecodeError, Route};
 pub use content::{CallKind, Media, Message, Opaque, Part, Reasoning, Role, ToolCall, ToolResult};
+pub use decode::{DecodeError, StreamDecoder};
 pub use protocol::Protocol;
 pub use reply::{ApiError, Finish, Reply};
 pub use request::{CacheMark, MarkAt, OutputSchema, Request, Settings, Tool, ToolChoice, ToolKind};
+pub use route::Route;
 pub use text::{Json, Text, embedded};
 pub use usage::Usage;
 

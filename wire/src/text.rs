@@ -113,6 +113,10 @@ impl<'de> Deserialize<'de> for Text {
 pub struct Json(Text);
 
 impl Json {
+    pub(crate) fn from_compact(json: &str) -> Self {
+        Self(json.into())
+    }
+
     pub fn text(&self) -> &Text {
         &self.0
     }

@@ -1,0 +1,242 @@
+use std::collections::BTreeMap;
+
+use crate::shared::draft::{Draft, Growing, ReplyReader};
+use crate::shared::history::{History, role};
+use crate::shared::node::{Node, Read};
+use crate::shared::values::{
+    built_in_tool, function_tool, inline_media, linked_media, opaque, other_members, reasoning_part,
+    text_part, tool_result,
+};
+use crate::{
+    Finish, OutputSchema, Part, Protocol, Reasoning, Request, Role, Settings, Text, ToolCall, ToolChoice,
+    ToolResult, Usage,
+};
+
+const PROTOCOL: Protocol = Protocol::Anthropic;
+const READ: [&str; 13] = [
+    "model",
+    "system",
+    "tools",
+    "messages",
+    "stream",
+    "max_tokens",
+    "tool_choice",
+    "cache_control",
+    "output_format",
+    "output_config.format",
+    "thinking.type",
+    "thinking.budget_tokens",
+    // Vertex and Bedrock take in the body what is otherwise a header.
+    "anthropic_version",
+];
+
+pub(crate) fn request(body: &Node) -> Read<Request> {
+    let mut history = History::default();
+    for definition in body.get("tools").items() {
+        let tool = match definition.kind() {
+            "" | "custom" => function_tool(definition, definition.get("input_schema"))?,
+            kind => built_in_tool(PROTOCOL, kind, definition),
+        };
+        history.add_tool(tool, definition);
+    }
+    history.add_content(Role::System, body.get("system"), read_block)?;
+    for message in body.need("messages")?.items() {
+        history.begin(None);
+        history.add_content(role(message)?, message.get("content"), read_block)?;
+    }
+    Ok(history.into_request(body, settings(body)))
+}
+
+fn settings(body: &Node) -> Settings {
+    let (choice, thinking) = (body.get("tool_choice"), body.get("thinking"));
+    let format = body.get("output_config").get("format").or(body.get("output_format")).present();
+    Settings {
+        tool_choice: match choice.kind() {
+            "none" => ToolChoice::None,
+            "any" => ToolChoice::Required,
+            "tool" => ToolChoice::Tool(choice.get("name").text()),
+            _ => ToolChoice::Auto,
+        },
+        parallel_tool_calls: choice.get("disable_parallel_tool_use").as_bool().map(|disabled| !disabled),
+        output_schema: format
+            .map(|format| OutputSchema { schema: format.get("schema").json(), ..OutputSchema::default() }),
+        max_output_tokens: body.get("max_tokens").as_count(),
+        reasoning: match thinking.kind() {
+            "disabled" => Some("none".into()),
+            _ => thinking.get("budget_tokens").or(thinking.get("type")).present().map(Node::text_or_json),
+        },
+        other: other_members(PROTOCOL, body, &READ),
+        ..Settings::default()
+    }
+}
+
+fn read_block(block: &Node) -> Read<Option<Part>> {
+    if let Some(text) = block.as_str() {
+        return Ok(text_part(text));
+    }
+    let source = block.object()?.get("source");
+    Ok(match block.need_str("type")? {
+        "text" => text_part(block.get("text").str()),
+        kind @ ("thinking" | "redacted_thinking") => reasoning_part(Reasoning {
+            text: block.get("thinking").text(),
+            signature: block.get("signature").or(block.get("data")).nonempty(),
+            id: None,
+            redacted: kind == "redacted_thinking",
+        }),
+        "tool_use" => Some(Part::Call(ToolCall {
+            id: block.get("id").text(),
+            name: block.need_str("name")?.into(),
+            arguments: block.get("input").text_or_json(),
+            caller: Some(block.get("caller")).filter(|caller| caller.kind() != "direct").and_then(Node::json),
+            ..ToolCall::default()
+        })),
+        "tool_result" => {
+            let result = tool_result(block.get("tool_use_id"), block.get("content"), read_block)?;
+            Some(Part::Result(ToolResult { is_error: block.get("is_error").is_true(), ..result }))
+        }
+        "image" | "document" if source.kind() == "base64" => {
+            Some(inline_media(source.get("media_type").str(), source.get("data").str()))
+        }
+        kind @ ("image" | "document") if matches!(source.kind(), "url" | "file") => {
+            let media_type = if kind == "image" { kind } else { "application" };
+            Some(linked_media(media_type, source.get("url").or(source.get("file_id")).str()))
+        }
+        kind => Some(opaque(PROTOCOL, kind, block)),
+    })
+}
+
+#[derive(Default)]
+pub(crate) struct Reader {
+    blocks: BTreeMap<u64, Growing>,
+    /// The latest of each figure, before the work that `iterations` lists is added.
+    stated: Usage,
+}
+
+impl Reader {
+    fn read_message(&mut self, message: &Node, draft: &mut Draft) -> Read<()> {
+        draft.identify(message.get("id"), message.get("model"));
+        for (index, block) in (0..).zip(message.get("content").items()) {
+            self.start_block(index, block, draft)?;
+        }
+        self.read_usage(message.get("usage"), draft);
+        draft.finish = finish(message);
+        Ok(())
+    }
+
+    fn start_block(&mut self, index: u64, block: &Node, draft: &mut Draft) -> Read<()> {
+        let head = read_block(block)?;
+        draft.has_token |= matches!(head, Some(Part::Text(_) | Part::Call(_)));
+        self.blocks.extend(head.map(|head| (index, Growing::new(head))));
+        Ok(())
+    }
+
+    fn add_delta(&mut self, index: u64, delta: &Node, draft: &mut Draft) {
+        let head = match delta.kind() {
+            "text_delta" => || Part::Text(Text::default()),
+            "thinking_delta" | "signature_delta" => || Part::Reasoning(Reasoning::default()),
+            _ if self.blocks.contains_key(&index) => || Part::Text(Text::default()),
+            _ => return,
+        };
+        let block = self.blocks.entry(index).or_insert_with(|| Growing::new(head()));
+        let piece = delta.get("text").or(delta.get("thinking")).or(delta.get("partial_json"));
+        let piece = piece.or(delta.get("content")).str();
+        draft.has_token |= !piece.is_empty();
+        block.deltas.push_str(piece);
+        if let (Part::Reasoning(reasoning), Some(signature)) =
+            (&mut block.head, delta.get("signature").nonempty())
+        {
+            reasoning.signature = Some(signature);
+        }
+    }
+
+    fn read_usage(&mut self, usage: &Node, draft: &mut Draft) {
+        if usage.members().is_empty() {
+            return;
+        }
+        self.stated = restate(self.stated, usage);
+        // The top-level figures leave out compaction and the other passes that are billed too.
+        draft.usage = Some(match usage.get("iterations").items() {
+            [] => self.stated,
+            passes => {
+                let sum = passes.iter().map(|pass| restate(Usage::default(), pass)).sum();
+                Usage { reasoning: self.stated.reasoning, ..sum }
+            }
+        });
+    }
+}
+
+/// A stream's figures are cumulative: each one given replaces the one before.
+fn restate(before: Usage, usage: &Node) -> Usage {
+    let latest = |figure: &Node, before| figure.as_count().unwrap_or(before);
+    let cache_read = latest(usage.get("cache_read_input_tokens"), before.cache_read);
+    let cache_write = latest(usage.get("cache_creation_input_tokens"), before.cache_write);
+    let plain = latest(usage.get("input_tokens"), before.plain_input());
+    Usage {
+        input: plain.saturating_add(cache_read).saturating_add(cache_write),
+        cache_read,
+        cache_write,
+        cache_write_long: latest(
+            usage.get("cache_creation").get("ephemeral_1h_input_tokens"),
+            before.cache_write_long,
+        ),
+        output: latest(usage.get("output_tokens"), before.output),
+        reasoning: latest(usage.get("output_tokens_details").get("thinking_tokens"), before.reasoning),
+    }
+}
+
+fn finish(message: &Node) -> Option<Finish> {
+    Some(match message.get("stop_reason").as_str()? {
+        "max_tokens" | "model_context_window_exceeded" => Finish::Length,
+        "refusal" => Finish::Filtered,
+        "pause_turn" | "compaction" => Finish::Paused,
+        _ => Finish::Done,
+    })
+}
+
+/// Gives a streamed block the form that it has in a plain reply.
+fn complete(block: Growing) -> Option<Part> {
+    let input = || Node::parse(block.deltas.as_bytes()).ok();
+    match &block.head {
+        Part::Call(call) => match input() {
+            Some(input) => Some(Part::Call(ToolCall { arguments: input.text_or_json(), ..call.clone() })),
+            None => block.into_part(),
+        },
+        Part::Opaque(head) if !block.deltas.is_empty() => {
+            let start = Node::parse(head.block.text().as_bytes()).ok()?;
+            let (key, value) = match start.get("input").present() {
+                Some(empty) => ("input", input().unwrap_or_else(|| empty.clone())),
+                None => ("content", Node::String(block.deltas.as_str().into())),
+            };
+            let members = start.members().iter().filter(|(name, _)| name != key).cloned();
+            Some(opaque(PROTOCOL, &head.kind, &Node::Object(members.chain([(key.into(), value)]).collect())))
+        }
+        _ => block.into_part(),
+    }
+}
+
+impl ReplyReader for Reader {
+    fn read(&mut self, event: &Node, draft: &mut Draft) -> Read<bool> {
+        let index = event.get("index").count();
+        match event.kind() {
+            "message_start" => self.read_message(event.get("message"), draft)?,
+            "content_block_start" => self.start_block(index, event.need("content_block")?, draft)?,
+            "content_block_delta" => self.add_delta(index, event.get("delta"), draft),
+            "message_delta" => {
+                self.read_usage(event.get("usage"), draft);
+                draft.finish = finish(event.get("delta")).or(draft.finish);
+            }
+            "message_stop" => draft.finish = draft.finish.or(Some(Finish::Done)),
+            "content_block_stop" | "ping" => {}
+            _ if event.get("content").present().is_some() => {
+                self.read_message(event, draft)?;
+                draft.finish = draft.finish.or(Some(Finish::Done));
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn into_parts(self: Box<Self>) -> Vec<Part> {
+        self.blocks.into_values().filter_map(complete).collect()
+    }
+}

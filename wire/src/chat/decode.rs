@@ -1,0 +1,207 @@
+use std::collections::HashMap;
+
+use crate::shared::draft::{Draft, ReplyReader};
+use crate::shared::history::{History, role};
+use crate::shared::node::{Node, Read};
+use crate::shared::openai;
+use crate::shared::values::{other_members, reasoning_part, text_part, tool_result};
+use crate::{CallKind, Finish, Part, Protocol, Reasoning, Request, Role, Settings, ToolCall, ToolResult};
+
+const READ: [&str; 7] = [
+    "messages",
+    "functions",
+    "function_call",
+    "response_format",
+    "max_tokens",
+    "max_completion_tokens",
+    "reasoning_effort",
+];
+
+pub(crate) fn request(body: &Node) -> Read<Request> {
+    let mut history = History::default();
+    openai::read_tools(Protocol::OpenAiChat, body.get("tools").or(body.get("functions")), &mut history)?;
+    for message in body.need("messages")?.items() {
+        add_message(message, &mut history)?;
+    }
+    let settings = Settings {
+        max_output_tokens: body.get("max_completion_tokens").or(body.get("max_tokens")).as_count(),
+        other: other_members(Protocol::OpenAiChat, body, &[&openai::READ[..], &READ].concat()),
+        ..openai::read_settings(body, body.get("response_format"))
+    };
+    Ok(history.into_request(body, settings))
+}
+
+fn read_block(block: &Node) -> Read<Option<Part>> {
+    openai::read_block(Protocol::OpenAiChat, block)
+}
+
+/// Also reads Ollama's messages, which differ only by a few more members.
+pub(crate) fn add_message(message: &Node, history: &mut History) -> Read<()> {
+    let role = role(message)?;
+    if role == Role::Tool {
+        let result = tool_result(message.get("tool_call_id"), message.get("content"), read_block)?;
+        let name = message.get("name").or(message.get("tool_name")).text();
+        history.add(role, Part::Result(ToolResult { name, ..result }));
+        history.mark(message);
+        return Ok(());
+    }
+    history.begin(message.get("name").nonempty());
+    let mut turn = Turn::default();
+    turn.add_reasoning(message);
+    history.extend(role, turn.reasoning());
+    history.add_content(role, message.get("content").or(message.get("refusal")), read_block)?;
+    turn.add_calls(message, true)?;
+    history.extend(role, turn.into_calls());
+    if message.get("cache_control").is_object() {
+        history.mark(message);
+    }
+    Ok(())
+}
+
+/// The model's message, gathered from deltas or from one whole message.
+#[derive(Default)]
+pub(crate) struct Turn {
+    reasoning: String,
+    signature: String,
+    text: String,
+    attachments: Vec<Part>,
+    /// Each call with its arguments so far.
+    calls: Vec<(ToolCall, String)>,
+    /// Which of `calls` a delta's index now stands for.
+    slots: HashMap<u64, usize>,
+}
+
+impl Turn {
+    pub(crate) fn add(&mut self, message: &Node, whole_calls: bool) -> Read<()> {
+        self.add_reasoning(message);
+        for block in message.get("content").items().iter().chain(message.get("refusal").items()) {
+            match block.as_str() {
+                Some(text) => self.text.push_str(text),
+                None => match read_block(block)? {
+                    Some(Part::Text(text)) => self.text.push_str(&text),
+                    Some(Part::Reasoning(reasoning)) => self.reasoning.push_str(&reasoning.text),
+                    other => self.attachments.extend(other),
+                },
+            }
+        }
+        self.add_calls(message, whole_calls)
+    }
+
+    pub(crate) fn has_token(&self) -> bool {
+        !(self.reasoning.is_empty() && self.text.is_empty() && self.calls.is_empty())
+    }
+
+    pub(crate) fn into_parts(mut self) -> Vec<Part> {
+        let mut parts: Vec<_> = self.reasoning().into_iter().chain(text_part(&self.text)).collect();
+        parts.append(&mut self.attachments);
+        parts.extend(self.into_calls());
+        parts
+    }
+
+    fn add_reasoning(&mut self, message: &Node) {
+        let names = ["reasoning_content", "reasoning", "thinking"];
+        let stated = names.into_iter().map(|key| message.get(key).str()).find(|text| !text.is_empty());
+        self.reasoning.push_str(stated.unwrap_or_default());
+        // OpenRouter repeats the text here, with the upstream provider's signature.
+        for detail in message.get("reasoning_details").items() {
+            if stated.is_none() {
+                self.reasoning.push_str(detail.get("text").or(detail.get("summary")).str());
+            }
+            self.signature.push_str(detail.get("signature").or(detail.get("data")).str());
+        }
+    }
+
+    fn reasoning(&self) -> Option<Part> {
+        if self.reasoning.is_empty() && self.signature.is_empty() {
+            return None;
+        }
+        let signature = (!self.signature.is_empty()).then(|| self.signature.as_str().into());
+        reasoning_part(Reasoning { text: self.reasoning.as_str().into(), signature, ..Reasoning::default() })
+    }
+
+    fn add_calls(&mut self, message: &Node, whole: bool) -> Read<()> {
+        let calls = message.get("tool_calls").items();
+        for call in calls {
+            match call.object()?.get("custom").present() {
+                Some(custom) => self.add_call(call, custom, CallKind::Custom, whole),
+                None => self.add_call(call, call.get("function"), CallKind::Function, whole),
+            }
+        }
+        let legacy = message.get("function_call");
+        if calls.is_empty() && !legacy.members().is_empty() {
+            self.add_call(&Node::Null, legacy, CallKind::Legacy, whole);
+        }
+        Ok(())
+    }
+
+    fn add_call(&mut self, call: &Node, function: &Node, kind: CallKind, whole: bool) {
+        let slot = if whole { self.calls.len() } else { self.slot_of(call, function) };
+        if slot == self.calls.len() {
+            self.calls
+                .push((ToolCall { id: call.get("id").text(), kind, ..ToolCall::default() }, String::new()));
+        }
+        let (known, arguments) = &mut self.calls[slot];
+        if let Some(name) = function.get("name").nonempty() {
+            known.name = name;
+        }
+        if let Some(signature) = call.get("extra_content").get("google").get("thought_signature").nonempty() {
+            known.signature = Some(signature);
+        }
+        match function.get("arguments").or(function.get("input")) {
+            Node::String(piece) => arguments.push_str(piece),
+            value => arguments.push_str(&value.text_or_json()),
+        }
+    }
+
+    /// Some hosts give every call index 0, or none: there a name under a new id starts a call.
+    fn slot_of(&mut self, call: &Node, function: &Node) -> usize {
+        let (index, id) = (call.get("index").as_count(), call.get("id").str());
+        let slot = self.slots.entry(index.unwrap_or(0)).or_insert(self.calls.len());
+        if let Some((known, _)) = self.calls.get(*slot)
+            && !function.get("name").str().is_empty()
+            && !known.name.is_empty()
+            && (if id.is_empty() { index.is_none() } else { known.id != id })
+        {
+            *slot = self.calls.len();
+        }
+        *slot
+    }
+
+    fn into_calls(self) -> impl Iterator<Item = Part> {
+        self.calls
+            .into_iter()
+            .map(|(call, arguments)| Part::Call(ToolCall { arguments: arguments.into(), ..call }))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Reader(Turn);
+
+impl ReplyReader for Reader {
+    fn read(&mut self, event: &Node, draft: &mut Draft) -> Read<bool> {
+        draft.identify(event.get("id"), event.get("model"));
+        let groq = event.get("x_groq");
+        draft.fail(groq.get("error"));
+        draft.usage = openai::read_usage(event.get("usage").or(groq.get("usage"))).or(draft.usage);
+        // Of several choices, an agent goes on with the first.
+        let choices = event.get("choices");
+        if let Some(choice) = choices.items().iter().find(|choice| choice.get("index").count() == 0) {
+            let delta = choice.get("delta").present();
+            self.0.add(delta.unwrap_or(choice.get("message")), delta.is_none())?;
+            draft.has_token = self.0.has_token();
+            draft.fail(choice.get("error"));
+            draft.usage = draft.usage.or_else(|| openai::read_usage(choice.get("usage")));
+            draft.finish = match choice.get("finish_reason").str() {
+                "" if delta.is_some() || !choice.get("message").is_object() => draft.finish,
+                "length" | "model_length" => Some(Finish::Length),
+                "content_filter" => Some(Finish::Filtered),
+                _ => Some(Finish::Done),
+            };
+        }
+        Ok(choices.present().is_some())
+    }
+
+    fn into_parts(self: Box<Self>) -> Vec<Part> {
+        self.0.into_parts()
+    }
+}

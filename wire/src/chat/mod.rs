@@ -1,0 +1,3 @@
+//! OpenAI Chat Completions, and the hosts that imitate it.
+
+pub(crate) mod decode;

@@ -1,0 +1,158 @@
+//! Bytes to the neutral form.
+
+use crate::shared::draft::{Draft, ReplyReader, api_error};
+use crate::shared::framing::Framing;
+use crate::shared::node::Node;
+use crate::{
+    ApiError, Finish, Protocol, Reply, Request, Route, Usage, anthropic, chat, gemini, ollama, responses,
+};
+
+/// How much of an error body is kept. Only its message is wanted, and a web page has no end of markup.
+const MAX_ERROR_BYTES: usize = 64 * 1024;
+const MAX_PAGE_CHARS: usize = 500;
+
+/// Says where a body departs from its protocol, and how.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct DecodeError(pub(crate) String);
+
+impl Route {
+    pub fn decode_request(&self, body: &[u8]) -> Result<Request, DecodeError> {
+        self.read_request(&Node::parse(body)?)
+    }
+
+    pub(crate) fn read_request(&self, body: &Node) -> Result<Request, DecodeError> {
+        let read = match self.protocol {
+            Protocol::OpenAiChat => chat::decode::request,
+            Protocol::OpenAiResponses => responses::decode::request,
+            Protocol::Anthropic => anthropic::decode::request,
+            Protocol::Gemini => gemini::decode::request,
+            Protocol::Ollama => ollama::decode::request,
+        };
+        let mut request = read(body).map_err(|misfit| body.explain(misfit))?;
+        request.stream |= self.stream;
+        if let Some(model) = &self.model
+            && (request.model.is_empty() || self.protocol == Protocol::Gemini)
+        {
+            request.model = model.as_str().into();
+        }
+        Ok(request)
+    }
+}
+
+impl Protocol {
+    /// Reads a whole response body: plain, streamed or an error.
+    pub fn decode_response(self, status: u16, body: &[u8]) -> Result<(Reply, Option<Usage>), DecodeError> {
+        let mut decoder = StreamDecoder::new(self, status);
+        decoder.feed(body);
+        decoder.finish()
+    }
+}
+
+/// Reads a response body as it arrives: [`feed`](Self::feed) it in pieces of any size, then
+/// [`finish`](Self::finish). The body may be plain, an error, SSE, NDJSON or a JSON array.
+pub struct StreamDecoder {
+    status: u16,
+    framing: Framing,
+    events: Events,
+    error_body: Vec<u8>,
+    failure: Option<DecodeError>,
+}
+
+impl StreamDecoder {
+    pub fn new(protocol: Protocol, status: u16) -> Self {
+        let reader: Box<dyn ReplyReader> = match protocol {
+            Protocol::OpenAiChat => Box::<chat::decode::Reader>::default(),
+            Protocol::OpenAiResponses => Box::<responses::decode::Reader>::default(),
+            Protocol::Anthropic => Box::<anthropic::decode::Reader>::default(),
+            Protocol::Gemini => Box::<gemini::decode::Reader>::default(),
+            Protocol::Ollama => Box::<ollama::decode::Reader>::default(),
+        };
+        let events = Events { protocol, reader, draft: Draft::default(), count: 0, recognised: false };
+        Self { status, framing: Framing::default(), events, error_body: Vec::new(), failure: None }
+    }
+
+    /// A fault in the bytes is kept for [`finish`](Self::finish) to report.
+    pub fn feed(&mut self, bytes: &[u8]) {
+        if self.status >= 400 {
+            self.error_body.extend(bytes.iter().take(MAX_ERROR_BYTES - self.error_body.len()));
+        } else if self.failure.is_none() {
+            self.failure = self.framing.feed(bytes, &mut |event| self.events.read(event)).err();
+        }
+    }
+
+    /// Whether any text, reasoning or tool call has come. A role or an empty delta does not count.
+    pub fn has_first_token(&self) -> bool {
+        self.events.draft.has_token
+    }
+
+    /// The reply, and its usage if any was reported. One that stops short has [`Finish::Cut`].
+    pub fn finish(mut self) -> Result<(Reply, Option<Usage>), DecodeError> {
+        if self.status >= 400 {
+            return Ok((
+                Reply { error: Some(refusal(self.status, &self.error_body)), ..Reply::default() },
+                None,
+            ));
+        }
+        if let Some(failure) = self.failure {
+            return Err(failure);
+        }
+        self.framing.finish(&mut |event| self.events.read(event));
+        let Events { protocol, reader, draft, count, recognised } = self.events;
+        if !recognised && draft.error.is_none() && (count > 0 || self.framing.is_foreign()) {
+            return Err(DecodeError(format!("the body is not a reply in the {protocol} protocol")));
+        }
+        let unfinished = if draft.error.is_some() { Finish::Done } else { Finish::Cut };
+        let reply = Reply {
+            id: draft.id.unwrap_or_default(),
+            model: draft.model.unwrap_or_default(),
+            parts: reader.into_parts().into(),
+            finish: draft.finish.unwrap_or(unfinished),
+            error: draft.error,
+        };
+        Ok((reply, draft.usage))
+    }
+}
+
+struct Events {
+    protocol: Protocol,
+    reader: Box<dyn ReplyReader>,
+    draft: Draft,
+    count: usize,
+    recognised: bool,
+}
+
+impl Events {
+    fn read(&mut self, data: &[u8]) -> Result<(), DecodeError> {
+        if data == b"[DONE]" {
+            self.draft.finish.get_or_insert(Finish::Done);
+        }
+        // Anything else that is no object is a keep-alive.
+        if !data.starts_with(b"{") {
+            return Ok(());
+        }
+        let number = self.count + 1;
+        let placed = |error| DecodeError(format!("event {number}: {error}"));
+        let event = Node::parse(data).map_err(placed)?;
+        self.count = number;
+        self.draft.fail(event.get("error"));
+        let known = self.reader.read(&event, &mut self.draft);
+        self.recognised |= known.map_err(|misfit| placed(event.explain(misfit)))?;
+        Ok(())
+    }
+}
+
+fn refusal(status: u16, body: &[u8]) -> ApiError {
+    let json = body.trim_ascii_start();
+    match Node::parse(json.strip_prefix(b"data:").unwrap_or(json)) {
+        Ok(json) => {
+            // Gemini's array stream wraps its error in the array.
+            let body = json.items().first().unwrap_or(&json);
+            api_error(status, body.get("error").or(body))
+        }
+        Err(_) => {
+            let page: String = String::from_utf8_lossy(body).trim().chars().take(MAX_PAGE_CHARS).collect();
+            ApiError { status, message: page.into(), ..ApiError::default() }
+        }
+    }
+}

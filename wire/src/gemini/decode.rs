@@ -1,0 +1,243 @@
+use crate::shared::draft::{Draft, Growing, ReplyReader};
+use crate::shared::history::History;
+use crate::shared::node::{Node, Read, same_name};
+use crate::shared::values::{
+    built_in_tool, function_tool, inline_media, linked_media, opaque, other_members, text_part,
+};
+use crate::{
+    Finish, OutputSchema, Part, Protocol, Reasoning, Request, Role, Settings, Text, ToolCall, ToolChoice,
+    ToolResult, Usage,
+};
+
+const PROTOCOL: Protocol = Protocol::Gemini;
+const READ: [&str; 11] = [
+    "model",
+    "contents",
+    "systemInstruction",
+    "tools",
+    "toolConfig.functionCallingConfig.mode",
+    "toolConfig.functionCallingConfig.allowedFunctionNames",
+    "generationConfig.maxOutputTokens",
+    "generationConfig.responseSchema",
+    "generationConfig.responseJsonSchema",
+    "generationConfig.thinkingConfig.thinkingBudget",
+    "generationConfig.thinkingConfig.thinkingLevel",
+];
+
+pub(crate) fn request(body: &Node) -> Read<Request> {
+    let mut history = History::default();
+    for group in body.get("tools").items() {
+        add_tools(group.object()?, &mut history)?;
+    }
+    let system = body.any_case("systemInstruction");
+    history.add_content(Role::System, system.get("parts").or(system), read_part)?;
+    let is_model = |content: &Node| matches!(content.get("role").str(), "model" | "MODEL" | "assistant");
+    // SDKs keep each chunk of a streamed reply as a content of its own.
+    for contents in body.need("contents")?.items().chunk_by(|a, b| is_model(a) && is_model(b)) {
+        if is_model(&contents[0]) {
+            let mut turn = Turn::default();
+            contents.iter().try_for_each(|content| turn.add(content))?;
+            history.extend(Role::Assistant, turn.into_parts());
+        } else {
+            let parts = contents[0].object()?.get("parts");
+            if !parts.items().first().is_some_and(|part| part.any_case("functionResponse").is_object()) {
+                history.begin(None);
+            }
+            history.add_content(Role::User, parts, read_part)?;
+        }
+    }
+    Ok(history.into_request(body, settings(body)))
+}
+
+fn add_tools(group: &Node, history: &mut History) -> Read<()> {
+    for (key, value) in group.members() {
+        if same_name(key, "functionDeclarations") {
+            for function in value.items() {
+                let parameters = function.any_case("parametersJsonSchema").or(function.get("parameters"));
+                history.add_tool(function_tool(function, parameters)?, function);
+            }
+        } else if value.present().is_some() {
+            let definition = Node::Object(vec![(key.clone(), value.clone())]);
+            history.add_tool(built_in_tool(PROTOCOL, key, &definition), value);
+        }
+    }
+    Ok(())
+}
+
+fn settings(body: &Node) -> Settings {
+    let config = body.any_case("generationConfig");
+    let calling = body.any_case("toolConfig").any_case("functionCallingConfig");
+    let thinking = config.any_case("thinkingConfig");
+    let reasoning = thinking.any_case("thinkingLevel").or(thinking.any_case("thinkingBudget")).present();
+    let schema = config.any_case("responseJsonSchema").or(config.any_case("responseSchema")).json();
+    let wants_json = config.any_case("responseMimeType").str() == "application/json";
+    let mime_type = wants_json.then_some("generationConfig.responseMimeType");
+    let mode = calling.get("mode").str().to_ascii_uppercase();
+    Settings {
+        tool_choice: match (mode.as_str(), calling.any_case("allowedFunctionNames").items()) {
+            ("NONE", _) => ToolChoice::None,
+            ("ANY", [only]) => ToolChoice::Tool(only.text()),
+            ("ANY", _) => ToolChoice::Required,
+            _ => ToolChoice::Auto,
+        },
+        output_schema: (wants_json || schema.is_some())
+            .then(|| OutputSchema { schema, ..OutputSchema::default() }),
+        max_output_tokens: config.any_case("maxOutputTokens").as_count(),
+        reasoning: reasoning.map(|asked| match asked.text_or_json().as_str() {
+            "0" => "none".into(),
+            "-1" => "adaptive".into(),
+            level => level.to_ascii_lowercase().into(),
+        }),
+        other: other_members(PROTOCOL, body, &[&READ[..], mime_type.as_slice()].concat()),
+        ..Settings::default()
+    }
+}
+
+/// The Python SDK sends a signature back in base64's URL-safe alphabet.
+fn signature(part: &Node) -> Option<Text> {
+    Some(part.any_case("thoughtSignature").nonempty()?.replace('-', "+").replace('_', "/").into())
+}
+
+fn read_part(part: &Node) -> Read<Option<Part>> {
+    if let Some(text) = part.get("text").or(part).as_str() {
+        return Ok(text_part(text));
+    }
+    let is_note =
+        |key: &str| ["thought", "thoughtSignature", "videoMetadata"].iter().any(|note| same_name(key, note));
+    let mut members = part.object()?.members().iter();
+    let Some((key, value)) = members.find(|(key, value)| value.is_object() && !is_note(key)) else {
+        return Ok(None);
+    };
+    let media_type = value.any_case("mimeType").str();
+    Ok(if same_name(key, "functionCall") {
+        // Vertex can stream a call's arguments in further parts, which have no name.
+        value.get("name").nonempty().map(|name| {
+            let arguments = value.get("args").json().map_or_else(|| "{}".into(), |args| args.text().clone());
+            let id = value.get("id").text();
+            Part::Call(ToolCall { id, name, arguments, signature: signature(part), ..ToolCall::default() })
+        })
+    } else if same_name(key, "functionResponse") {
+        Some(Part::Result(result(value)?))
+    } else if same_name(key, "inlineData") {
+        Some(inline_media(media_type, value.get("data").str()))
+    } else if same_name(key, "fileData") {
+        Some(linked_media(media_type, value.any_case("fileUri").str()))
+    } else {
+        Some(opaque(PROTOCOL, key, part))
+    })
+}
+
+fn result(function: &Node) -> Read<ToolResult> {
+    let response = function.get("response");
+    let attachments = function.get("parts").items().iter().filter_map(|part| read_part(part).transpose());
+    Ok(ToolResult {
+        id: function.get("id").text(),
+        name: function.get("name").text(),
+        content: response.text_or_json(),
+        attachments: attachments.collect::<Read<_>>()?,
+        is_error: matches!(response.members(), [(key, _)] if key == "error"),
+    })
+}
+
+/// The model's turn. Runs of text are joined, since a stream cuts them anywhere. A signature on text
+/// may come with any piece of it, and is kept as reasoning without words ahead of that text.
+#[derive(Default)]
+struct Turn(Vec<Growing>);
+
+impl Turn {
+    fn add(&mut self, content: &Node) -> Read<()> {
+        for part in content.get("parts").items() {
+            match read_part(part)? {
+                Some(Part::Text(text)) => self.add_text(&text, part),
+                None => self.add_text("", part),
+                Some(whole) => self.0.push(Growing::new(whole)),
+            }
+        }
+        Ok(())
+    }
+
+    fn add_text(&mut self, text: &str, part: &Node) {
+        let (is_thought, signature) = (part.get("thought").is_true(), signature(part));
+        if text.is_empty() && signature.is_none() {
+            return;
+        }
+        let continues = match self.0.last().map(|last| &last.head) {
+            Some(Part::Text(_)) => !is_thought,
+            Some(Part::Reasoning(reasoning)) => is_thought && reasoning.signature.is_none(),
+            _ => false,
+        };
+        if !continues {
+            let head =
+                if is_thought { Part::Reasoning(Reasoning::default()) } else { Part::Text(Text::default()) };
+            self.0.push(Growing::new(head));
+        }
+        let last = self.0.len() - 1;
+        self.0[last].deltas.push_str(text);
+        match &mut self.0[last].head {
+            Part::Reasoning(reasoning) => reasoning.signature = signature,
+            _ if signature.is_some() => {
+                self.0.insert(
+                    last,
+                    Growing::new(Part::Reasoning(Reasoning { signature, ..Reasoning::default() })),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn into_parts(self) -> Vec<Part> {
+        self.0.into_iter().filter_map(Growing::into_part).collect()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Reader(Turn);
+
+impl ReplyReader for Reader {
+    fn read(&mut self, event: &Node, draft: &mut Draft) -> Read<bool> {
+        draft.identify(event.any_case("responseId"), event.any_case("modelVersion"));
+        let (candidates, usage) = (event.get("candidates"), event.any_case("usageMetadata"));
+        draft.usage = read_usage(usage).or(draft.usage);
+        if let Some(candidate) =
+            candidates.items().iter().find(|candidate| candidate.get("index").count() == 0)
+        {
+            self.0.add(candidate.get("content"))?;
+            let is_token = |part: &Growing| !part.deltas.is_empty() || part.head.as_call().is_some();
+            draft.has_token |= self.0.0.last().is_some_and(is_token);
+            draft.finish = finish(candidate.any_case("finishReason")).or(draft.finish);
+        }
+        let blocked = event.any_case("promptFeedback").any_case("blockReason");
+        if blocked.present().is_some() {
+            draft.finish = Some(Finish::Filtered);
+        }
+        Ok(candidates.or(usage).or(blocked).present().is_some())
+    }
+
+    fn into_parts(self: Box<Self>) -> Vec<Part> {
+        self.0.into_parts()
+    }
+}
+
+fn finish(reason: &Node) -> Option<Finish> {
+    // Clients that ask for `enum-encoding=int` get the protobuf numbers.
+    Some(match reason.present()?.text_or_json().trim_start_matches("IMAGE_") {
+        "FINISH_REASON_UNSPECIFIED" | "0" => return None,
+        "MAX_TOKENS" | "2" => Finish::Length,
+        "SAFETY" | "3" | "RECITATION" | "4" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "MODEL_ARMOR" => {
+            Finish::Filtered
+        }
+        _ => Finish::Done,
+    })
+}
+
+fn read_usage(usage: &Node) -> Option<Usage> {
+    let count = |key| usage.any_case(key).count();
+    let prompt = usage.any_case("promptTokenCount").as_count()?;
+    Some(Usage {
+        input: prompt.saturating_add(count("toolUsePromptTokenCount")),
+        cache_read: count("cachedContentTokenCount"),
+        output: count("candidatesTokenCount").saturating_add(count("thoughtsTokenCount")),
+        reasoning: count("thoughtsTokenCount"),
+        ..Usage::default()
+    })
+}

@@ -1,0 +1,3 @@
+//! Gemini's `generateContent`, on the Gemini API and on Vertex AI.
+
+pub(crate) mod decode;

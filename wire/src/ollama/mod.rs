@@ -1,0 +1,3 @@
+//! Ollama's own `/api/chat` and `/api/generate`.
+
+pub(crate) mod decode;

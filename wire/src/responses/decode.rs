@@ -1,0 +1,176 @@
+use std::collections::BTreeMap;
+
+use crate::shared::draft::{Draft, Growing, ReplyReader};
+use crate::shared::history::{History, role};
+use crate::shared::node::{Node, Read};
+use crate::shared::openai;
+use crate::shared::values::{join, opaque, other_members, reasoning_part, text_part, tool_result};
+use crate::{CallKind, Finish, Part, Protocol, Reasoning, Request, Role, Settings, Text, ToolCall};
+
+const PROTOCOL: Protocol = Protocol::OpenAiResponses;
+const READ: [&str; 5] = ["input", "instructions", "previous_response_id", "max_output_tokens", "text.format"];
+
+pub(crate) fn request(body: &Node) -> Read<Request> {
+    // A stored prompt or response may stand in for the input.
+    if body
+        .get("prompt")
+        .or(body.get("previous_response_id"))
+        .or(body.get("conversation"))
+        .present()
+        .is_none()
+    {
+        body.need("input")?;
+    }
+    let mut history = History::default();
+    openai::read_tools(PROTOCOL, body.get("tools"), &mut history)?;
+    history.extend(Role::System, text_part(body.get("instructions").str()));
+    for item in body.get("input").items() {
+        add_item(item, &mut history)?;
+    }
+    let settings = Settings {
+        max_output_tokens: body.get("max_output_tokens").as_count(),
+        other: other_members(PROTOCOL, body, &[&openai::READ[..], &READ].concat()),
+        ..openai::read_settings(body, body.get("text").get("format"))
+    };
+    Ok(history.into_request(body, settings))
+}
+
+fn read_block(block: &Node) -> Read<Option<Part>> {
+    openai::read_block(PROTOCOL, block)
+}
+
+fn add_item(item: &Node, history: &mut History) -> Read<()> {
+    if let Some(text) = item.as_str() {
+        history.extend(Role::User, text_part(text));
+        return Ok(());
+    }
+    match item.object()?.kind() {
+        "message" | "" if item.get("role").or(item.get("content")).present().is_some() => {
+            let role = role(item)?;
+            if role != Role::Assistant {
+                history.begin(None);
+            }
+            history.add_content(role, item.get("content"), read_block)?;
+        }
+        "function_call_output" | "custom_tool_call_output" => {
+            let result = tool_result(item.get("call_id"), item.get("output"), read_block)?;
+            history.add(Role::Tool, Part::Result(result));
+            history.mark(item);
+        }
+        kind => {
+            let answers = kind.ends_with("_output") || kind.ends_with("_response");
+            let from_client = answers && item.get("execution").str() != "server";
+            let author = if from_client { Role::User } else { Role::Assistant };
+            history.extend(role(item).unwrap_or(author), output_parts(item)?);
+        }
+    }
+    Ok(())
+}
+
+fn output_parts(item: &Node) -> Read<Vec<Part>> {
+    let call = |kind, arguments| {
+        Ok(vec![Part::Call(ToolCall {
+            id: item.get("call_id").or(item.get("id")).text(),
+            name: item.need_str("name")?.into(),
+            arguments: item.get(arguments).text_or_json(),
+            kind,
+            ..ToolCall::default()
+        })])
+    };
+    match item.kind() {
+        "message" => {
+            item.get("content").items().iter().filter_map(|block| read_block(block).transpose()).collect()
+        }
+        "function_call" => call(CallKind::Function, "arguments"),
+        "custom_tool_call" => call(CallKind::Custom, "input"),
+        "reasoning" => {
+            let blocks = item.get("summary").items().iter().chain(item.get("content").items());
+            Ok(Vec::from_iter(reasoning_part(Reasoning {
+                text: join(blocks.map(|block| block.get("text").str()), "\n\n").into(),
+                signature: item.get("encrypted_content").nonempty(),
+                id: item.get("id").nonempty(),
+                redacted: false,
+            })))
+        }
+        kind => Ok(vec![opaque(PROTOCOL, kind, item)]),
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Reader {
+    /// The parts of each output item, by its index.
+    items: BTreeMap<u64, Vec<Growing>>,
+}
+
+impl Reader {
+    fn set_item(&mut self, index: u64, item: &Node, draft: &mut Draft) -> Read<()> {
+        let parts = output_parts(item)?;
+        draft.has_token |= parts.iter().any(|part| matches!(part, Part::Text(_) | Part::Call(_)));
+        self.items.insert(index, parts.into_iter().map(Growing::new).collect());
+        Ok(())
+    }
+
+    fn add_delta(&mut self, index: u64, delta: &str, head: impl FnOnce() -> Part, draft: &mut Draft) {
+        draft.has_token |= !delta.is_empty();
+        let parts = self.items.entry(index).or_default();
+        if parts.is_empty() {
+            parts.push(Growing::new(head()));
+        }
+        if let Some(last) = parts.last_mut() {
+            last.deltas.push_str(delta);
+        }
+    }
+
+    fn end(&mut self, response: &Node, draft: &mut Draft) -> Read<()> {
+        // Some hosts leave the output out of the last event, having streamed it.
+        let output = response.get("output").items();
+        if !output.is_empty() {
+            self.items.clear();
+        }
+        for (index, item) in (0..).zip(output) {
+            self.set_item(index, item, draft)?;
+        }
+        draft.fail(response.get("error"));
+        draft.usage = openai::read_usage(response.get("usage"));
+        draft.finish = Some(match response.get("incomplete_details").get("reason").str() {
+            "" => Finish::Done,
+            "content_filter" => Finish::Filtered,
+            _ => Finish::Length,
+        });
+        Ok(())
+    }
+}
+
+impl ReplyReader for Reader {
+    fn read(&mut self, event: &Node, draft: &mut Draft) -> Read<bool> {
+        let response = event.get("response").or(event);
+        draft.identify(response.get("id"), response.get("model"));
+        let (index, delta) = (event.get("output_index").count(), event.get("delta").str());
+        let Some(kind) = event.kind().strip_prefix("response.") else {
+            if event.kind() == "error" {
+                draft.fail(event.get("error").or(event));
+            }
+            let is_whole = event.get("output").present().is_some() || event.get("object").str() == "response";
+            return if is_whole { self.end(event, draft).map(|()| true) } else { Ok(false) };
+        };
+        match kind {
+            "output_item.added" | "output_item.done" => self.set_item(index, event.get("item"), draft)?,
+            "output_text.delta" | "refusal.delta" => {
+                self.add_delta(index, delta, || Part::Text(Text::default()), draft);
+            }
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => {
+                self.add_delta(index, delta, || Part::Reasoning(Reasoning::default()), draft);
+            }
+            "function_call_arguments.delta" | "custom_tool_call_input.delta" => {
+                self.add_delta(index, delta, || Part::Call(ToolCall::default()), draft);
+            }
+            "completed" | "incomplete" | "failed" | "done" => self.end(response, draft)?,
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    fn into_parts(self: Box<Self>) -> Vec<Part> {
+        self.items.into_values().flatten().filter_map(Growing::into_part).collect()
+    }
+}

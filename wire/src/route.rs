@@ -1,0 +1,95 @@
+//! Which URLs ask for a generation.
+
+use crate::Protocol;
+
+/// A URL path that asks for a generation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub protocol: Protocol,
+    /// Set where the path, not the body, names the model.
+    pub model: Option<String>,
+    /// Set where the path, not the body, asks for a stream.
+    pub stream: bool,
+    pub(crate) dialect: Dialect,
+}
+
+/// A second form of reply that the path chooses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Usual,
+    /// Gemini's stream without `alt=sse`.
+    JsonArray,
+    /// Ollama's `/api/generate`.
+    BareText,
+}
+
+impl From<Protocol> for Route {
+    fn from(protocol: Protocol) -> Self {
+        Self { protocol, model: None, stream: false, dialect: Dialect::Usual }
+    }
+}
+
+impl Route {
+    /// Reads a URL, or a path with its query. `None` for all that is not a generation.
+    ///
+    /// Only the end of the path counts, so any host, gateway prefix or placeholder will do.
+    pub fn of(url: &str) -> Option<Self> {
+        let (segments, query) = split_url(url);
+        let named =
+            |protocol: Protocol, model: &str| Self { model: Some(model.to_owned()), ..protocol.into() };
+        match segments[..] {
+            [.., "deployments", model, "chat", "completions"] => Some(named(Protocol::OpenAiChat, model)),
+            [.., "chat", "completions"] => Some(Protocol::OpenAiChat.into()),
+            [.., "responses"] => Some(Protocol::OpenAiResponses.into()),
+            // Many other APIs have messages too.
+            [.., parent, "messages"]
+                if parent == "v1" || parent.contains("anthropic") || is_placeholder(parent) =>
+            {
+                Some(Protocol::Anthropic.into())
+            }
+            [.., "model", model, "invoke"] if model.contains("anthropic.") => {
+                Some(named(Protocol::Anthropic, &unescape(model)))
+            }
+            [.., "api", "chat"] => Some(Protocol::Ollama.into()),
+            [.., "api", "generate"] => Some(Self { dialect: Dialect::BareText, ..Protocol::Ollama.into() }),
+            [.., last] => {
+                let last = unescape(last);
+                let (model, method) = last.rsplit_once(':')?;
+                let protocol = google_protocol(model, method, &segments)?;
+                let stream = method.starts_with("stream");
+                let is_array = method == "streamGenerateContent"
+                    && !query.split('&').any(|pair| pair.ends_with("alt=sse"));
+                let dialect = if is_array { Dialect::JsonArray } else { Dialect::Usual };
+                Some(Self { stream, dialect, ..named(protocol, model) })
+            }
+            [] => None,
+        }
+    }
+}
+
+fn google_protocol(model: &str, method: &str, segments: &[&str]) -> Option<Protocol> {
+    match method {
+        "generateContent" | "streamGenerateContent" => Some(Protocol::Gemini),
+        "rawPredict" | "streamRawPredict" if model != "count-tokens" => {
+            let publishers = [("anthropic", Protocol::Anthropic), ("mistralai", Protocol::OpenAiChat)];
+            publishers.into_iter().find(|(name, _)| segments.contains(name)).map(|(_, protocol)| protocol)
+        }
+        _ => None,
+    }
+}
+
+/// The segments of a URL up to its query, and the query.
+pub(crate) fn split_url(url: &str) -> (Vec<&str>, &str) {
+    let (path, query) = url.split_once('?').unwrap_or((url, ""));
+    (path.split('/').filter(|segment| !segment.is_empty()).collect(), query)
+}
+
+/// Recorders replace a configured base URL with a name such as `<API_BASE>`.
+fn is_placeholder(segment: &str) -> bool {
+    segment.ends_with(['>', '}', ']']) || segment.ends_with("%3E")
+}
+
+/// Undoes the escapes of the two reserved characters that model names hold.
+pub(crate) fn unescape(segment: &str) -> String {
+    segment.replace("%3A", ":").replace("%3a", ":").replace("%40", "@")
+}

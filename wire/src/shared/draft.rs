@@ -1,0 +1,73 @@
+//! A reply while it is being read.
+
+use super::node::{Node, Read};
+use super::values::{reasoning_part, text_part};
+use crate::{ApiError, Finish, Part, Reasoning, Text, ToolCall, Usage};
+
+/// What every protocol's reply has besides its parts.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub id: Option<Text>,
+    pub model: Option<Text>,
+    /// Unset until the model has ended its turn.
+    pub finish: Option<Finish>,
+    pub error: Option<ApiError>,
+    pub usage: Option<Usage>,
+    pub has_token: bool,
+}
+
+impl Draft {
+    pub(crate) fn identify(&mut self, id: &Node, model: &Node) {
+        self.id = self.id.take().or_else(|| id.nonempty());
+        self.model = self.model.take().or_else(|| model.nonempty());
+    }
+
+    /// Notes an error inside a successful response, if `error` is one.
+    pub(crate) fn fail(&mut self, error: &Node) {
+        if !error.members().is_empty() || !error.str().is_empty() {
+            self.error = Some(api_error(200, error));
+        }
+    }
+}
+
+/// Reads one protocol's reply. A plain body is a stream of one event.
+pub(crate) trait ReplyReader: Send + Sync {
+    /// Returns whether the event is one of this protocol's.
+    fn read(&mut self, event: &Node, draft: &mut Draft) -> Read<bool>;
+
+    fn into_parts(self: Box<Self>) -> Vec<Part>;
+}
+
+/// Reads an error object of any protocol, or a bare message.
+pub(crate) fn api_error(status: u16, error: &Node) -> ApiError {
+    let code = ["code", "status", "type"].into_iter().find_map(|key| error.get(key).nonempty());
+    ApiError {
+        status,
+        code: code.unwrap_or_else(|| error.get("code").text_or_json()),
+        message: error.get("message").or(error.get("detail")).or(error).text_or_json(),
+    }
+}
+
+/// A streamed part: what its first event said, and the deltas since.
+pub(crate) struct Growing {
+    pub head: Part,
+    pub deltas: String,
+}
+
+impl Growing {
+    pub(crate) fn new(head: Part) -> Self {
+        Self { head, deltas: String::new() }
+    }
+
+    pub(crate) fn into_part(self) -> Option<Part> {
+        let grown = |start: &str| [start, &self.deltas].concat();
+        match self.head {
+            Part::Text(text) => text_part(&grown(&text)),
+            Part::Reasoning(head) => reasoning_part(Reasoning { text: grown(&head.text).into(), ..head }),
+            Part::Call(head) if !self.deltas.is_empty() => {
+                Some(Part::Call(ToolCall { arguments: self.deltas.into(), ..head }))
+            }
+            whole => Some(whole),
+        }
+    }
+}

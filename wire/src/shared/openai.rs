@@ -1,0 +1,135 @@
+//! What Chat and Responses spell alike. Chat nests a thing's members under its type's name, as in
+//! `{"type": "function", "function": {…}}`, where Responses puts them beside the type.
+
+use super::history::History;
+use super::node::{Node, Read};
+use super::values::{
+    built_in_tool, function_tool, inline_media, join, linked_media, opaque, reasoning_part, text_part,
+    ttl_seconds,
+};
+use crate::{OutputSchema, Part, Protocol, Reasoning, Settings, Tool, ToolChoice, ToolKind, Usage};
+
+/// The values of `prompt_cache_retention`, in seconds.
+pub(crate) const RETENTIONS: [(&str, u32); 2] = [("in_memory", 300), ("24h", 86_400)];
+
+fn typed_members<'n, 'a>(node: &'n Node<'a>) -> &'n Node<'a> {
+    node.get(node.kind()).or(node.get("function")).or(node)
+}
+
+pub(crate) fn read_tools(protocol: Protocol, tools: &Node, history: &mut History) -> Read<()> {
+    for definition in tools.items() {
+        let members = typed_members(definition.object()?);
+        let tool = match definition.kind() {
+            "function" | "" => function_tool(members, members.get("parameters"))?,
+            "custom" => Tool { kind: ToolKind::Custom, ..function_tool(members, members.get("format"))? },
+            kind => built_in_tool(protocol, kind, definition),
+        };
+        history.add_tool(tool, definition);
+    }
+    Ok(())
+}
+
+/// A block of a message's content.
+pub(crate) fn read_block(protocol: Protocol, block: &Node) -> Read<Option<Part>> {
+    if let Some(text) = block.as_str() {
+        return Ok(text_part(text));
+    }
+    let members = typed_members(block.object()?);
+    Ok(match block.kind() {
+        "text" | "input_text" | "output_text" => text_part(block.get("text").str()),
+        "refusal" => text_part(block.get("refusal").str()),
+        // Mistral's reasoning.
+        "thinking" => {
+            let texts = members.items().iter().map(|piece| piece.get("text").or(piece).str());
+            reasoning_part(Reasoning { text: join(texts, "").into(), ..Reasoning::default() })
+        }
+        "image_url" | "input_image" => {
+            let url = block.get("image_url");
+            Some(linked_media("image", url.get("url").or(url).or(block.get("file_id")).str()))
+        }
+        "input_audio" => {
+            Some(inline_media(&format!("audio/{}", members.get("format").str()), members.get("data").str()))
+        }
+        "file" | "input_file" => {
+            let source = members.get("file_data").or(members.get("file_url")).or(members.get("file_id"));
+            Some(linked_media("application", source.str()))
+        }
+        kind => Some(opaque(protocol, kind, block)),
+    })
+}
+
+/// The settings that both protocols keep under the same names.
+pub(crate) fn read_settings(body: &Node, format: &Node) -> Settings {
+    let cache = body.get("prompt_cache_options");
+    let retention = body.get("prompt_cache_retention").str().replace('-', "_");
+    let retention = RETENTIONS.into_iter().find(|(name, _)| *name == retention);
+    Settings {
+        tool_choice: tool_choice(body.get("tool_choice").or(body.get("function_call"))),
+        parallel_tool_calls: body.get("parallel_tool_calls").as_bool(),
+        output_schema: output_schema(format),
+        reasoning: body.get("reasoning_effort").or(body.get("reasoning").get("effort")).nonempty(),
+        cache_key: body.get("prompt_cache_key").nonempty(),
+        cache_ttl_seconds: ttl_seconds(cache.get("ttl")).or(retention.map(|(_, seconds)| seconds)),
+        cache_marks_only: cache.get("mode").str() == "explicit",
+        ..Settings::default()
+    }
+}
+
+/// The members that [`read_settings`] and [`History`] read in both protocols.
+pub(crate) const READ: [&str; 12] = [
+    "model",
+    "tools",
+    "stream",
+    "stream_options",
+    "tool_choice",
+    "parallel_tool_calls",
+    "reasoning.effort",
+    "cache_control",
+    "prompt_cache_key",
+    "prompt_cache_retention",
+    "prompt_cache_options.ttl",
+    "prompt_cache_options.mode",
+];
+
+fn tool_choice(choice: &Node) -> ToolChoice {
+    let members = typed_members(choice);
+    match members.get("mode").or(choice).str() {
+        "none" => ToolChoice::None,
+        "required" | "any" => ToolChoice::Required,
+        "" if choice.is_object() => ToolChoice::Tool(members.get("name").or(choice.get("type")).text()),
+        _ => ToolChoice::Auto,
+    }
+}
+
+fn output_schema(format: &Node) -> Option<OutputSchema> {
+    let members = typed_members(format);
+    matches!(format.kind(), "json_schema" | "json_object").then(|| OutputSchema {
+        name: members.get("name").text(),
+        description: members.get("description").text(),
+        schema: members.get("schema").json(),
+        strict: members.get("strict").is_true(),
+    })
+}
+
+pub(crate) fn read_usage(usage: &Node) -> Option<Usage> {
+    let input = usage.get("prompt_tokens").or(usage.get("input_tokens")).as_count()?;
+    let stated_output = usage.get("completion_tokens").or(usage.get("output_tokens")).count();
+    let details = usage.get("prompt_tokens_details").or(usage.get("input_tokens_details"));
+    let output_details = usage.get("completion_tokens_details").or(usage.get("output_tokens_details"));
+    let reasoning = output_details.get("reasoning_tokens").or(usage.get("reasoning_tokens")).count();
+    // xAI and Gemini's compatible route leave reasoning out of the output, but not out of the total.
+    let left_out = usage.get("total_tokens").count().saturating_sub(input).saturating_sub(stated_output);
+    let left_out = if reasoning == 0 || reasoning == left_out { left_out } else { 0 };
+    // DeepSeek, Mistral, Moonshot and LiteLLM each have a name of their own for cached tokens.
+    let aliases =
+        ["prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens", "cache_read_input_tokens"];
+    let cache_read = aliases.into_iter().map(|key| usage.get(key).count());
+    Some(Usage {
+        input,
+        cache_read: cache_read.fold(details.get("cached_tokens").count(), u64::max),
+        cache_write: details.get("cache_write_tokens").or(usage.get("cache_creation_input_tokens")).count(),
+        cache_write_long: details.get("cache_write_tokens_details").get("ttl_12h_tokens").count(),
+        output: stated_output + left_out,
+        reasoning: reasoning.max(left_out),
+    })
+}

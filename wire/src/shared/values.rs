@@ -1,0 +1,159 @@
+//! Small neutral values that several protocols spell alike.
+
+use super::node::{Node, Read, letters, same_name};
+use crate::{Json, Media, Opaque, Part, Protocol, Reasoning, Text, Tool, ToolKind, ToolResult};
+
+pub(crate) fn text_part(text: &str) -> Option<Part> {
+    (!text.is_empty()).then(|| Part::Text(text.into()))
+}
+
+pub(crate) fn reasoning_part(reasoning: Reasoning) -> Option<Part> {
+    let empty = reasoning.text.is_empty() && reasoning.signature.is_none() && reasoning.id.is_none();
+    (!empty).then_some(Part::Reasoning(reasoning))
+}
+
+/// Media given by URL or file id. A `data:` URL knows its type better than `fallback_type`.
+pub(crate) fn linked_media(fallback_type: &str, source: &str) -> Part {
+    let media_type = split_data_url(source).map_or(fallback_type, |(media_type, _)| media_type);
+    Part::Media(Media { media_type: media_type.into(), source: source.into() })
+}
+
+pub(crate) fn inline_media(media_type: &str, base64: &str) -> Part {
+    linked_media(media_type, &format!("data:{media_type};base64,{base64}"))
+}
+
+/// The media type and base64 data of a `data:` URL.
+pub(crate) fn split_data_url(url: &str) -> Option<(&str, &str)> {
+    url.strip_prefix("data:")?.split_once(";base64,")
+}
+
+/// Keeps a block in one form, however an SDK ordered and padded it when sending it back.
+pub(crate) fn opaque(protocol: Protocol, kind: &str, block: &Node) -> Part {
+    let mut block = without_marks(block);
+    sort_keys(&mut block);
+    Part::Opaque(Opaque { protocol, kind: kind.into(), block: block.to_json() })
+}
+
+fn without_marks<'a>(block: &Node<'a>) -> Node<'a> {
+    let kept =
+        block.members().iter().filter(|(key, value)| key != "cache_control" && value.present().is_some());
+    Node::Object(kept.cloned().collect())
+}
+
+fn sort_keys(node: &mut Node) {
+    match node {
+        Node::Array(items) => items.iter_mut().for_each(sort_keys),
+        Node::Object(members) => {
+            members.sort_by(|a, b| a.0.cmp(&b.0));
+            members.iter_mut().for_each(|(_, value)| sort_keys(value));
+        }
+        _ => {}
+    }
+}
+
+pub(crate) fn function_tool(definition: &Node, parameters: &Node) -> Read<Tool> {
+    Ok(Tool {
+        name: definition.need_str("name")?.into(),
+        description: definition.get("description").text(),
+        parameters: parameters.json(),
+        kind: ToolKind::Function,
+        strict: definition.get("strict").is_true(),
+        deferred: definition.get("defer_loading").is_true(),
+    })
+}
+
+pub(crate) fn built_in_tool(protocol: Protocol, kind: &str, definition: &Node) -> Tool {
+    let mut kept = without_marks(definition);
+    remove_credentials(&mut kept);
+    Tool {
+        name: definition.get("name").nonempty().unwrap_or_else(|| kind.into()),
+        deferred: definition.get("defer_loading").is_true(),
+        kind: ToolKind::BuiltIn { protocol, kind: kind.into(), definition: kept.to_json() },
+        ..Tool::default()
+    }
+}
+
+/// A result whose content is a string, a list of blocks or, from some clients, any JSON value.
+pub(crate) fn tool_result(
+    id: &Node,
+    content: &Node,
+    read_block: impl Fn(&Node) -> Read<Option<Part>>,
+) -> Read<ToolResult> {
+    let mut result = ToolResult { id: id.text(), ..ToolResult::default() };
+    match content {
+        Node::Array(blocks) if blocks.iter().all(|block| !block.kind().is_empty()) => {
+            let mut texts = Vec::new();
+            for block in blocks {
+                match read_block(block)? {
+                    Some(Part::Text(text)) => texts.push(text),
+                    other => result.attachments.extend(other),
+                }
+            }
+            result.content = join(texts.iter().map(Text::as_str), "\n").into();
+        }
+        value => result.content = value.text_or_json(),
+    }
+    Ok(result)
+}
+
+/// Joins the texts that are not empty.
+pub(crate) fn join<'a>(texts: impl IntoIterator<Item = &'a str>, separator: &str) -> String {
+    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join(separator)
+}
+
+/// A cache lifetime such as `5m` or `1h`.
+pub(crate) fn ttl_seconds(ttl: &Node) -> Option<u32> {
+    [('s', 1), ('m', 60), ('h', 3600)]
+        .into_iter()
+        .find_map(|(unit, seconds)| ttl.str().strip_suffix(unit)?.parse::<u32>().ok()?.checked_mul(seconds))
+}
+
+/// What is left of a request once the members at the dotted paths in `read` have a neutral form.
+pub(crate) fn other_members(protocol: Protocol, body: &Node, read: &[&str]) -> Option<(Protocol, Json)> {
+    let mut rest = unread(body, read)?;
+    remove_credentials(&mut rest);
+    (!rest.members().is_empty()).then(|| (protocol, rest.to_json()))
+}
+
+fn unread<'a>(object: &Node<'a>, read: &[&str]) -> Option<Node<'a>> {
+    let members = object.members().iter().filter_map(|(key, value)| {
+        if read.contains(&key.as_ref()) || read.iter().any(|path| same_name(path, key)) {
+            return None;
+        }
+        let paths = read.iter().filter_map(|path| path.split_once('.'));
+        let below: Vec<_> = paths.filter(|(head, _)| same_name(head, key)).map(|(_, rest)| rest).collect();
+        let rest = if below.is_empty() { value.present()?.clone() } else { unread(value, &below)? };
+        Some((key.clone(), rest))
+    });
+    let members: Vec<_> = members.collect();
+    (!members.is_empty()).then_some(Node::Object(members))
+}
+
+/// Gateways take keys in the body, and remote MCP servers are declared with their tokens.
+fn remove_credentials(node: &mut Node) {
+    const ENDINGS: [&str; 10] = [
+        "apikey",
+        "apikeystring",
+        "accesskey",
+        "secretkey",
+        "authorization",
+        "credentials",
+        "headers",
+        "password",
+        "secret",
+        "token",
+    ];
+    let is_credential = |key: &str| {
+        ENDINGS.iter().any(|ending| letters(key).rev().take(ending.len()).eq(ending.bytes().rev()))
+    };
+    match node {
+        Node::Array(items) => items.iter_mut().for_each(remove_credentials),
+        Node::Object(members) => {
+            members.retain(|(key, _)| !is_credential(key));
+            // A schema's property may be called `password` without holding one.
+            let settings = members.iter_mut().filter(|(key, _)| key != "properties");
+            settings.for_each(|(_, value)| remove_credentials(value));
+        }
+        _ => {}
+    }
+}
