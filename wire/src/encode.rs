@@ -1,10 +1,145 @@
 //! The neutral form to bytes.
+//!
+//! Anything may be written in any protocol. Ids that it needs are made up, the same each time, and
+//! what it cannot carry is left out.
 
-use crate::{Protocol, Request};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::route::Dialect;
+use crate::shared::frames::{Cutter, Frames, Syntax};
+use crate::{
+    Finish, Protocol, Reply, Request, Route, Text, ToolCall, Usage, anthropic, chat, gemini, ollama,
+    responses,
+};
+
+/// A reply with all else that its body tells.
+#[derive(Clone, Copy, Debug)]
+pub struct Answer<'a> {
+    /// Gives the model's name where the reply has none, and says whether a stream is to carry usage.
+    pub request: &'a Request,
+    pub reply: &'a Reply,
+    pub usage: Option<Usage>,
+    /// Seconds since the Unix epoch.
+    pub created: u64,
+}
+
+/// Bytes of a stream that are sent together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub phase: Phase,
+    pub bytes: Vec<u8>,
+}
+
+/// When a frame is due. Frames come in this order, and a stream may have none of a phase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// Before the first token.
+    Opening,
+    /// Holds a piece of text, reasoning or a call.
+    Content,
+    /// Straight after the last token.
+    Closing,
+}
 
 impl Protocol {
     /// The path (from the origin, with its query) and body that send `request`.
-    pub fn encode_request(self, _request: &Request) -> (String, Vec<u8>) {
-        todo!()
+    pub fn encode_request(self, request: &Request) -> (String, Vec<u8>) {
+        let (path, body) = match self {
+            Self::OpenAiChat => ("/v1/chat/completions".into(), chat::request::encode(request)),
+            Self::OpenAiResponses => ("/v1/responses".into(), responses::request::encode(request)),
+            Self::Anthropic => ("/v1/messages".into(), anthropic::request::encode(request)),
+            Self::Gemini => (gemini::request::path(request), gemini::request::encode(request)),
+            Self::Ollama => ("/api/chat".into(), ollama::request::encode(request)),
+        };
+        (path, body.into_bytes())
+    }
+}
+
+impl Route {
+    /// The JSON body of a reply that is not streamed. For a reply with an error, the error's body.
+    pub fn encode_reply(&self, answer: &Answer) -> Vec<u8> {
+        if let Some(error) = &answer.reply.error {
+            return self.protocol.encode_error(error);
+        }
+        let body = match self.protocol {
+            Protocol::OpenAiChat => chat::reply::whole(answer),
+            Protocol::OpenAiResponses => responses::reply::whole(answer),
+            Protocol::Anthropic => anthropic::reply::whole(answer),
+            Protocol::Gemini => gemini::reply::whole(answer),
+            Protocol::Ollama => ollama::reply::whole(answer, self.dialect),
+        };
+        body.into_bytes()
+    }
+
+    /// A streamed reply, with its content in about `pieces` frames: never more than it has characters.
+    ///
+    /// A reply with an error ends, after its parts, in the protocol's mid-stream error. One with
+    /// [`Finish::Cut`] just stops after its parts.
+    pub fn encode_stream(&self, answer: &Answer, pieces: usize) -> Vec<Frame> {
+        let cutter = Cutter::new(&answer.reply.parts, pieces);
+        let mut frames = Frames::new(self.syntax());
+        match self.protocol {
+            Protocol::OpenAiChat => chat::reply::stream(answer, cutter, &mut frames),
+            Protocol::OpenAiResponses => responses::reply::stream(answer, cutter, &mut frames),
+            Protocol::Anthropic => anthropic::reply::stream(answer, cutter, &mut frames),
+            Protocol::Gemini => gemini::reply::stream(answer, cutter, &mut frames),
+            Protocol::Ollama => ollama::reply::stream(answer, self.dialect, cutter, &mut frames),
+        }
+        if let Some(error) = &answer.reply.error {
+            self.protocol.interrupt(error, &mut frames);
+        }
+        if self.syntax() == Syntax::Array && (answer.is_complete() || answer.reply.error.is_some()) {
+            frames.write("]");
+        }
+        frames.into_frames()
+    }
+
+    /// The content type of [`encode_stream`](Self::encode_stream). Every other body is `application/json`.
+    pub fn stream_content_type(&self) -> &'static str {
+        match self.syntax() {
+            Syntax::ServerSentEvents => "text/event-stream; charset=utf-8",
+            Syntax::Lines => "application/x-ndjson",
+            Syntax::Array => "application/json",
+        }
+    }
+
+    fn syntax(&self) -> Syntax {
+        match (self.protocol, self.dialect) {
+            (Protocol::Ollama, _) => Syntax::Lines,
+            (_, Dialect::JsonArray) => Syntax::Array,
+            _ => Syntax::ServerSentEvents,
+        }
+    }
+}
+
+impl Answer<'_> {
+    pub(crate) fn is_complete(&self) -> bool {
+        self.reply.error.is_none() && self.reply.finish != Finish::Cut
+    }
+
+    pub(crate) fn model(&self) -> &Text {
+        if self.reply.model.is_empty() { &self.request.model } else { &self.reply.model }
+    }
+
+    pub(crate) fn id(&self, prefix: &str) -> Text {
+        if self.reply.id.is_empty() { self.part_id(prefix, usize::MAX) } else { self.reply.id.clone() }
+    }
+
+    /// An id for the part at `index`. The history's length keeps one trip's ids apart from the next's.
+    pub(crate) fn part_id(&self, prefix: &str, index: usize) -> Text {
+        let previous = self.request.previous_response_id.as_ref().map_or(0, Text::digest);
+        let place = [previous, self.request.messages.len() as u64, index as u64].map(u64::to_le_bytes);
+        format!("{prefix}{:016x}", xxh3_64_with_seed(place.as_flattened(), self.reply.id.digest())).into()
+    }
+
+    pub(crate) fn call_id(&self, prefix: &str, index: usize, call: &ToolCall) -> Text {
+        if call.id.is_empty() { self.part_id(prefix, index) } else { call.id.clone() }
+    }
+
+    /// The reply's calls, each with its id.
+    pub(crate) fn calls(&self, prefix: &str) -> impl Iterator<Item = (&ToolCall, Text)> {
+        let calls =
+            self.reply.parts.iter().enumerate().filter_map(|(index, part)| Some((index, part.as_call()?)));
+        calls.map(move |(index, call)| (call, self.call_id(prefix, index, call)))
     }
 }

@@ -10,6 +10,7 @@ mod chat;
 mod content;
 mod decode;
 mod encode;
+mod error_body;
 mod gemini;
 mod ollama;
 mod protocol;
@@ -23,6 +24,7 @@ mod usage;
 
 pub use content::{CallKind, Media, Message, Opaque, Part, Reasoning, Role, ToolCall, ToolResult};
 pub use decode::{DecodeError, StreamDecoder};
+pub use encode::{Answer, Frame, Phase};
 pub use protocol::Protocol;
 pub use reply::{ApiError, Finish, Reply};
 pub use request::{CacheMark, MarkAt, OutputSchema, Request, Settings, Tool, ToolChoice, ToolKind};

@@ -89,7 +89,18 @@ fn is_placeholder(segment: &str) -> bool {
     segment.ends_with(['>', '}', ']']) || segment.ends_with("%3E")
 }
 
-/// Undoes the escapes of the two reserved characters that model names hold.
+/// Undoes percent-escapes.
 pub(crate) fn unescape(segment: &str) -> String {
-    segment.replace("%3A", ":").replace("%3a", ":").replace("%40", "@")
+    let mut pieces = segment.split('%');
+    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        match piece
+            .split_at_checked(2)
+            .and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest)))
+        {
+            Some((byte, rest)) => bytes.extend([byte].into_iter().chain(rest.bytes())),
+            None => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -50,6 +50,9 @@ pub(crate) fn request(body: &Node) -> Read<Request> {
 fn settings(body: &Node) -> Settings {
     let (choice, thinking) = (body.get("tool_choice"), body.get("thinking"));
     let format = body.get("output_config").get("format").or(body.get("output_format")).present();
+    // Beside a thinking setting, the effort stays among the other members.
+    let effort = body.get("output_config").get("effort");
+    let effort_read = thinking.present().is_none().then_some("output_config.effort");
     Settings {
         tool_choice: match choice.kind() {
             "none" => ToolChoice::None,
@@ -63,9 +66,14 @@ fn settings(body: &Node) -> Settings {
         max_output_tokens: body.get("max_tokens").as_count(),
         reasoning: match thinking.kind() {
             "disabled" => Some("none".into()),
-            _ => thinking.get("budget_tokens").or(thinking.get("type")).present().map(Node::text_or_json),
+            _ => thinking
+                .get("budget_tokens")
+                .or(thinking.get("type"))
+                .or(effort)
+                .present()
+                .map(Node::text_or_json),
         },
-        other: other_members(PROTOCOL, body, &READ),
+        other: other_members(PROTOCOL, body, &[&READ[..], effort_read.as_slice()].concat()),
         ..Settings::default()
     }
 }

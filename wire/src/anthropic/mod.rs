@@ -1,3 +1,5 @@
 //! Anthropic Messages.
 
 pub(crate) mod decode;
+pub(crate) mod reply;
+pub(crate) mod request;

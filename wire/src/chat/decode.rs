@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use crate::shared::draft::{Draft, ReplyReader};
 use crate::shared::history::{History, role};
 use crate::shared::node::{Node, Read};
-use crate::shared::openai;
+use crate::shared::openai_decode as openai;
 use crate::shared::values::{other_members, reasoning_part, text_part, tool_result};
 use crate::{CallKind, Finish, Part, Protocol, Reasoning, Request, Role, Settings, ToolCall, ToolResult};
 
@@ -52,7 +52,7 @@ pub(crate) fn add_message(message: &Node, history: &mut History) -> Read<()> {
     history.add_content(role, message.get("content").or(message.get("refusal")), read_block)?;
     turn.add_calls(message, true)?;
     history.extend(role, turn.into_calls());
-    if message.get("cache_control").is_object() {
+    if message.get("cache_control").or(message.get("prompt_cache_breakpoint")).is_object() {
         history.mark(message);
     }
     Ok(())

@@ -1,3 +1,5 @@
 //! Gemini's `generateContent`, on the Gemini API and on Vertex AI.
 
 pub(crate) mod decode;
+pub(crate) mod reply;
+pub(crate) mod request;

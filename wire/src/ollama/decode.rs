@@ -2,7 +2,7 @@ use crate::chat::decode::{Turn, add_message};
 use crate::shared::draft::{Draft, ReplyReader};
 use crate::shared::history::{History, role};
 use crate::shared::node::{Node, Read};
-use crate::shared::openai;
+use crate::shared::openai_decode as openai;
 use crate::shared::values::{inline_media, other_members, text_part};
 use crate::{Finish, OutputSchema, Part, Protocol, Request, Role, Settings, Usage};
 

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use crate::shared::draft::{Draft, Growing, ReplyReader};
 use crate::shared::history::{History, role};
 use crate::shared::node::{Node, Read};
-use crate::shared::openai;
+use crate::shared::openai_decode as openai;
 use crate::shared::values::{join, opaque, other_members, reasoning_part, text_part, tool_result};
 use crate::{CallKind, Finish, Part, Protocol, Reasoning, Request, Role, Settings, Text, ToolCall};
 

@@ -1,3 +1,5 @@
 //! OpenAI Responses.
 
 pub(crate) mod decode;
+pub(crate) mod reply;
+pub(crate) mod request;

@@ -1,5 +1,7 @@
 //! Small neutral values that several protocols spell alike.
 
+use jiff::Timestamp;
+
 use super::node::{Node, Read, letters, same_name};
 use crate::{Json, Media, Opaque, Part, Protocol, Reasoning, Text, Tool, ToolKind, ToolResult};
 
@@ -156,4 +158,21 @@ fn remove_credentials(node: &mut Node) {
         }
         _ => {}
     }
+}
+
+/// All the text among `parts`, for a protocol that has one string for it.
+pub(crate) fn joined_text<'a>(parts: impl Iterator<Item = &'a Part>) -> Option<String> {
+    Some(join(parts.filter_map(|part| part.as_text().map(Text::as_str)), "")).filter(|text| !text.is_empty())
+}
+
+/// All the reasoning among `parts`, for a protocol that has one string for it.
+pub(crate) fn reasoning_text<'a>(parts: impl Iterator<Item = &'a Part>) -> Option<String> {
+    let texts = parts
+        .filter_map(|part| if let Part::Reasoning(reasoning) = part { Some(&*reasoning.text) } else { None });
+    Some(join(texts, "\n\n")).filter(|text| !text.is_empty())
+}
+
+pub(crate) fn rfc3339(unix_seconds: u64) -> String {
+    let time = i64::try_from(unix_seconds).ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
+    time.unwrap_or(Timestamp::MAX).to_string()
 }

@@ -1,0 +1,136 @@
+//! Writes a reply, whole or as a stream.
+
+use crate::shared::frames::{Cutter, Frames};
+use crate::shared::openai_encode as openai;
+use crate::shared::raw::{EMPTY_LIST, NULL, Raw, if_any, object, or_null};
+use crate::shared::values::{joined_text, reasoning_text};
+use crate::{Answer, CallKind, Finish, Part, Phase, Protocol, ToolCall};
+
+const USAGE_NAMES: [&str; 4] =
+    ["prompt_tokens", "prompt_tokens_details", "completion_tokens", "completion_tokens_details"];
+
+pub(crate) fn whole(answer: &Answer) -> Raw {
+    let parts = &answer.reply.parts;
+    let ids: Vec<_> = answer.calls("call_").collect();
+    let calls: Vec<_> = ids.iter().map(|(call, id)| (*call, id.as_str())).collect();
+    let text = joined_text(parts.iter()).or(calls.is_empty().then(String::new));
+    let message = object! {
+        "role": "assistant",
+        "content": or_null(text),
+        "refusal": NULL,
+        "reasoning_content": reasoning_text(parts.iter()),
+    };
+    let choice = object! {
+        "index": 0,
+        "message": message.and(call_members(&calls)),
+        "logprobs": NULL,
+        "finish_reason": finish_reason(answer),
+    };
+    head(answer, "chat.completion").with("choices", &[choice]).with("usage", &usage(answer))
+}
+
+fn head(answer: &Answer, kind: &str) -> Raw {
+    object! { "id": answer.id("chatcmpl-"), "object": kind, "created": answer.created, "model": answer.model() }
+}
+
+fn usage(answer: &Answer) -> Option<Raw> {
+    answer.usage.map(|usage| openai::usage(usage, USAGE_NAMES))
+}
+
+/// The older form holds one call only.
+fn is_legacy<'a>(calls: impl Iterator<Item = &'a ToolCall>) -> bool {
+    calls.map(|call| call.kind).eq([CallKind::Legacy])
+}
+
+/// The members that hold a message's calls, each given with its id.
+pub(super) fn call_members(calls: &[(&ToolCall, &str)]) -> Raw {
+    if is_legacy(calls.iter().map(|(call, _)| *call)) {
+        return object! { "function_call": function(calls[0].0, &calls[0].0.arguments) };
+    }
+    object! { "tool_calls": if_any(calls.iter().map(|(call, id)| tool_call(call, id, &call.arguments))) }
+}
+
+fn function(call: &ToolCall, arguments: &str) -> Raw {
+    object! { "name": call.name }.with(spelling(call).1, arguments)
+}
+
+/// A call's type, and its name for the arguments.
+fn spelling(call: &ToolCall) -> (&'static str, &'static str) {
+    if call.kind == CallKind::Custom { ("custom", "input") } else { ("function", "arguments") }
+}
+
+fn tool_call(call: &ToolCall, id: &str, arguments: &str) -> Raw {
+    let signature =
+        call.signature.as_ref().map(|text| object! { "google": object! { "thought_signature": text } });
+    object! { "id": id }
+        .and(openai::typed(Protocol::OpenAiChat, spelling(call).0, function(call, arguments)))
+        .with("extra_content", &signature)
+}
+
+fn finish_reason(answer: &Answer) -> &'static str {
+    match answer.reply.finish {
+        Finish::Length => "length",
+        Finish::Filtered => "content_filter",
+        _ if is_legacy(answer.reply.calls()) => "function_call",
+        _ if answer.reply.calls().next().is_some() => "tool_calls",
+        _ => "stop",
+    }
+}
+
+pub(crate) fn stream(answer: &Answer, cutter: Cutter, frames: &mut Frames) {
+    let head = head(answer, "chat.completion.chunk");
+    let no_usage = answer.request.stream_usage.then_some(NULL);
+    let chunk = |delta: Raw, finish: Option<&str>| {
+        let choice = object! { "index": 0, "delta": delta, "finish_reason": or_null(finish) };
+        head.clone().with("choices", &[choice]).with("usage", &no_usage)
+    };
+    let parts = &answer.reply.parts;
+    let only_calls =
+        answer.reply.calls().next().is_some() && !parts.iter().any(|part| matches!(part, Part::Text(_)));
+    frames.event(&chunk(
+        object! { "role": "assistant", "content": or_null((!only_calls).then_some("")) },
+        None,
+    ));
+    frames.end_frame(Phase::Opening);
+    for delta in deltas(answer, cutter) {
+        frames.event(&chunk(delta, None));
+        frames.end_frame(Phase::Content);
+    }
+    if answer.is_complete() {
+        frames.event(&chunk(object! {}, Some(finish_reason(answer))));
+        if let Some(usage) = usage(answer).filter(|_| answer.request.stream_usage) {
+            frames.event(&head.with("choices", EMPTY_LIST).with("usage", &usage));
+        }
+        frames.write("data: [DONE]\n\n");
+    }
+}
+
+fn deltas(answer: &Answer, cutter: Cutter) -> Vec<Raw> {
+    let parts = &answer.reply.parts;
+    let mut deltas = Vec::new();
+    for (key, text) in
+        [("reasoning_content", reasoning_text(parts.iter())), ("content", joined_text(parts.iter()))]
+    {
+        deltas.extend(cutter.cut(&text.unwrap_or_default()).map(|piece| Raw::object().with(key, piece)));
+    }
+    let legacy = is_legacy(answer.reply.calls());
+    for (index, (call, id)) in answer.calls("call_").enumerate() {
+        let (kind, key) = spelling(call);
+        let listed = |call: Raw| object! { "tool_calls": [object! { "index": index }.and(call)] };
+        let mut pieces = cutter.cut(&call.arguments);
+        let first = pieces.next().unwrap_or_default();
+        let rest = pieces.map(|piece| Raw::object().with(key, piece));
+        if legacy {
+            deltas.extend(
+                [function(call, first)]
+                    .into_iter()
+                    .chain(rest)
+                    .map(|delta| object! { "function_call": delta }),
+            );
+        } else {
+            deltas.push(listed(tool_call(call, &id, first)));
+            deltas.extend(rest.map(|delta| listed(Raw::object().with(kind, &delta))));
+        }
+    }
+    deltas
+}

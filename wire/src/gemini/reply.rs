@@ -1,0 +1,126 @@
+//! Writes a reply, whole or as a stream.
+
+use crate::shared::frames::{Cutter, Frames};
+use crate::shared::outgoing::{arguments_object, as_object, opaque_block};
+use crate::shared::raw::{Raw, if_any, nonempty, object};
+use crate::shared::values::split_data_url;
+use crate::{Answer, Finish, Media, Part, Phase, Protocol, Text, ToolResult, Usage};
+
+pub(crate) fn whole(answer: &Answer) -> Raw {
+    chunk(answer, &identity(answer), &parts(&answer.reply.parts, None), true)
+}
+
+/// The last chunk carries both the end of the content and the finish, and calls come together:
+/// SDKs that run tools themselves look for them in one chunk.
+pub(crate) fn stream(answer: &Answer, cutter: Cutter, frames: &mut Frames) {
+    let all = &answer.reply.parts;
+    let (before, from_calls) =
+        all.split_at(all.iter().position(|part| part.as_call().is_some()).unwrap_or(all.len()));
+    let (pieces, calls) = (parts(before, Some(cutter)), parts(from_calls, None));
+    let mut chunks: Vec<&[Raw]> = pieces.chunks(1).collect();
+    if !calls.is_empty() || (chunks.is_empty() && answer.is_complete()) {
+        chunks.push(&calls);
+    }
+    let identity = identity(answer);
+    for (index, parts) in chunks.iter().enumerate() {
+        frames.event(&chunk(answer, &identity, parts, index + 1 == chunks.len() && answer.is_complete()));
+        frames.end_frame(Phase::Content);
+    }
+}
+
+fn identity(answer: &Answer) -> Raw {
+    object! { "modelVersion": answer.model(), "responseId": answer.id("") }
+}
+
+fn chunk(answer: &Answer, identity: &Raw, parts: &[Raw], is_last: bool) -> Raw {
+    let finish = match answer.reply.finish {
+        Finish::Length => "MAX_TOKENS",
+        Finish::Filtered => "SAFETY",
+        _ => "STOP",
+    };
+    let candidate = object! {
+        "content": object! { "role": "model", "parts": parts },
+        "finishReason": is_last.then_some(finish),
+        "index": 0,
+    };
+    object! { "candidates": [candidate], "usageMetadata": answer.usage.filter(|_| is_last).map(usage) }
+        .and(identity.clone())
+}
+
+fn usage(usage: Usage) -> Raw {
+    let unless_zero = |count: u64| (count > 0).then_some(count);
+    object! {
+        "promptTokenCount": usage.input,
+        "cachedContentTokenCount": unless_zero(usage.cache_read),
+        "candidatesTokenCount": usage.output.saturating_sub(usage.reasoning),
+        "thoughtsTokenCount": unless_zero(usage.reasoning),
+        "totalTokenCount": usage.input.saturating_add(usage.output),
+    }
+}
+
+/// Writes a turn's parts, with texts in pieces if there is a cutter.
+pub(super) fn parts(parts: &[Part], cutter: Option<Cutter>) -> Vec<Raw> {
+    let mut written = Vec::new();
+    let mut parts = parts.iter().peekable();
+    while let Some(part) = parts.next() {
+        let (text, thought, signature) = match part {
+            Part::Text(text) => (text.as_str(), None, None),
+            // A signature without words belongs on the text that follows it.
+            Part::Reasoning(reasoning) if reasoning.text.is_empty() => {
+                let text = parts.next_if(|next| next.as_text().is_some()).and_then(Part::as_text);
+                (text.map_or("", Text::as_str), None, signature(&reasoning.signature))
+            }
+            Part::Reasoning(reasoning) => {
+                (reasoning.text.as_str(), Some(true), signature(&reasoning.signature))
+            }
+            other => {
+                written.extend(whole_part(other));
+                continue;
+            }
+        };
+        let mut pieces: Vec<_> = cutter.map_or_else(|| vec![text], |cutter| cutter.cut(text).collect());
+        let last = pieces.pop().unwrap_or_default();
+        let piece = |text: &str| object! { "text": text, "thought": thought };
+        written.extend(pieces.into_iter().map(piece));
+        if !last.is_empty() || signature.is_some() {
+            written.push(piece(last).with("thoughtSignature", &signature));
+        }
+    }
+    written
+}
+
+/// SDKs decode a signature, so another provider's is kept only if it is base64 too.
+fn signature(signature: &Option<Text>) -> Option<&Text> {
+    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(&byte);
+    signature
+        .as_ref()
+        .filter(|text| text.len().is_multiple_of(4) && text.trim_end_matches('=').bytes().all(is_digit))
+}
+
+fn whole_part(part: &Part) -> Option<Raw> {
+    match part {
+        Part::Call(call) => Some(object! {
+            "functionCall": object! { "id": nonempty(&call.id), "name": call.name, "args": arguments_object(call) },
+            "thoughtSignature": signature(&call.signature),
+        }),
+        Part::Result(result) => Some(object! { "functionResponse": function_response(result) }),
+        Part::Media(Media { media_type, source }) => Some(match split_data_url(source) {
+            Some((media_type, data)) => {
+                object! { "inlineData": object! { "mimeType": media_type, "data": data } }
+            }
+            None => object! { "fileData": object! { "mimeType": nonempty(media_type), "fileUri": source } },
+        }),
+        Part::Opaque(opaque) => opaque_block(opaque, Protocol::Gemini),
+        Part::Text(_) | Part::Reasoning(_) => None,
+    }
+}
+
+fn function_response(result: &ToolResult) -> Raw {
+    let wrapped = || Raw::object().with(if result.is_error { "error" } else { "output" }, &result.content);
+    object! {
+        "id": nonempty(&result.id),
+        "name": result.name,
+        "response": as_object(&result.content).map_or_else(wrapped, |content| Raw::of(&content)),
+        "parts": if_any(result.attachments.iter().filter_map(whole_part)),
+    }
+}

@@ -1,0 +1,80 @@
+//! Writes a request.
+
+use super::reply::parts;
+use crate::shared::outgoing::{Thinking, built_in, parameters_schema, thinking, with_other};
+use crate::shared::raw::{Raw, if_any, nonempty, object};
+use crate::{Json, Protocol, Request, Role, Tool, ToolChoice, ToolKind};
+
+const PROTOCOL: Protocol = Protocol::Gemini;
+
+pub(crate) fn path(request: &Request) -> String {
+    let method = if request.stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
+    format!("/v1beta/models/{}:{method}", escape(request.model.trim_start_matches("models/")))
+}
+
+fn escape(segment: &str) -> String {
+    let escaped = |byte: u8| match byte {
+        b'-' | b'.' | b'_' | b'~' => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    segment.bytes().map(escaped).collect()
+}
+
+pub(crate) fn encode(request: &Request) -> Raw {
+    let system = if_any(request.system.iter().map(|text| object! { "text": text }));
+    let contents = request.messages.iter().filter_map(|message| {
+        let role = if message.role == Role::Assistant { "model" } else { "user" };
+        Some(object! { "role": role, "parts": if_any(parts(&message.parts, None))? })
+    });
+    let functions = request.tools.iter().filter(|tool| !matches!(tool.kind, ToolKind::BuiltIn { .. }));
+    let functions = object! { "functionDeclarations": if_any(functions.map(declaration)) }.if_any();
+    let built_in = request.tools.iter().filter_map(|tool| built_in(tool, PROTOCOL));
+    let prompt = object! {
+        "systemInstruction": object! { "parts": system }.if_any(),
+        "contents": contents.collect::<Vec<_>>(),
+        "tools": if_any(functions.into_iter().chain(built_in)),
+    };
+    let settings =
+        object! { "toolConfig": tool_config(request), "generationConfig": generation(request).if_any() };
+    prompt.and(with_other(settings, request, PROTOCOL))
+}
+
+/// Google's own schema language, which is not JSON Schema, writes types in capitals.
+fn is_googles(schema: Option<&Json>) -> bool {
+    schema.is_some_and(|schema| schema.text().contains(r#""type":"OBJECT""#))
+}
+
+fn declaration(tool: &Tool) -> Raw {
+    let key = if is_googles(tool.parameters.as_ref()) { "parameters" } else { "parametersJsonSchema" };
+    object! { "name": tool.name, "description": nonempty(&tool.description) }
+        .with(key, &parameters_schema(tool))
+}
+
+fn tool_config(request: &Request) -> Option<Raw> {
+    let calling = match &request.settings.tool_choice {
+        _ if request.tools.is_empty() => return None,
+        ToolChoice::Auto => return None,
+        ToolChoice::None => object! { "mode": "NONE" },
+        ToolChoice::Required => object! { "mode": "ANY" },
+        ToolChoice::Tool(name) => object! { "mode": "ANY", "allowedFunctionNames": [name] },
+    };
+    Some(object! { "functionCallingConfig": calling })
+}
+
+fn generation(request: &Request) -> Raw {
+    let output = request.settings.output_schema.as_ref();
+    let schema = output.and_then(|output| output.schema.as_ref());
+    let thinking = thinking(request).map(|thinking| match thinking {
+        Thinking::Off => object! { "thinkingBudget": 0 },
+        Thinking::Adaptive => object! { "thinkingBudget": -1 },
+        Thinking::Budget(tokens) => object! { "thinkingBudget": tokens },
+        Thinking::Effort(level) => object! { "thinkingLevel": level },
+    });
+    let config = object! {
+        "maxOutputTokens": request.settings.max_output_tokens,
+        "thinkingConfig": thinking,
+        "responseMimeType": output.map(|_| "application/json"),
+    };
+    config.with(if is_googles(schema) { "responseSchema" } else { "responseJsonSchema" }, &schema)
+}

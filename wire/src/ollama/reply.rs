@@ -1,0 +1,86 @@
+//! Writes a reply, whole or as a stream.
+
+use crate::route::Dialect;
+use crate::shared::frames::{Cutter, Frames};
+use crate::shared::outgoing::arguments_object;
+use crate::shared::raw::{Raw, if_any, nonempty, object};
+use crate::shared::values::{joined_text, reasoning_text, rfc3339, split_data_url};
+use crate::{Answer, Finish, Part, Phase, Role};
+
+pub(crate) fn whole(answer: &Answer, dialect: Dialect) -> Raw {
+    let parts = &answer.reply.parts;
+    head(answer).and(content(dialect, &words(parts), calls(parts))).and(end(answer))
+}
+
+pub(crate) fn stream(answer: &Answer, dialect: Dialect, cutter: Cutter, frames: &mut Frames) {
+    let head = head(answer);
+    let Words { text, thinking } = words(&answer.reply.parts);
+    let mut line = |words: Words<&str>, calls| {
+        frames.event(&head.clone().and(content(dialect, &words, calls)).with("done", &false));
+        frames.end_frame(Phase::Content);
+    };
+    cutter.cut(&thinking).for_each(|thinking| line(Words { text: "", thinking }, None));
+    cutter.cut(&text).for_each(|text| line(Words { text, thinking: "" }, None));
+    if let Some(calls) = calls(&answer.reply.parts) {
+        line(Words::default(), Some(calls));
+    }
+    if answer.is_complete() {
+        frames.event(&head.and(content(dialect, &Words::<&str>::default(), None)).and(end(answer)));
+    }
+}
+
+#[derive(Default)]
+struct Words<T> {
+    text: T,
+    thinking: T,
+}
+
+fn words(parts: &[Part]) -> Words<String> {
+    Words {
+        text: joined_text(parts.iter()).unwrap_or_default(),
+        thinking: reasoning_text(parts.iter()).unwrap_or_default(),
+    }
+}
+
+fn calls(parts: &[Part]) -> Option<Vec<Raw>> {
+    if_any(parts.iter().filter_map(Part::as_call).enumerate().map(|(index, call)| {
+        let function = object! { "index": index, "name": call.name, "arguments": arguments_object(call) };
+        object! { "id": nonempty(&call.id), "function": function }
+    }))
+}
+
+fn members(text_key: &str, words: &Words<impl AsRef<str>>, calls: Option<Vec<Raw>>) -> Raw {
+    let rest = object! { "thinking": nonempty(words.thinking.as_ref()), "tool_calls": calls };
+    Raw::object().with(text_key, words.text.as_ref()).and(rest)
+}
+
+fn content(dialect: Dialect, words: &Words<impl AsRef<str>>, calls: Option<Vec<Raw>>) -> Raw {
+    match dialect {
+        Dialect::BareText => members("response", words, calls),
+        _ => object! { "message": object! { "role": "assistant" }.and(members("content", words, calls)) },
+    }
+}
+
+pub(super) fn message(role: Role, parts: &[Part]) -> Raw {
+    let images = parts.iter().filter_map(|part| match part {
+        Part::Media(media) if media.media_type.starts_with("image") => Some(split_data_url(&media.source)?.1),
+        _ => None,
+    });
+    object! { "role": role.name() }
+        .and(members("content", &words(parts), calls(parts)))
+        .with("images", &if_any(images))
+}
+
+fn head(answer: &Answer) -> Raw {
+    object! { "model": answer.model(), "created_at": rfc3339(answer.created) }
+}
+
+fn end(answer: &Answer) -> Raw {
+    object! {
+        "done": true,
+        "done_reason": if answer.reply.finish == Finish::Length { "length" } else { "stop" },
+        "prompt_eval_count": answer.usage.map(|usage| usage.input),
+        "prompt_eval_cached_count": answer.usage.map(|usage| usage.cache_read).filter(|count| *count > 0),
+        "eval_count": answer.usage.map(|usage| usage.output),
+    }
+}

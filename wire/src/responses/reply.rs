@@ -1,0 +1,193 @@
+//! Writes a reply, whole or as a stream.
+
+use crate::shared::frames::{Cutter, Frames};
+use crate::shared::openai_encode as openai;
+use crate::shared::outgoing::opaque_block;
+use crate::shared::raw::{EMPTY_LIST, NULL, Raw, nonempty, object, or_null};
+use crate::{Answer, CallKind, Finish, Opaque, Part, Phase, Protocol, Reasoning, Text, ToolCall};
+
+const USAGE_NAMES: [&str; 4] =
+    ["input_tokens", "input_tokens_details", "output_tokens", "output_tokens_details"];
+
+pub(crate) fn whole(answer: &Answer) -> Raw {
+    let output: Vec<_> = items(answer).map(|item| item.write(true)).collect();
+    let reason = incomplete_reason(answer);
+    head(answer).and(object! {
+        "status": if reason.is_some() { "incomplete" } else { "completed" },
+        "incomplete_details": or_null(reason.map(|reason| object! { "reason": reason })),
+        "output": output,
+        "usage": or_null(answer.usage.map(|usage| openai::usage(usage, USAGE_NAMES))),
+    })
+}
+
+fn head(answer: &Answer) -> Raw {
+    object! {
+        "id": answer.id("resp_"),
+        "object": "response",
+        "created_at": answer.created,
+        "model": answer.model(),
+        "error": NULL,
+        "previous_response_id": or_null(answer.request.previous_response_id.as_ref()),
+        "parallel_tool_calls": answer.request.settings.parallel_tool_calls.unwrap_or(true),
+        "tool_choice": "auto",
+        "tools": EMPTY_LIST,
+    }
+}
+
+fn incomplete_reason(answer: &Answer) -> Option<&'static str> {
+    match answer.reply.finish {
+        Finish::Length => Some("max_output_tokens"),
+        Finish::Filtered => Some("content_filter"),
+        _ => None,
+    }
+}
+
+/// Whether a block belongs inside a message, rather than being an item.
+pub(super) fn is_content_block(opaque: &Opaque) -> bool {
+    opaque.kind.starts_with("input_") || opaque.kind.starts_with("output_")
+}
+
+pub(super) fn call_item(call: &ToolCall, call_id: &str, arguments: &str) -> Raw {
+    let (kind, key) = spelling(call);
+    object! { "type": kind, "call_id": call_id, "name": call.name }.with(key, arguments)
+}
+
+/// A call's type, and its name for the arguments.
+fn spelling(call: &ToolCall) -> (&'static str, &'static str) {
+    if call.kind == CallKind::Custom { ("custom_tool_call", "input") } else { ("function_call", "arguments") }
+}
+
+pub(super) fn reasoning_item(reasoning: &Reasoning, id: &str, summary: &str) -> Raw {
+    let summary = Vec::from_iter(nonempty(summary).map(summary_block));
+    object! { "type": "reasoning", "id": id, "summary": summary, "encrypted_content": reasoning.signature }
+}
+
+fn summary_block(text: &str) -> Raw {
+    object! { "type": "summary_text", "text": text }
+}
+
+fn text_block(text: &str) -> Raw {
+    object! { "type": "output_text", "text": text, "annotations": EMPTY_LIST, "logprobs": EMPTY_LIST }
+}
+
+/// An output item, with its id.
+enum Item<'a> {
+    Message(Text, &'a Text),
+    Reasoning(Text, &'a Reasoning),
+    Call { id: Text, call_id: Text, call: &'a ToolCall },
+    Opaque(Raw),
+}
+
+fn items<'a>(answer: &'a Answer) -> impl Iterator<Item = Item<'a>> {
+    answer.reply.parts.iter().enumerate().filter_map(|(index, part)| {
+        let id = |prefix| answer.part_id(prefix, index);
+        match part {
+            Part::Text(text) => Some(Item::Message(id("msg_"), text)),
+            Part::Reasoning(reasoning) => {
+                Some(Item::Reasoning(reasoning.id.clone().unwrap_or_else(|| id("rs_")), reasoning))
+            }
+            Part::Call(call) => {
+                Some(Item::Call { id: id("fc_"), call_id: answer.call_id("call_", index, call), call })
+            }
+            Part::Opaque(opaque) if !is_content_block(opaque) => {
+                opaque_block(opaque, Protocol::OpenAiResponses).map(Item::Opaque)
+            }
+            _ => None,
+        }
+    })
+}
+
+impl Item<'_> {
+    /// An item that is not `done` is written without what its deltas will bring.
+    fn write(&self, done: bool) -> Raw {
+        let status = if done { "completed" } else { "in_progress" };
+        match self {
+            Self::Message(id, text) => {
+                let content = Vec::from_iter(done.then(|| text_block(text)));
+                object! { "type": "message", "id": id, "status": status, "role": "assistant", "content": content }
+            }
+            Self::Reasoning(id, reasoning) => {
+                reasoning_item(reasoning, id, if done { &reasoning.text } else { "" })
+            }
+            Self::Call { id, call_id, call } => {
+                call_item(call, call_id, if done { &call.arguments } else { "" })
+                    .and(object! { "id": id, "status": status })
+            }
+            Self::Opaque(item) => item.clone(),
+        }
+    }
+}
+
+pub(crate) fn stream(answer: &Answer, cutter: Cutter, frames: &mut Frames) {
+    let started =
+        object! { "status": "in_progress", "incomplete_details": NULL, "output": EMPTY_LIST, "usage": NULL };
+    let started = object! { "response": head(answer).and(started) };
+    event(frames, "response.created", started.clone());
+    event(frames, "response.in_progress", started);
+    frames.end_frame(Phase::Opening);
+    for (index, item) in items(answer).enumerate() {
+        event(
+            frames,
+            "response.output_item.added",
+            object! { "output_index": index, "item": item.write(false) },
+        );
+        stream_content(&item, index, cutter, frames);
+        event(
+            frames,
+            "response.output_item.done",
+            object! { "output_index": index, "item": item.write(true) },
+        );
+    }
+    if answer.is_complete() {
+        let kind =
+            if incomplete_reason(answer).is_some() { "response.incomplete" } else { "response.completed" };
+        event(frames, kind, object! { "response": whole(answer) });
+    }
+}
+
+pub(crate) fn event(frames: &mut Frames, kind: &str, members: Raw) {
+    frames.named(kind, object! { "sequence_number": frames.event_count() }.and(members));
+}
+
+fn stream_content(item: &Item, index: usize, cutter: Cutter, frames: &mut Frames) {
+    let place = |id: &Text| object! { "item_id": id, "output_index": index };
+    let deltas = |frames: &mut Frames, kind: &str, place: Raw, key: &str, text: &str| {
+        let delta = format!("response.{kind}.delta");
+        for piece in cutter.cut(text) {
+            event(frames, &delta, place.clone().with("delta", piece));
+            frames.end_frame(Phase::Content);
+        }
+        // A call without arguments has no delta.
+        frames.end_frame(Phase::Content);
+        event(frames, &format!("response.{kind}.done"), place.with(key, text));
+    };
+    match item {
+        Item::Message(id, text) => {
+            let place = place(id).with("content_index", &0);
+            event(frames, "response.content_part.added", place.clone().with("part", &text_block("")));
+            deltas(frames, "output_text", place.clone().with("logprobs", EMPTY_LIST), "text", text);
+            event(frames, "response.content_part.done", place.with("part", &text_block(text)));
+        }
+        Item::Reasoning(id, Reasoning { text, .. }) if !text.is_empty() => {
+            let place = place(id).with("summary_index", &0);
+            event(
+                frames,
+                "response.reasoning_summary_part.added",
+                place.clone().with("part", &summary_block("")),
+            );
+            deltas(frames, "reasoning_summary_text", place.clone(), "text", text);
+            event(frames, "response.reasoning_summary_part.done", place.with("part", &summary_block(text)));
+        }
+        Item::Call { id, call, .. } => {
+            let (kind, key) = spelling(call);
+            deltas(
+                frames,
+                &format!("{kind}_{key}"),
+                place(id).with("name", &call.name),
+                key,
+                &call.arguments,
+            );
+        }
+        Item::Reasoning(..) | Item::Opaque(_) => {}
+    }
+}

@@ -1,0 +1,108 @@
+//! Writes a request.
+
+use super::reply::{call_item, is_content_block, reasoning_item};
+use crate::shared::openai_encode as openai;
+use crate::shared::outgoing::{Block, Turn, mark_at, opaque_block, turns, with_other};
+use crate::shared::raw::{Raw, object};
+use crate::shared::values::split_data_url;
+use crate::{CallKind, MarkAt, Media, Part, Protocol, Request, Role, ToolResult};
+
+const PROTOCOL: Protocol = Protocol::OpenAiResponses;
+
+pub(crate) fn encode(request: &Request) -> Raw {
+    let instructions = match &request.system[..] {
+        [only] if mark_at(request, MarkAt::System(0)).is_none() => Some(only),
+        _ => None,
+    };
+    let mut input = Vec::new();
+    for (index, text) in request.system.iter().enumerate().filter(|_| instructions.is_none()) {
+        let mark = openai::mark(request, mark_at(request, MarkAt::System(index)));
+        input.push(object! { "role": "system", "content": [text_block(Role::System, text).and(mark)] });
+    }
+    for turn in turns(request) {
+        add_items(request, &turn, &mut input);
+    }
+    let settings = object! {
+        "max_output_tokens": request.settings.max_output_tokens,
+        "text": object! { "format": openai::output_format(PROTOCOL, request) }.if_any(),
+        "reasoning": object! { "effort": openai::effort(request) }.if_any(),
+    };
+    let prompt = object! {
+        "model": request.model,
+        "previous_response_id": request.previous_response_id,
+        "instructions": instructions,
+        "input": input,
+        "tools": openai::tools(PROTOCOL, request),
+    };
+    prompt.and(with_other(openai::settings(PROTOCOL, request).and(settings), request, PROTOCOL))
+}
+
+fn add_items(request: &Request, turn: &Turn, input: &mut Vec<Raw>) {
+    let is_content = |block: &Block| match block.part {
+        Part::Opaque(opaque) => opaque.protocol != PROTOCOL || is_content_block(opaque),
+        part => matches!(part, Part::Text(_) | Part::Media(_)),
+    };
+    for run in turn.blocks.chunk_by(|a, b| is_content(a) && is_content(b)) {
+        if is_content(&run[0]) {
+            let marked = |block: &Block| {
+                Some(content_block(turn.role, block.part)?.and(openai::mark(request, block.mark)))
+            };
+            let content: Vec<_> = run.iter().filter_map(marked).collect();
+            input.extend(
+                (!content.is_empty()).then(|| object! { "role": turn.role.name(), "content": content }),
+            );
+        } else {
+            input.extend(item(request, &run[0]));
+        }
+    }
+}
+
+fn item(request: &Request, block: &Block) -> Option<Raw> {
+    match block.part {
+        Part::Call(call) => Some(call_item(call, block.id(), &call.arguments)),
+        Part::Result(result) => Some(result_item(request, block, result)),
+        // Without an id it came from another protocol, and would be refused.
+        Part::Reasoning(reasoning) => {
+            reasoning.id.as_ref().map(|id| reasoning_item(reasoning, id, &reasoning.text))
+        }
+        Part::Opaque(opaque) => opaque_block(opaque, PROTOCOL),
+        Part::Text(_) | Part::Media(_) => None,
+    }
+}
+
+fn result_item(request: &Request, block: &Block, result: &ToolResult) -> Raw {
+    let kind =
+        if block.kind() == CallKind::Custom { "custom_tool_call_output" } else { "function_call_output" };
+    let item = object! { "type": kind, "call_id": block.id() };
+    if block.mark.is_none() && result.attachments.is_empty() {
+        return item.with("output", &result.content);
+    }
+    let mut output = vec![text_block(Role::Tool, &result.content).and(openai::mark(request, block.mark))];
+    output.extend(result.attachments.iter().filter_map(|part| content_block(Role::Tool, part)));
+    item.with("output", &output)
+}
+
+fn text_block(role: Role, text: &str) -> Raw {
+    object! { "type": if role == Role::Assistant { "output_text" } else { "input_text" }, "text": text }
+}
+
+fn content_block(role: Role, part: &Part) -> Option<Raw> {
+    match part {
+        Part::Text(text) => Some(text_block(role, text)),
+        Part::Media(media) => Some(media_block(media)),
+        Part::Opaque(opaque) => opaque_block(opaque, PROTOCOL),
+        _ => None,
+    }
+}
+
+fn media_block(Media { media_type, source }: &Media) -> Raw {
+    match (media_type.starts_with("image"), source.contains(':')) {
+        (true, true) => object! { "type": "input_image", "image_url": source },
+        (true, false) => object! { "type": "input_image", "file_id": source },
+        _ if split_data_url(source).is_some() => {
+            object! { "type": "input_file", "filename": "file", "file_data": source }
+        }
+        (false, true) => object! { "type": "input_file", "file_url": source },
+        (false, false) => object! { "type": "input_file", "file_id": source },
+    }
+}
