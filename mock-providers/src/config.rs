@@ -1,6 +1,7 @@
 //! The `[provider]` table of a scenario.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -9,13 +10,39 @@ use jiff::SignedDuration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use crate::{CacheMode, Latency, ModelPrices};
+
 /// How the mock provider bills and paces its replies.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProviderConfig {
     /// Bill every trip as this model instead of the recorded one.
+    /// Replies stay as recorded, so this shows what they would cost there, not what it would answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// Where the cached share of input comes from. The default is `recorded` for a trace that has
+    /// usage, and otherwise `modelled`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache: Option<CacheMode>,
+    /// How long replies take. The default is each trip's recorded time, else the model's preset,
+    /// else a guess.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency: Option<Latency>,
+    /// The length of the text that answers every request when there is no trace. The default is 100.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reply_tokens: Option<u64>,
+    /// Longer prompts are refused. The default is the model's listed window, if it has one. A trip
+    /// that is sent as recorded is never refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u64>,
+    /// Prices by model name, for a negotiated rate or a model that is not listed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub prices: BTreeMap<String, ModelPrices>,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(pub(crate) String);
 
 /// A duration written like `200ms`, `2.5s` or `10m`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,7 +51,7 @@ pub struct TimeSpan(pub Duration);
 
 impl TimeSpan {
     /// Keeps sums of spans far from overflow.
-    const MAX: Duration = Duration::from_secs(366 * 24 * 3600);
+    pub(crate) const MAX: Duration = Duration::from_secs(366 * 24 * 3600);
 }
 
 impl FromStr for TimeSpan {

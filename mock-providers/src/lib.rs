@@ -1,8 +1,35 @@
 //! Mock LLM providers that replay a recording and bill what is really sent.
+//!
+//! A [`Provider`] does no I/O. Told the time and a [`Call`], it gives an [`Answer`] (a reply, its
+//! [`Bill`] and its [`Pace`]) or a [`Rejection`]. [`ProviderConfig`] sets its rules, [`PriceList`]
+//! prices usage that came from elsewhere, and [`tokens`] estimates what a request is billed.
 
+mod assumptions;
+mod billing;
+mod cache;
+mod call;
 mod config;
+mod digest;
+mod draws;
+mod generated;
+mod latency;
+mod model;
+mod prices;
 mod provider;
+mod script;
 pub mod tokens;
+mod unchanged;
 
-pub use config::{ProviderConfig, TimeSpan};
-pub use provider::{Answer, Basis, Bill, Call, ConfigError, Pace, Place, Provider, Rejection};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use cache::{Block, CacheMode, PrefixBreak, prefix_break};
+pub use call::{Answer, Basis, Bill, Call, Pace, Place, Rejection};
+pub use config::{ConfigError, ProviderConfig, TimeSpan};
+pub use latency::{Latency, LatencySource, LatencyTable};
+pub use prices::{ModelPrices, ModelRef, PriceList, Tariff};
+pub use provider::Provider;
+
+/// A panic while serving one request must not fail all the others.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,103 +1,187 @@
 //! The provider, without I/O: told the time and a request, it gives a timed answer or a rejection.
-#![allow(unused_variables)]
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use toolfare_fixtures::Trace;
-use toolfare_wire::{ApiError, Protocol, Reply, Request, Text, Usage};
+use toolfare_wire::{ApiError, Reply, Text, Usage};
 
-use crate::ProviderConfig;
+use crate::billing::{CachePolicy, CacheUse, Count, Sent};
+use crate::cache::Store;
+use crate::digest::digest;
+use crate::draws::Draws;
+use crate::generated::Generated;
+use crate::latency::{Pacer, Timed};
+use crate::model::Models;
+use crate::script::{Script, timed_trips};
+use crate::{
+    Answer, Basis, Bill, CacheMode, Call, ConfigError, ModelRef, Place, PriceList, ProviderConfig, Rejection,
+    lock,
+};
 
-pub struct Provider {}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(pub(crate) String);
-
-/// A request as it reaches the provider.
-#[derive(Clone, Copy, Debug)]
-pub struct Call<'a> {
-    pub protocol: Protocol,
-    pub request: &'a Request,
-    /// Given by toolfare's own driver. Without it the provider finds the place from the request.
-    pub place: Option<Place>,
-    /// 0 for the first try.
-    pub attempt: u32,
+/// One provider account: its cache, quota and slots are shared by all the calls it handles.
+pub struct Provider {
+    pub(crate) config: ProviderConfig,
+    pub(crate) scripts: Vec<Script>,
+    pub(crate) models: Models,
+    pub(crate) pacer: Pacer,
+    pub(crate) generated: Generated,
+    /// `config.model`, as requests name models.
+    model: Option<Text>,
+    seed: u64,
+    paced: bool,
+    cache: Mutex<Store>,
+    /// Stands in for the conversation of calls that name none.
+    strangers: AtomicU64,
 }
 
-/// One trip of one copy of a trace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
-    pub trace: usize,
-    pub trip: usize,
-    /// Tells copies apart, and chooses their random stream.
-    pub conversation: u64,
-}
-
-/// What a figure rests on, firmest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Basis {
-    Recorded,
-    Recounted,
-    Modelled,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Bill {
-    /// The model that was priced.
-    pub model: Text,
-    pub usage: Usage,
-    /// `None` when the model has no known price.
-    pub cost_usd: Option<f64>,
-    pub input_basis: Basis,
-    pub output_basis: Basis,
-    /// Modelled when the cache split is.
-    pub cost_basis: Basis,
-}
-
-/// Times since the request arrived.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pace {
-    /// Until a slot was free.
-    pub queued: Duration,
-    pub first_token: Duration,
-    pub done: Duration,
-    pub basis: Basis,
-}
-
-#[derive(Clone, Debug)]
-pub struct Answer {
-    /// `None` for generated text.
-    pub place: Option<Place>,
-    /// A recorded error is replayed as a reply with its `error` set, and costs what it was recorded to.
-    pub reply: Reply,
-    pub bill: Bill,
-    pub pace: Pace,
-}
-
-/// A request that the provider turned away unbilled.
-#[derive(Clone, Debug)]
-pub struct Rejection {
-    pub error: ApiError,
-    pub retry_after: Option<Duration>,
-    /// The request fits no trace.
-    pub diverged: bool,
+/// What is to be said to a call, before the provider's state has its say.
+struct Draft {
+    place: Option<Place>,
+    reply: Reply,
+    count: Arc<Count>,
+    timed: Option<Timed>,
 }
 
 impl Provider {
     /// With no traces, the provider answers every request with generated text.
     pub fn new(traces: Vec<Arc<Trace>>, config: &ProviderConfig, seed: u64) -> Result<Self, ConfigError> {
-        todo!()
+        let model = config.model.as_deref().map(|name| Text::from(name.trim()));
+        if model.as_ref().is_some_and(Text::is_empty) {
+            return Err(ConfigError("provider.model is empty; name a model or leave the key out".into()));
+        }
+        let models = Models::new(PriceList::new(config)?);
+        let scripts: Vec<Script> = traces
+            .into_iter()
+            .map(|trace| Script::new(trace, &models, model.as_ref(), config.cache))
+            .collect();
+        Ok(Self {
+            config: config.clone(),
+            pacer: Pacer::new(config.latency.as_ref(), || timed_trips(&scripts))?,
+            generated: Generated::new(config.reply_tokens)?,
+            scripts,
+            models,
+            model,
+            seed,
+            paced: true,
+            cache: Mutex::default(),
+            strangers: AtomicU64::new(0),
+        })
+    }
+
+    /// For a caller that delivers each answer at once instead of waiting out its [`crate::Pace`]. What
+    /// a request writes to the cache is then there for the very next one.
+    pub fn unpaced(self) -> Self {
+        Self { paced: false, ..self }
+    }
+
+    pub fn prices(&self) -> &PriceList {
+        &self.models.prices
     }
 
     /// `now` is the time since the run began, on whichever clock the caller keeps.
     pub fn handle(&self, now: Duration, call: Call<'_>) -> Result<Answer, Rejection> {
-        todo!()
+        let draft = self.draft(&call)?;
+        let draws = self.draws(&call, draft.place);
+        let count = &*draft.count;
+        let owner = call.place.map(|place| digest((place.trace, place.conversation)));
+        let (usage, cache_basis, found) = match &count.cache {
+            CacheUse::Settled(basis) => (count.usage, *basis, None),
+            CacheUse::Warming(basis, plan) => (count.usage, *basis, Some((plan, Default::default()))),
+            CacheUse::Modelled(plan) => {
+                let found = lock(&self.cache).look_up(now, owner, plan);
+                (found.split.applied_to(count.usage), Basis::Modelled, Some((plan, found)))
+            }
+        };
+        let pace = self.pacer.pace(&count.model.quote.id, &usage, draft.timed, draws);
+        if let Some((plan, found)) = found {
+            let mut cache = lock(&self.cache);
+            cache.keep(now, if self.paced { now + pace.first_token } else { now }, owner, plan, found);
+            if let Some(owner) = owner.filter(|_| self.ends_its_trace(draft.place)) {
+                cache.forget(owner);
+            }
+        }
+        let bill = bill(&draft, usage, cache_basis);
+        Ok(Answer { place: draft.place, reply: draft.reply, bill, pace })
     }
 
-    /// What the bills and times of these traces assume, as (scenario key, sentence).
-    pub fn assumptions(&self) -> Vec<(&'static str, String)> {
-        todo!()
+    fn draft(&self, call: &Call<'_>) -> Result<Draft, Rejection> {
+        match call.place {
+            _ if self.scripts.is_empty() => Ok(self.generate(call)),
+            Some(place) => self.replay(place, call),
+            None => Err(diverged("the request names no trip".into())),
+        }
     }
+
+    fn replay(&self, place: Place, call: &Call<'_>) -> Result<Draft, Rejection> {
+        let script = self.scripts.get(place.trace).filter(|script| place.trip < script.cues.len());
+        let script = script.ok_or_else(|| {
+            let (trace, trip) = (place.trace + 1, place.trip + 1);
+            diverged(format!(
+                "There is no trip {trip} of trace {trace}. Give the server and the driver the same input."
+            ))
+        })?;
+        let trip = &script.trace.trips[place.trip];
+        let count = script.count(place.trip, call, &self.models, self.model.as_ref());
+        let mut reply = trip.reply.clone();
+        if !count.same_model {
+            reply.model = count.model.name.clone();
+        }
+        let (same_model, unchanged) = (count.same_model, count.same_request && count.same_reply);
+        let timed = Timed { timing: trip.timing, usage: trip.usage, same_model, unchanged };
+        Ok(Draft { place: Some(place), reply, count, timed: Some(timed) })
+    }
+
+    fn generate(&self, call: &Call<'_>) -> Draft {
+        let asked = self.model.as_ref().unwrap_or(&call.request.model);
+        let model = self.models.get(ModelRef { protocol: call.protocol, host: None, asked, answered: asked });
+        let (reply, output) = self.generated.reply(call.request);
+        let policy = match self.config.cache {
+            Some(CacheMode::Off) => CachePolicy::Off,
+            _ => CachePolicy::Modelled,
+        };
+        let count = Sent::new(call.protocol, call.request, model).generated(output, policy);
+        Draft {
+            place: None,
+            reply: Reply { model: asked.clone(), ..reply },
+            count: Arc::new(count),
+            timed: None,
+        }
+    }
+
+    fn draws(&self, call: &Call<'_>, place: Option<Place>) -> Draws {
+        let conversation = match call.place {
+            Some(place) => place.conversation,
+            None => self.strangers.fetch_add(1, Ordering::Relaxed),
+        };
+        let trip = call.place.or(place).map_or(0, |place| place.trip);
+        Draws { seed: self.seed, conversation, trip, attempt: call.attempt }
+    }
+
+    fn ends_its_trace(&self, place: Option<Place>) -> bool {
+        place.is_some_and(|place| place.trip + 1 == self.scripts[place.trace].cues.len())
+    }
+}
+
+fn bill(draft: &Draft, usage: Usage, cache_basis: Basis) -> Bill {
+    let Count { model, input_basis, output_basis, .. } = &*draft.count;
+    let cost_usd = if usage == Usage::default() && draft.reply.error.is_some() {
+        Some(0.0)
+    } else {
+        model.quote.tariff.as_ref().map(|tariff| tariff.cost_usd(&usage))
+    };
+    Bill {
+        model: model.name.clone(),
+        usage,
+        cost_usd,
+        input_basis: *input_basis,
+        output_basis: *output_basis,
+        cost_basis: cache_basis.max(*input_basis).max(*output_basis),
+    }
+}
+
+fn diverged(message: String) -> Rejection {
+    let error = ApiError { status: 400, code: "diverged".into(), message: message.into() };
+    Rejection { error, retry_after: None, diverged: true }
 }

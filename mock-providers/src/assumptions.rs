@@ -1,0 +1,125 @@
+//! Says in words what a provider's figures rest on.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use toolfare_fixtures::Trip;
+
+use crate::Provider;
+use crate::billing::CachePolicy;
+use crate::model::Model;
+use crate::script::{Cue, Script};
+
+type Assumption = (&'static str, String);
+
+impl Provider {
+    /// What the bills and times of these traces assume, as (scenario key, sentence).
+    pub fn assumptions(&self) -> Vec<Assumption> {
+        let mut all = Vec::new();
+        let mut said = HashSet::new();
+        for script in &self.scripts {
+            for (trip, cue) in script.trace.trips.iter().zip(&script.cues) {
+                let case = Case::of(self, script, trip, cue);
+                if said.insert((Arc::as_ptr(&cue.model), Arc::as_ptr(&cue.anchor.model), case)) {
+                    all.extend(self.about_trips(cue, case));
+                }
+            }
+        }
+        if self.scripts.is_empty() {
+            all.extend(self.about_generated_text());
+        }
+        all.extend(self.pacer.describe_jitter().map(|sentence| ("provider.latency.jitter", sentence)));
+        let mut seen = HashSet::new();
+        all.retain(|assumption| seen.insert(assumption.clone()));
+        all.sort_by_key(|(key, _)| *key);
+        all
+    }
+
+    fn about_trips(&self, cue: &Cue, case: Case) -> Vec<Assumption> {
+        let (model, recorded) = (&*cue.model, &*cue.anchor.model);
+        let mut all = vec![about_price(model)];
+        if !case.same_model {
+            let tokens = match (case.usage_only, model.family == recorded.family) {
+                (true, _) => "with the recorded token counts, as there is no content to recount",
+                (false, true) => "with the same reasoning",
+                (false, false) => "without the reasoning that the recording hides",
+            };
+            let sentence = format!("{} is taken to reply as {} did, {tokens}.", model.name, recorded.name);
+            all.push(("provider.model", sentence));
+        }
+        all.extend(about_cache(model, case).map(|sentence| ("provider.cache", sentence)));
+        if !case.timed {
+            all.push(self.about_speed(model));
+        } else if case.pinned || !case.same_model {
+            let speed = self.pacer.speed(&model.quote.id);
+            let sentence = format!("Recorded times are kept, and adjusted for a changed reply by {speed}.");
+            all.push(("provider.latency", sentence));
+        }
+        all
+    }
+
+    fn about_generated_text(&self) -> Vec<Assumption> {
+        let length = format!("Every reply is {} tokens of generated text.", self.generated.tokens);
+        let models = self.models.seen();
+        let each = models.iter().flat_map(|model| [about_price(model), self.about_speed(model)]);
+        each.chain([("provider.reply_tokens", length)]).collect()
+    }
+
+    fn about_speed(&self, model: &Model) -> Assumption {
+        ("provider.latency", format!("{} takes {}.", model.name, self.pacer.speed(&model.quote.id)))
+    }
+}
+
+/// What sets one trip's assumptions apart from another's, besides its model.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Case {
+    policy: CachePolicy,
+    usage_only: bool,
+    has_usage: bool,
+    has_split: bool,
+    same_model: bool,
+    /// A what-if may have changed the trip.
+    pinned: bool,
+    timed: bool,
+}
+
+impl Case {
+    fn of(provider: &Provider, script: &Script, trip: &Trip, cue: &Cue) -> Self {
+        let same_model = cue.anchor.is_model(&cue.model);
+        Self {
+            policy: script.cache,
+            usage_only: script.trace.usage_only,
+            has_usage: trip.usage.is_some() || trip.reply.error.is_some(),
+            has_split: trip.usage.is_some_and(|usage| usage.plain_input() < usage.input),
+            same_model,
+            pinned: trip.billed_as.as_ref().is_some_and(|recorded| *recorded != cue.exchange),
+            timed: provider.pacer.recorded_total(trip.timing, same_model).is_some(),
+        }
+    }
+}
+
+fn about_price(model: &Model) -> Assumption {
+    ("provider.prices", model.quote.describe(&model.name))
+}
+
+fn about_cache(model: &Model, case: Case) -> Option<String> {
+    Some(match case {
+        Case { policy: CachePolicy::Off, .. } => {
+            "The prompt cache is off: all input is at the plain price.".into()
+        }
+        Case { usage_only: true, .. } => {
+            "Traces without content keep their recorded cache reads and writes.".into()
+        }
+        Case { policy: CachePolicy::Modelled, .. }
+        | Case { has_usage: false, .. }
+        | Case { same_model: false, .. } => {
+            format!("{} {}. The cache starts empty.", model.name, model.cache)
+        }
+        Case { has_split: true, .. } | Case { pinned: true, .. } => {
+            "Cache reads and writes are as recorded. In a changed request the same blocks are taken to be \
+             cached; `modelled` shows where a change breaks the prefix, or makes it long enough to cache."
+                .into()
+        }
+        _ => return None,
+    })
+}

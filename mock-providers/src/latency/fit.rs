@@ -1,0 +1,100 @@
+//! Fits a line to recorded times, by least squares with no negative term.
+
+use std::fmt;
+
+use toolfare_wire::Usage;
+
+use super::Line;
+
+pub(super) const MIN_SAMPLES: usize = 3;
+/// With fewer, a term for input would fit the noise.
+const SAMPLES_FOR_INPUT_TERM: usize = 8;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    pub usage: Usage,
+    pub seconds: f64,
+}
+
+impl Sample {
+    /// What multiplies each term of a [`Line`].
+    fn terms(&self) -> [f64; 3] {
+        [1.0, self.usage.output as f64, self.usage.input.saturating_sub(self.usage.cache_read) as f64]
+    }
+
+    fn predicted(&self, line: Line) -> f64 {
+        line.seconds(&self.usage).1
+    }
+}
+
+pub(super) struct Fit {
+    pub line: Line,
+    /// Each sample's error as a share of its recorded time, smallest first.
+    errors: Vec<f64>,
+    /// The `jitter` that would spread times as the samples are spread around the line.
+    spread: f64,
+}
+
+impl Fit {
+    pub(super) fn of(samples: &[Sample]) -> Option<Self> {
+        if samples.len() < MIN_SAMPLES {
+            return None;
+        }
+        // The best line with no negative term is the best such line on some subset of the terms.
+        let subsets: [&[usize]; 7] = [&[0], &[1], &[0, 1], &[2], &[0, 2], &[1, 2], &[0, 1, 2]];
+        let usable = if samples.len() < SAMPLES_FOR_INPUT_TERM { &subsets[..3] } else { &subsets };
+        let squares = |line| samples.iter().map(|it| (it.predicted(line) - it.seconds).powi(2)).sum::<f64>();
+        let lines = usable.iter().filter_map(|terms| least_squares(samples, terms));
+        let line = lines.min_by(|a, b| squares(*a).total_cmp(&squares(*b)))?;
+        let mut errors: Vec<_> =
+            samples.iter().map(|it| (it.predicted(line) / it.seconds - 1.0).abs()).collect();
+        errors.sort_by(f64::total_cmp);
+        let scale: f64 = samples.iter().map(|it| it.predicted(line).powi(2)).sum();
+        Some(Self { line, errors, spread: (squares(line) / scale).sqrt() })
+    }
+}
+
+impl fmt::Display for Fit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let count = self.errors.len();
+        let percentile = |rank: usize| 100.0 * self.errors[(count * rank).div_ceil(100) - 1];
+        write!(
+            f,
+            "fitted to {count} recorded trips, which it misses by {:.1}% at the median and {:.1}% at the 90th \
+             percentile (a jitter of {:.2} gives their spread)",
+            percentile(50),
+            percentile(90),
+            self.spread
+        )
+    }
+}
+
+/// Solves the normal equations. `None` where the terms cannot be told apart, or one is negative.
+fn least_squares(samples: &[Sample], terms: &[usize]) -> Option<Line> {
+    let size = terms.len();
+    let mut rows = vec![vec![0.0; size + 1]; size];
+    for sample in samples {
+        let all = sample.terms();
+        let values: Vec<f64> = terms.iter().map(|&term| all[term]).chain([sample.seconds]).collect();
+        for (row, factor) in rows.iter_mut().zip(&values) {
+            row.iter_mut().zip(&values).for_each(|(cell, value)| *cell += factor * value);
+        }
+    }
+    let diagonal: Vec<f64> = rows.iter().enumerate().map(|(index, row)| row[index]).collect();
+    for (index, original) in diagonal.into_iter().enumerate() {
+        let pivot = rows[index].clone();
+        if pivot[index] <= original * 1e-9 {
+            return None;
+        }
+        for (_, row) in rows.iter_mut().enumerate().filter(|(other, _)| *other != index) {
+            let factor = row[index] / pivot[index];
+            row.iter_mut().zip(&pivot).for_each(|(cell, above)| *cell -= factor * above);
+        }
+    }
+    let mut solved = [0.0; 3];
+    for (index, (row, &term)) in rows.iter().zip(terms).enumerate() {
+        solved[term] = row[size] / row[index];
+    }
+    let [first_token, per_output_token, per_input_token] = solved;
+    solved.iter().all(|term| *term >= 0.0).then_some(Line { first_token, per_input_token, per_output_token })
+}

@@ -1,0 +1,207 @@
+//! How long a reply takes.
+
+mod fit;
+mod setting;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::time::Duration;
+
+use rand_distr::{Distribution, LogNormal};
+use toolfare_fixtures::Timing;
+use toolfare_wire::{Text, Usage};
+
+use self::fit::Fit;
+pub(crate) use self::fit::Sample;
+pub use self::setting::{Latency, LatencySource, LatencyTable};
+use crate::draws::Draws;
+use crate::{Basis, ConfigError, Pace, TimeSpan};
+
+const MAX_JITTER: f64 = 10.0;
+
+/// A trip's time as a function of its tokens. All in seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Line {
+    first_token: f64,
+    per_input_token: f64,
+    per_output_token: f64,
+}
+
+impl Line {
+    /// Solved from two of the cold-chain runs that UC AI published.
+    const CLAUDE_SONNET_4_6: Self = Self { first_token: 2.5, per_input_token: 0.0, per_output_token: 0.0105 };
+    const GENERIC: Self = Self { first_token: 1.0, per_input_token: 0.0, per_output_token: 0.015 };
+
+    /// Until the first token, and until the last.
+    fn seconds(self, usage: &Usage) -> (f64, f64) {
+        let uncached = usage.input.saturating_sub(usage.cache_read);
+        let first = self.first_token + self.per_input_token * uncached as f64;
+        (first, first + self.per_output_token * usage.output as f64)
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let millis = |seconds: f64| (seconds * 1e7).round() / 1e4;
+        write!(f, "{} s a trip", (self.first_token * 1e4).round() / 1e4)?;
+        if self.per_input_token > 0.0 {
+            write!(f, ", {} ms an uncached input token", millis(self.per_input_token))?;
+        }
+        write!(f, " and {} ms an output token", millis(self.per_output_token))
+    }
+}
+
+/// Where a model's line comes from.
+enum Base<'a> {
+    Off,
+    Fitted(&'a Fit),
+    Measured,
+    Guess,
+}
+
+/// What the recording says about a trip's time.
+#[derive(Clone, Copy)]
+pub(crate) struct Timed {
+    pub timing: Timing,
+    /// What took that long, if known.
+    pub usage: Option<Usage>,
+    pub same_model: bool,
+    /// Request and reply are both as recorded.
+    pub unchanged: bool,
+}
+
+/// Decides the pace of every reply of a run.
+pub(crate) struct Pacer {
+    table: LatencyTable,
+    jitter: Option<LogNormal<f64>>,
+    /// By model id.
+    fits: HashMap<Text, Fit>,
+}
+
+impl Pacer {
+    /// `samples` are the recorded times by model id.
+    pub(crate) fn new(
+        latency: Option<&Latency>,
+        samples: impl FnOnce() -> HashMap<Text, Vec<Sample>>,
+    ) -> Result<Self, ConfigError> {
+        let table = match latency {
+            None => LatencyTable::default(),
+            Some(Latency::Named(source)) => LatencyTable { base: Some(*source), ..LatencyTable::default() },
+            Some(Latency::Table(table)) => table.clone(),
+        };
+        if !(0.0..=MAX_JITTER).contains(&table.jitter) {
+            return Err(ConfigError(format!(
+                "provider.latency.jitter is a share of the mean, from 0 to {MAX_JITTER}, such as 0.3"
+            )));
+        }
+        let jitter = LogNormal::from_mean_cv(1.0, table.jitter).ok().filter(|_| table.jitter > 0.0);
+        let mut fits = HashMap::new();
+        if table.base == Some(LatencySource::Fitted) {
+            fits.extend(samples().into_iter().filter_map(|(id, samples)| Some((id, Fit::of(&samples)?))));
+            if fits.is_empty() {
+                return Err(ConfigError(format!(
+                    "provider.latency is `fitted`, which needs {} trips of one model with recorded usage and \
+                     times; record more, or set `first_token` and `per_output_token`",
+                    fit::MIN_SAMPLES
+                )));
+            }
+        }
+        Ok(Self { table, jitter, fits })
+    }
+
+    /// A model's line in words, with its source.
+    pub(crate) fn speed(&self, model_id: &Text) -> String {
+        let source = match self.base(model_id) {
+            Base::Off => "latency is switched off".into(),
+            Base::Fitted(fit) => fit.to_string(),
+            Base::Measured => {
+                "solved from two runs of claude-sonnet-4-6 that UC AI published, tool time included".into()
+            }
+            Base::Guess => "a guess, not a measurement of this model".to_owned(),
+        };
+        let line = self.line(model_id);
+        match (self.table.first_token, self.table.per_output_token) {
+            (Some(_), Some(_)) => format!("{line}: as set"),
+            _ if self.sets_times() => format!("{line}: as set, and the rest {source}"),
+            _ => format!("{line}: {source}"),
+        }
+    }
+
+    fn line(&self, model_id: &Text) -> Line {
+        let base = match self.base(model_id) {
+            Base::Off => Line::default(),
+            Base::Fitted(fit) => fit.line,
+            Base::Measured => Line::CLAUDE_SONNET_4_6,
+            Base::Guess => Line::GENERIC,
+        };
+        let seconds = |set: Option<TimeSpan>, base| set.map_or(base, |span| span.0.as_secs_f64());
+        Line {
+            first_token: seconds(self.table.first_token, base.first_token),
+            per_input_token: seconds(self.table.per_input_token, base.per_input_token),
+            per_output_token: seconds(self.table.per_output_token, base.per_output_token),
+        }
+    }
+
+    fn base(&self, model_id: &Text) -> Base<'_> {
+        match (self.table.base, self.fits.get(model_id)) {
+            (_, Some(fit)) => Base::Fitted(fit),
+            (Some(LatencySource::None), _) => Base::Off,
+            (Some(LatencySource::ClaudeSonnet46), _) => Base::Measured,
+            (Some(LatencySource::Generic), _) => Base::Guess,
+            _ if model_id.contains("claude-sonnet-4-6") || model_id.contains("claude-sonnet-4.6") => {
+                Base::Measured
+            }
+            _ => Base::Guess,
+        }
+    }
+
+    fn sets_times(&self) -> bool {
+        self.table.first_token.or(self.table.per_input_token).or(self.table.per_output_token).is_some()
+    }
+
+    /// The recorded total in seconds, if it is what paces this trip.
+    pub(crate) fn recorded_total(&self, timing: Timing, same_model: bool) -> Option<f64> {
+        let wanted = match self.table.base {
+            None => same_model,
+            Some(source) => source == LatencySource::Recorded,
+        };
+        timing.total_ms.filter(|ms| wanted && *ms >= 0.0 && !self.sets_times()).map(|ms| ms / 1e3)
+    }
+
+    pub(crate) fn pace(&self, model_id: &Text, usage: &Usage, timed: Option<Timed>, draws: Draws) -> Pace {
+        let recorded = timed.and_then(|it| Some((it, self.recorded_total(it.timing, it.same_model)?)));
+        let line = self.line(model_id);
+        let (first, done) = match recorded {
+            Some((timed, total)) => adjusted(line, timed, total, usage.output),
+            None => line.seconds(usage),
+        };
+        let factor = self.jitter.map_or(1.0, |jitter| jitter.sample(&mut draws.stream("jitter")));
+        let as_recorded = recorded.is_some_and(|(timed, _)| timed.unchanged) && self.jitter.is_none();
+        Pace {
+            queued: Duration::ZERO,
+            first_token: span(first * factor),
+            done: span(done * factor),
+            basis: if as_recorded { Basis::Recorded } else { Basis::Modelled },
+        }
+    }
+
+    pub(crate) fn describe_jitter(&self) -> Option<String> {
+        let percent = (self.table.jitter * 1e4).round() / 1e2;
+        self.jitter.map(|_| format!("Each trip's time varies log-normally, by {percent}% of its mean."))
+    }
+}
+
+/// Recorded times, for a reply that may now be longer or shorter.
+fn adjusted(line: Line, timed: Timed, total: f64, output: u64) -> (f64, f64) {
+    let was = timed.usage.unwrap_or(Usage { output, ..Usage::default() });
+    let (before, after) = (line.seconds(&was).1, line.seconds(&Usage { output, ..was }).1);
+    // Subtracting could take a quick trip below zero, so a shorter reply scales it.
+    let done = if after >= before { total + (after - before) } else { total * after / before };
+    // With no first token recorded, the reply came whole.
+    (timed.timing.first_token_ms.map_or(done, |ms| (ms / 1e3).min(done)), done)
+}
+
+/// Whole nanoseconds, and short enough to add up.
+pub(crate) fn span(seconds: f64) -> Duration {
+    Duration::from_nanos((seconds * 1e9).round() as u64).min(TimeSpan::MAX)
+}
