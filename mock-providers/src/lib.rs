@@ -13,6 +13,7 @@ mod digest;
 mod draws;
 mod generated;
 mod latency;
+mod locate;
 mod model;
 mod prices;
 mod provider;

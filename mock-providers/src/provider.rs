@@ -1,7 +1,7 @@
 //! The provider, without I/O: told the time and a request, it gives a timed answer or a rejection.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use toolfare_fixtures::Trace;
@@ -13,6 +13,7 @@ use crate::digest::digest;
 use crate::draws::Draws;
 use crate::generated::Generated;
 use crate::latency::{Pacer, Timed};
+use crate::locate::Locator;
 use crate::model::Models;
 use crate::script::{Script, timed_trips};
 use crate::{
@@ -31,6 +32,8 @@ pub struct Provider {
     model: Option<Text>,
     seed: u64,
     paced: bool,
+    /// Built for the first call that names no place.
+    locator: OnceLock<Locator>,
     cache: Mutex<Store>,
     /// Stands in for the conversation of calls that name none.
     strangers: AtomicU64,
@@ -65,6 +68,7 @@ impl Provider {
             model,
             seed,
             paced: true,
+            locator: OnceLock::new(),
             cache: Mutex::default(),
             strangers: AtomicU64::new(0),
         })
@@ -106,11 +110,23 @@ impl Provider {
         Ok(Answer { place: draft.place, reply: draft.reply, bill, pace })
     }
 
+    /// Whether a client that names no place can be given this trip. It cannot where an equal request
+    /// has another reply: an error that a retry got past, or a second sample of the same prompt.
+    pub fn is_reachable(&self, trace: usize, trip: usize) -> bool {
+        let cue = self.scripts.get(trace).and_then(|script| script.cues.get(trip));
+        let found = cue.and_then(|cue| self.locator().locate(&cue.exchange.request).ok());
+        found.is_some_and(|place| (place.trace, place.trip) == (trace, trip))
+    }
+
+    fn locator(&self) -> &Locator {
+        self.locator.get_or_init(|| Locator::new(&self.scripts))
+    }
+
     fn draft(&self, call: &Call<'_>) -> Result<Draft, Rejection> {
         match call.place {
             _ if self.scripts.is_empty() => Ok(self.generate(call)),
             Some(place) => self.replay(place, call),
-            None => Err(diverged("the request names no trip".into())),
+            None => self.replay(self.locator().locate(call.request).map_err(diverged)?, call),
         }
     }
 

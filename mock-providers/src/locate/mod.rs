@@ -1,0 +1,184 @@
+//! Finds the trip that a request stands for, from the request alone.
+//!
+//! Trips are filed under the model turn that their request ends on. Among those that share the
+//! request's last turn, the closest prompt wins. Nothing is remembered from one request to the next.
+
+mod outline;
+mod turn;
+mod words;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use toolfare_wire::{Finish, Part, Reply, Request, Role, Text};
+
+use self::outline::{Outline, last_turn};
+use self::turn::OPENING;
+use crate::Place;
+use crate::digest::{DigestMap, digest};
+use crate::script::Script;
+
+/// At most this many trips are compared with a request.
+const SHORTLIST: usize = 32;
+/// A word that more trips share than this is not worth counting votes for.
+const COMMON: usize = 512;
+
+pub(crate) struct Locator {
+    entries: Vec<Entry>,
+    /// Indices into `entries`, by the keys of the turn before.
+    after_turn: DigestMap<Vec<usize>>,
+    /// For turns that many trips follow: the same, by (key, feature).
+    by_feature: DigestMap<Vec<usize>>,
+    /// The trip that gave each reply, by the reply's keys.
+    replies: DigestMap<usize>,
+}
+
+struct Entry {
+    place: Place,
+    name: Text,
+    outline: Outline,
+    reply: Reply,
+}
+
+impl Locator {
+    pub(crate) fn new(scripts: &[Script]) -> Self {
+        let (after_turn, by_feature, replies) = Default::default();
+        let mut locator = Self { entries: Vec::new(), after_turn, by_feature, replies };
+        for (trace, script) in scripts.iter().enumerate().filter(|(_, script)| !script.trace.usage_only) {
+            locator.file(trace, script);
+        }
+        for (key, crowd) in locator.after_turn.iter().filter(|(_, trips)| trips.len() > SHORTLIST) {
+            for &index in crowd {
+                let outline = &locator.entries[index].outline;
+                for feature in outline.features().chain([outline.digest()]) {
+                    push_once(locator.by_feature.entry(digest((key, feature))).or_default(), index);
+                }
+            }
+        }
+        locator
+    }
+
+    fn file(&mut self, trace: usize, script: &Script) {
+        let name = Text::from(script.trace.name.as_str());
+        let mut last_replies: HashMap<&Text, Arc<[Part]>> = HashMap::new();
+        for (position, (trip, cue)) in script.trace.trips.iter().zip(&script.cues).enumerate() {
+            let (index, request) = (self.entries.len(), &cue.exchange.request);
+            let issued = last_replies.get(&trip.thread);
+            let mut keys: Vec<u64> = match last_turn(request) {
+                Some((_, turn)) => turn::keys(&turn.parts).collect(),
+                None => vec![OPENING],
+            };
+            match issued {
+                // Another client may send the reply back as it was issued, where this one rewrote it.
+                Some(parts) if !trip.restart && trip.messages.iter().all(|it| it.role != Role::Assistant) => {
+                    keys.extend(turn::keys(parts));
+                }
+                Some(_) => {}
+                None => keys.push(OPENING),
+            }
+            keys.into_iter().for_each(|key| push_once(self.after_turn.entry(key).or_default(), index));
+            if !trip.reply.parts.is_empty() {
+                turn::keys(&trip.reply.parts).for_each(|key| _ = self.replies.entry(key).or_insert(index));
+                last_replies.insert(&trip.thread, trip.reply.parts.clone());
+            }
+            self.entries.push(Entry {
+                place: Place { trace, trip: position, conversation: 0 },
+                name: name.clone(),
+                outline: Outline::of(request),
+                reply: trip.reply.clone(),
+            });
+        }
+    }
+
+    /// The trip to play, or why there is none.
+    pub(crate) fn locate(&self, request: &Request) -> Result<Place, String> {
+        let sent = Outline::of(request);
+        let Some((_, turn)) = last_turn(request) else {
+            return self.best(OPENING, &sent, |_| true).ok_or_else(|| self.explain(OPENING, &sent));
+        };
+        if let Some(place) = turn::keys(&turn.parts).find_map(|key| self.best(key, &sent, |_| true)) {
+            return Ok(place);
+        }
+        if let Some(key) = turn::keys(&turn.parts).find(|key| self.after_turn.contains_key(key)) {
+            return Err(self.explain(key, &sent));
+        }
+        if let Some(&index) = turn::keys(&turn.parts).find_map(|key| self.replies.get(&key)) {
+            return Err(self.entries[index].nearest("the recording has no request after that trip's reply"));
+        }
+        // An example turn in the prompt may be edited like the rest of it.
+        let has_examples = |entry: &Entry| entry.outline.has_model_turns();
+        self.best(OPENING, &sent, has_examples).ok_or_else(|| {
+            let nearest = closest(self.shortlist(OPENING, &sent), &sent);
+            nearest
+                .map_or_else(no_content, |it| it.nearest("the request's last model turn is in no recording"))
+        })
+    }
+
+    fn best(&self, key: u64, sent: &Outline, eligible: impl Fn(&Entry) -> bool) -> Option<Place> {
+        let mut trips = self.shortlist(key, sent);
+        trips.retain(|entry| eligible(entry) && entry.outline.misfit(&entry.reply, sent).is_none());
+        closest(trips, sent).map(|entry| entry.place)
+    }
+
+    fn explain(&self, key: u64, sent: &Outline) -> String {
+        let explained = closest(self.shortlist(key, sent), sent).and_then(|entry| {
+            let misfit = entry.outline.misfit(&entry.reply, sent)?;
+            Some(entry.nearest(&entry.outline.explain(&misfit, sent)))
+        });
+        explained.unwrap_or_else(no_content)
+    }
+
+    /// The trips filed under `key` or, if they are many, those that share most rare features with `sent`.
+    fn shortlist(&self, key: u64, sent: &Outline) -> Vec<&Entry> {
+        let first =
+            |indices: &[usize]| indices.iter().take(SHORTLIST).map(|&index| &self.entries[index]).collect();
+        let filed = self.after_turn.get(&key).map_or(&[][..], Vec::as_slice);
+        if filed.len() <= SHORTLIST {
+            return first(filed);
+        }
+        let sharing = |feature: u64| self.by_feature.get(&digest((key, feature)));
+        if let Some(same) = sharing(sent.digest()) {
+            return first(same);
+        }
+        let mut votes: HashMap<usize, f64> = filed[..SHORTLIST].iter().map(|&index| (index, 0.0)).collect();
+        for trips in sent.features().filter_map(sharing).filter(|trips| trips.len() <= COMMON) {
+            trips.iter().for_each(|&index| *votes.entry(index).or_default() += 1.0 / trips.len() as f64);
+        }
+        let mut ranked: Vec<usize> = votes.keys().copied().collect();
+        ranked.sort_by(|a, b| votes[b].total_cmp(&votes[a]).then(a.cmp(b)));
+        ranked[..SHORTLIST].sort_unstable();
+        first(&ranked)
+    }
+}
+
+/// Of equally close trips, the first that succeeded: a client that retried a recorded error would
+/// send the same request again, and get the same error for ever.
+fn closest<'a>(trips: Vec<&'a Entry>, sent: &Outline) -> Option<&'a Entry> {
+    if trips.len() < 2 {
+        return trips.first().copied();
+    }
+    let succeeded = |reply: &Reply| reply.error.is_none() && reply.finish != Finish::Cut;
+    let scored =
+        trips.into_iter().map(|entry| ((entry.outline.closeness(sent), succeeded(&entry.reply)), entry));
+    scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, entry)| entry)
+}
+
+impl Entry {
+    fn nearest(&self, difference: &str) -> String {
+        let (name, trip) = (&self.name, self.place.trip + 1);
+        format!(
+            "This request fits no trace. The nearest is trip {trip} of {name:?}, but {difference}. If the \
+             change is meant, record the agent again."
+        )
+    }
+}
+
+fn no_content() -> String {
+    "This request fits no trace: none has a first request with content to compare it with.".into()
+}
+
+fn push_once(indices: &mut Vec<usize>, index: usize) {
+    if indices.last() != Some(&index) {
+        indices.push(index);
+    }
+}
