@@ -198,6 +198,6 @@ fn bill(draft: &Draft, usage: Usage, cache_basis: Basis) -> Bill {
 }
 
 fn diverged(message: String) -> Rejection {
-    let error = ApiError { status: 400, code: "diverged".into(), message: message.into() };
+    let error = ApiError { status: 400, code: "diverged".into(), message: message.into(), ..ApiError::default() };
     Rejection { error, retry_after: None, diverged: true }
 }

@@ -14,7 +14,7 @@ use crate::{
 
 /// A reply with all else that its body tells.
 #[derive(Clone, Copy, Debug)]
-pub struct Answer<'a> {
+pub struct Envelope<'a> {
     /// Gives the model's name where the reply has none, and says whether a stream is to carry usage.
     pub request: &'a Request,
     pub reply: &'a Reply,
@@ -57,16 +57,16 @@ impl Protocol {
 
 impl Route {
     /// The JSON body of a reply that is not streamed. For a reply with an error, the error's body.
-    pub fn encode_reply(&self, answer: &Answer) -> Vec<u8> {
-        if let Some(error) = &answer.reply.error {
+    pub fn encode_reply(&self, envelope: &Envelope) -> Vec<u8> {
+        if let Some(error) = &envelope.reply.error {
             return self.protocol.encode_error(error);
         }
         let body = match self.protocol {
-            Protocol::OpenAiChat => chat::reply::whole(answer),
-            Protocol::OpenAiResponses => responses::reply::whole(answer),
-            Protocol::Anthropic => anthropic::reply::whole(answer),
-            Protocol::Gemini => gemini::reply::whole(answer),
-            Protocol::Ollama => ollama::reply::whole(answer, self.dialect),
+            Protocol::OpenAiChat => chat::reply::whole(envelope),
+            Protocol::OpenAiResponses => responses::reply::whole(envelope),
+            Protocol::Anthropic => anthropic::reply::whole(envelope),
+            Protocol::Gemini => gemini::reply::whole(envelope),
+            Protocol::Ollama => ollama::reply::whole(envelope, self.dialect),
         };
         body.into_bytes()
     }
@@ -75,20 +75,20 @@ impl Route {
     ///
     /// A reply with an error ends, after its parts, in the protocol's mid-stream error. One with
     /// [`Finish::Cut`] just stops after its parts.
-    pub fn encode_stream(&self, answer: &Answer, pieces: usize) -> Vec<Frame> {
-        let cutter = Cutter::new(&answer.reply.parts, pieces);
+    pub fn encode_stream(&self, envelope: &Envelope, pieces: usize) -> Vec<Frame> {
+        let cutter = Cutter::new(&envelope.reply.parts, pieces);
         let mut frames = Frames::new(self.syntax());
         match self.protocol {
-            Protocol::OpenAiChat => chat::reply::stream(answer, cutter, &mut frames),
-            Protocol::OpenAiResponses => responses::reply::stream(answer, cutter, &mut frames),
-            Protocol::Anthropic => anthropic::reply::stream(answer, cutter, &mut frames),
-            Protocol::Gemini => gemini::reply::stream(answer, cutter, &mut frames),
-            Protocol::Ollama => ollama::reply::stream(answer, self.dialect, cutter, &mut frames),
+            Protocol::OpenAiChat => chat::reply::stream(envelope, cutter, &mut frames),
+            Protocol::OpenAiResponses => responses::reply::stream(envelope, cutter, &mut frames),
+            Protocol::Anthropic => anthropic::reply::stream(envelope, cutter, &mut frames),
+            Protocol::Gemini => gemini::reply::stream(envelope, cutter, &mut frames),
+            Protocol::Ollama => ollama::reply::stream(envelope, self.dialect, cutter, &mut frames),
         }
-        if let Some(error) = &answer.reply.error {
+        if let Some(error) = &envelope.reply.error {
             self.protocol.interrupt(error, &mut frames);
         }
-        if self.syntax() == Syntax::Array && (answer.is_complete() || answer.reply.error.is_some()) {
+        if self.syntax() == Syntax::Array && (envelope.is_complete() || envelope.reply.error.is_some()) {
             frames.write("]");
         }
         frames.into_frames()
@@ -112,7 +112,7 @@ impl Route {
     }
 }
 
-impl Answer<'_> {
+impl Envelope<'_> {
     pub(crate) fn is_complete(&self) -> bool {
         self.reply.error.is_none() && self.reply.finish != Finish::Cut
     }

@@ -1,5 +1,6 @@
 //! Errors in each protocol's shape.
 
+use crate::refusal::RETRY_IN;
 use crate::shared::frames::Frames;
 use crate::shared::raw::{Raw, nonempty, object, or_null};
 use crate::{ApiError, Protocol, responses};
@@ -8,32 +9,31 @@ impl Protocol {
     /// The JSON body that goes with `error.status`.
     pub fn encode_error(self, error: &ApiError) -> Vec<u8> {
         let tag = object! { "type": (self == Self::Anthropic).then_some("error") };
-        tag.with("error", &self.error_member(error, None)).into_bytes()
+        tag.with("error", &self.error_member(error)).into_bytes()
     }
 
     /// Writes an error that comes after the response has begun.
     pub(crate) fn interrupt(self, error: &ApiError, frames: &mut Frames) {
-        let nested = object! { "error": self.error_member(error, None) };
+        let nested = object! { "error": self.error_member(error) };
         match self {
             Self::Anthropic => frames.named("error", nested),
             // The reference gives the members flat, and the Python SDK raises only if they are nested.
             Self::OpenAiResponses => {
-                let flat =
-                    object! { "code": error.code, "message": error.message, "param": or_null(None::<&str>) };
+                let flat = object! { "code": error.code, "message": error.message, "param": or_null(nonempty(&error.param)) };
                 responses::reply::event(frames, "error", flat.and(nested));
             }
             _ => frames.event(&nested),
         }
     }
 
-    fn error_member(self, error: &ApiError, param: Option<&str>) -> Raw {
-        let ApiError { status, code, message } = error;
+    fn error_member(self, error: &ApiError) -> Raw {
+        let ApiError { status, code, message, param } = error;
         let (openai_type, anthropic_type, google_status) = names(*status);
         match self {
             Self::OpenAiChat | Self::OpenAiResponses => object! {
                 "message": message,
-                "type": openai_type,
-                "param": or_null(param),
+                "type": limited_quota(error).unwrap_or(openai_type),
+                "param": or_null(nonempty(param)),
                 "code": or_null(nonempty(code).filter(|code| *code != openai_type)),
             },
             Self::Anthropic => {
@@ -42,11 +42,24 @@ impl Protocol {
             Self::Gemini => {
                 let is_googles = code.starts_with(|first: char| first.is_ascii_uppercase());
                 let name = if is_googles { code } else { google_status };
-                object! { "code": if *status < 400 { 500 } else { *status }, "message": message, "status": name }
+                object! { "code": if *status < 400 { 500 } else { *status }, "message": message, "status": name }.with("details", &retry_info(message))
             }
             Self::Ollama => Raw::of(nonempty(message).unwrap_or(anthropic_type)),
         }
     }
+}
+
+/// OpenAI gives a rate limit's error the type of the quota that its message names.
+fn limited_quota(error: &ApiError) -> Option<&'static str> {
+    let quota = if error.message.contains(" on requests per ") { "requests" } else { "tokens" };
+    (error.code == "rate_limit_exceeded").then_some(quota)
+}
+
+/// Google repeats the wait that its message gives, in whole seconds.
+fn retry_info(message: &str) -> Option<[Raw; 1]> {
+    let seconds: f64 = message.rsplit_once(RETRY_IN.trim_start())?.1.strip_suffix("s.")?.parse().ok()?;
+    let delay = format!("{}s", seconds.ceil());
+    Some([object! { "@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay }])
 }
 
 /// What OpenAI, Anthropic and Google call an error with this status.

@@ -4,6 +4,12 @@
 //! [`Part`]s; [`Usage`] is the bill in tokens. [`Protocol`] turns them to and from the bytes of
 //! OpenAI Chat, OpenAI Responses, Anthropic Messages, Gemini and Ollama. No other crate knows a
 //! protocol's field names.
+//!
+//! - A client calls [`Protocol::encode_request`] and reads the body with a [`StreamDecoder`].
+//! - A server finds the [`Route`] of a URL, decodes the request, has [`Protocol::validate`] check it,
+//!   and encodes an [`Envelope`] whole or as [`Frame`]s; or it words a [`Refusal`].
+//!
+//! Nothing here does I/O or reads a clock.
 
 mod anthropic;
 mod chat;
@@ -14,21 +20,29 @@ mod error_body;
 mod gemini;
 mod ollama;
 mod protocol;
+mod quota;
+mod refusal;
 mod reply;
 mod request;
 mod responses;
 mod route;
+mod sdk;
 mod shared;
+mod side_routes;
 mod text;
 mod usage;
+mod validate;
 
 pub use content::{CallKind, Media, Message, Opaque, Part, Reasoning, Role, ToolCall, ToolResult};
 pub use decode::{DecodeError, StreamDecoder};
-pub use encode::{Answer, Frame, Phase};
+pub use encode::{Envelope, Frame, Phase};
 pub use protocol::Protocol;
+pub use quota::{Quota, QuotaState, RateLimit, retry_after};
+pub use refusal::Refusal;
 pub use reply::{ApiError, Finish, Reply};
 pub use request::{CacheMark, MarkAt, OutputSchema, Request, Settings, Tool, ToolChoice, ToolKind};
 pub use route::Route;
+pub use side_routes::{CountRoute, describe_server};
 pub use text::{Json, Text, embedded};
 pub use usage::Usage;
 

@@ -58,4 +58,7 @@ pub struct ApiError {
     pub code: Text,
     #[serde(default, skip_serializing_if = "Text::is_empty")]
     pub message: Text,
+    /// The member of the request that was at fault, where the provider names one.
+    #[serde(default, skip_serializing_if = "Text::is_empty")]
+    pub param: Text,
 }

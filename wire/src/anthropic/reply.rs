@@ -4,25 +4,26 @@ use super::request::text_block;
 use crate::shared::frames::{Cutter, Frames};
 use crate::shared::outgoing::{arguments_object, opaque_block};
 use crate::shared::raw::{EMPTY_LIST, Emit, NULL, Raw, object};
-use crate::{Answer, Finish, Part, Phase, Protocol, Reasoning, ToolCall, Usage};
+use crate::{Envelope, Finish, Part, Phase, Protocol, Reasoning, ToolCall, Usage};
 
-pub(crate) fn whole(answer: &Answer) -> Raw {
-    let blocks = answer.reply.parts.iter().enumerate().filter_map(|(index, part)| block(answer, index, part));
+pub(crate) fn whole(envelope: &Envelope) -> Raw {
+    let blocks =
+        envelope.reply.parts.iter().enumerate().filter_map(|(index, part)| block(envelope, index, part));
     // Clients take usage for granted in this protocol.
-    let usage = usage(answer.usage.unwrap_or_default());
-    head(answer).with("content", &blocks.collect::<Vec<_>>()).and(stop(answer)).with("usage", &usage)
+    let usage = usage(envelope.usage.unwrap_or_default());
+    head(envelope).with("content", &blocks.collect::<Vec<_>>()).and(stop(envelope)).with("usage", &usage)
 }
 
-fn head(answer: &Answer) -> Raw {
-    object! { "id": answer.id("msg_"), "type": "message", "role": "assistant", "model": answer.model() }
+fn head(envelope: &Envelope) -> Raw {
+    object! { "id": envelope.id("msg_"), "type": "message", "role": "assistant", "model": envelope.model() }
 }
 
-fn stop(answer: &Answer) -> Raw {
-    let reason = match answer.reply.finish {
+fn stop(envelope: &Envelope) -> Raw {
+    let reason = match envelope.reply.finish {
         Finish::Length => "max_tokens",
         Finish::Filtered => "refusal",
         Finish::Paused => "pause_turn",
-        _ if answer.reply.calls().next().is_some() => "tool_use",
+        _ if envelope.reply.calls().next().is_some() => "tool_use",
         _ => "end_turn",
     };
     object! { "stop_reason": reason, "stop_sequence": NULL }
@@ -42,13 +43,13 @@ fn usage(usage: Usage) -> Raw {
     }
 }
 
-fn block(answer: &Answer, index: usize, part: &Part) -> Option<Raw> {
+fn block(envelope: &Envelope, index: usize, part: &Part) -> Option<Raw> {
     match part {
         Part::Text(text) => Some(text_block(text)),
         Part::Reasoning(reasoning) if reasoning.text.is_empty() && reasoning.signature.is_none() => None,
         Part::Reasoning(reasoning) => Some(reasoning_block(reasoning)),
         Part::Call(call) => {
-            Some(call_block(call, &answer.call_id("toolu_", index, call), &arguments_object(call)))
+            Some(call_block(call, &envelope.call_id("toolu_", index, call), &arguments_object(call)))
         }
         Part::Opaque(opaque) => opaque_block(opaque, Protocol::Anthropic),
         Part::Result(_) | Part::Media(_) => None,
@@ -68,19 +69,19 @@ pub(super) fn call_block(call: &ToolCall, id: &str, input: &impl Emit) -> Raw {
     object! { "type": "tool_use", "id": id, "name": call.name, "input": input, "caller": call.caller }
 }
 
-pub(crate) fn stream(answer: &Answer, cutter: Cutter, frames: &mut Frames) {
-    let total = answer.usage.unwrap_or_default();
+pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
+    let total = envelope.usage.unwrap_or_default();
     let started = object! {
         "content": EMPTY_LIST,
         "stop_reason": NULL,
         "stop_sequence": NULL,
         "usage": usage(Usage { output: total.output.min(1), reasoning: 0, ..total }),
     };
-    frames.named("message_start", object! { "message": head(answer).and(started) });
+    frames.named("message_start", object! { "message": head(envelope).and(started) });
     frames.end_frame(Phase::Opening);
-    let carried = answer.reply.parts.iter().enumerate();
+    let carried = envelope.reply.parts.iter().enumerate();
     let carried =
-        carried.filter_map(|(position, part)| Some((position, part, block(answer, position, part)?)));
+        carried.filter_map(|(position, part)| Some((position, part, block(envelope, position, part)?)));
     for (index, (position, part, whole)) in carried.enumerate() {
         let mut block = BlockStream { index, cutter, frames };
         match part {
@@ -95,15 +96,15 @@ pub(crate) fn stream(answer: &Answer, cutter: Cutter, frames: &mut Frames) {
                 reasoning.signature.iter().for_each(|text| block.delta("signature_delta", "signature", text));
             }
             Part::Call(call) => {
-                let start = call_block(call, &answer.call_id("toolu_", position, call), &object! {});
+                let start = call_block(call, &envelope.call_id("toolu_", position, call), &object! {});
                 block.grow(start, "input_json_delta", "partial_json", arguments_object(call).text());
             }
             _ => block.start(whole),
         }
         frames.named("content_block_stop", object! { "index": index });
     }
-    if answer.is_complete() {
-        frames.named("message_delta", object! { "delta": stop(answer), "usage": usage(total) });
+    if envelope.is_complete() {
+        frames.named("message_delta", object! { "delta": stop(envelope), "usage": usage(total) });
         frames.named("message_stop", object! {});
     }
 }

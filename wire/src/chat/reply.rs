@@ -4,14 +4,14 @@ use crate::shared::frames::{Cutter, Frames};
 use crate::shared::openai_encode as openai;
 use crate::shared::raw::{EMPTY_LIST, NULL, Raw, if_any, object, or_null};
 use crate::shared::values::{joined_text, reasoning_text};
-use crate::{Answer, CallKind, Finish, Part, Phase, Protocol, ToolCall};
+use crate::{CallKind, Envelope, Finish, Part, Phase, Protocol, ToolCall};
 
 const USAGE_NAMES: [&str; 4] =
     ["prompt_tokens", "prompt_tokens_details", "completion_tokens", "completion_tokens_details"];
 
-pub(crate) fn whole(answer: &Answer) -> Raw {
-    let parts = &answer.reply.parts;
-    let ids: Vec<_> = answer.calls("call_").collect();
+pub(crate) fn whole(envelope: &Envelope) -> Raw {
+    let parts = &envelope.reply.parts;
+    let ids: Vec<_> = envelope.calls("call_").collect();
     let calls: Vec<_> = ids.iter().map(|(call, id)| (*call, id.as_str())).collect();
     let text = joined_text(parts.iter()).or(calls.is_empty().then(String::new));
     let message = object! {
@@ -24,17 +24,17 @@ pub(crate) fn whole(answer: &Answer) -> Raw {
         "index": 0,
         "message": message.and(call_members(&calls)),
         "logprobs": NULL,
-        "finish_reason": finish_reason(answer),
+        "finish_reason": finish_reason(envelope),
     };
-    head(answer, "chat.completion").with("choices", &[choice]).with("usage", &usage(answer))
+    head(envelope, "chat.completion").with("choices", &[choice]).with("usage", &usage(envelope))
 }
 
-fn head(answer: &Answer, kind: &str) -> Raw {
-    object! { "id": answer.id("chatcmpl-"), "object": kind, "created": answer.created, "model": answer.model() }
+fn head(envelope: &Envelope, kind: &str) -> Raw {
+    object! { "id": envelope.id("chatcmpl-"), "object": kind, "created": envelope.created, "model": envelope.model() }
 }
 
-fn usage(answer: &Answer) -> Option<Raw> {
-    answer.usage.map(|usage| openai::usage(usage, USAGE_NAMES))
+fn usage(envelope: &Envelope) -> Option<Raw> {
+    envelope.usage.map(|usage| openai::usage(usage, USAGE_NAMES))
 }
 
 /// The older form holds one call only.
@@ -67,54 +67,54 @@ fn tool_call(call: &ToolCall, id: &str, arguments: &str) -> Raw {
         .with("extra_content", &signature)
 }
 
-fn finish_reason(answer: &Answer) -> &'static str {
-    match answer.reply.finish {
+fn finish_reason(envelope: &Envelope) -> &'static str {
+    match envelope.reply.finish {
         Finish::Length => "length",
         Finish::Filtered => "content_filter",
-        _ if is_legacy(answer.reply.calls()) => "function_call",
-        _ if answer.reply.calls().next().is_some() => "tool_calls",
+        _ if is_legacy(envelope.reply.calls()) => "function_call",
+        _ if envelope.reply.calls().next().is_some() => "tool_calls",
         _ => "stop",
     }
 }
 
-pub(crate) fn stream(answer: &Answer, cutter: Cutter, frames: &mut Frames) {
-    let head = head(answer, "chat.completion.chunk");
-    let no_usage = answer.request.stream_usage.then_some(NULL);
+pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
+    let head = head(envelope, "chat.completion.chunk");
+    let no_usage = envelope.request.stream_usage.then_some(NULL);
     let chunk = |delta: Raw, finish: Option<&str>| {
         let choice = object! { "index": 0, "delta": delta, "finish_reason": or_null(finish) };
         head.clone().with("choices", &[choice]).with("usage", &no_usage)
     };
-    let parts = &answer.reply.parts;
+    let parts = &envelope.reply.parts;
     let only_calls =
-        answer.reply.calls().next().is_some() && !parts.iter().any(|part| matches!(part, Part::Text(_)));
+        envelope.reply.calls().next().is_some() && !parts.iter().any(|part| matches!(part, Part::Text(_)));
     frames.event(&chunk(
         object! { "role": "assistant", "content": or_null((!only_calls).then_some("")) },
         None,
     ));
     frames.end_frame(Phase::Opening);
-    for delta in deltas(answer, cutter) {
+    for delta in deltas(envelope, cutter) {
         frames.event(&chunk(delta, None));
         frames.end_frame(Phase::Content);
     }
-    if answer.is_complete() {
-        frames.event(&chunk(object! {}, Some(finish_reason(answer))));
-        if let Some(usage) = usage(answer).filter(|_| answer.request.stream_usage) {
+    if envelope.is_complete() {
+        frames.event(&chunk(object! {}, Some(finish_reason(envelope))));
+        if let Some(usage) = usage(envelope).filter(|_| envelope.request.stream_usage) {
             frames.event(&head.with("choices", EMPTY_LIST).with("usage", &usage));
         }
         frames.write("data: [DONE]\n\n");
     }
 }
 
-fn deltas(answer: &Answer, cutter: Cutter) -> Vec<Raw> {
-    let parts = &answer.reply.parts;
+fn deltas(envelope: &Envelope, cutter: Cutter) -> Vec<Raw> {
+    let parts = &envelope.reply.parts;
     let mut deltas = Vec::new();
     for (key, text) in
         [("reasoning_content", reasoning_text(parts.iter())), ("content", joined_text(parts.iter()))]
     {
         deltas.extend(cutter.cut(&text.unwrap_or_default()).map(|piece| Raw::object().with(key, piece)));
     }
-    let legacy = is_legacy(answer.reply.calls());
-    for (index, (call, id)) in answer.calls("call_").enumerate() {
+    let legacy = is_legacy(envelope.reply.calls());
+    for (index, (call, id)) in envelope.calls("call_").enumerate() {
         let (kind, key) = spelling(call);
         let listed = |call: Raw| object! { "tool_calls": [object! { "index": index }.and(call)] };
         let mut pieces = cutter.cut(&call.arguments);

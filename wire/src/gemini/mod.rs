@@ -3,3 +3,4 @@
 pub(crate) mod decode;
 pub(crate) mod reply;
 pub(crate) mod request;
+pub(crate) mod rules;

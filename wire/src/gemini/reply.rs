@@ -4,36 +4,36 @@ use crate::shared::frames::{Cutter, Frames};
 use crate::shared::outgoing::{arguments_object, as_object, opaque_block};
 use crate::shared::raw::{Raw, if_any, nonempty, object};
 use crate::shared::values::split_data_url;
-use crate::{Answer, Finish, Media, Part, Phase, Protocol, Text, ToolResult, Usage};
+use crate::{Envelope, Finish, Media, Part, Phase, Protocol, Text, ToolResult, Usage};
 
-pub(crate) fn whole(answer: &Answer) -> Raw {
-    chunk(answer, &identity(answer), &parts(&answer.reply.parts, None), true)
+pub(crate) fn whole(envelope: &Envelope) -> Raw {
+    chunk(envelope, &identity(envelope), &parts(&envelope.reply.parts, None), true)
 }
 
 /// The last chunk carries both the end of the content and the finish, and calls come together:
 /// SDKs that run tools themselves look for them in one chunk.
-pub(crate) fn stream(answer: &Answer, cutter: Cutter, frames: &mut Frames) {
-    let all = &answer.reply.parts;
+pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
+    let all = &envelope.reply.parts;
     let (before, from_calls) =
         all.split_at(all.iter().position(|part| part.as_call().is_some()).unwrap_or(all.len()));
     let (pieces, calls) = (parts(before, Some(cutter)), parts(from_calls, None));
     let mut chunks: Vec<&[Raw]> = pieces.chunks(1).collect();
-    if !calls.is_empty() || (chunks.is_empty() && answer.is_complete()) {
+    if !calls.is_empty() || (chunks.is_empty() && envelope.is_complete()) {
         chunks.push(&calls);
     }
-    let identity = identity(answer);
+    let identity = identity(envelope);
     for (index, parts) in chunks.iter().enumerate() {
-        frames.event(&chunk(answer, &identity, parts, index + 1 == chunks.len() && answer.is_complete()));
+        frames.event(&chunk(envelope, &identity, parts, index + 1 == chunks.len() && envelope.is_complete()));
         frames.end_frame(Phase::Content);
     }
 }
 
-fn identity(answer: &Answer) -> Raw {
-    object! { "modelVersion": answer.model(), "responseId": answer.id("") }
+fn identity(envelope: &Envelope) -> Raw {
+    object! { "modelVersion": envelope.model(), "responseId": envelope.id("") }
 }
 
-fn chunk(answer: &Answer, identity: &Raw, parts: &[Raw], is_last: bool) -> Raw {
-    let finish = match answer.reply.finish {
+fn chunk(envelope: &Envelope, identity: &Raw, parts: &[Raw], is_last: bool) -> Raw {
+    let finish = match envelope.reply.finish {
         Finish::Length => "MAX_TOKENS",
         Finish::Filtered => "SAFETY",
         _ => "STOP",
@@ -43,7 +43,7 @@ fn chunk(answer: &Answer, identity: &Raw, parts: &[Raw], is_last: bool) -> Raw {
         "finishReason": is_last.then_some(finish),
         "index": 0,
     };
-    object! { "candidates": [candidate], "usageMetadata": answer.usage.filter(|_| is_last).map(usage) }
+    object! { "candidates": [candidate], "usageMetadata": envelope.usage.filter(|_| is_last).map(usage) }
         .and(identity.clone())
 }
 

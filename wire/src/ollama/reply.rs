@@ -5,27 +5,27 @@ use crate::shared::frames::{Cutter, Frames};
 use crate::shared::outgoing::arguments_object;
 use crate::shared::raw::{Raw, if_any, nonempty, object};
 use crate::shared::values::{joined_text, reasoning_text, rfc3339, split_data_url};
-use crate::{Answer, Finish, Part, Phase, Role};
+use crate::{Envelope, Finish, Part, Phase, Role};
 
-pub(crate) fn whole(answer: &Answer, dialect: Dialect) -> Raw {
-    let parts = &answer.reply.parts;
-    head(answer).and(content(dialect, &words(parts), calls(parts))).and(end(answer))
+pub(crate) fn whole(envelope: &Envelope, dialect: Dialect) -> Raw {
+    let parts = &envelope.reply.parts;
+    head(envelope).and(content(dialect, &words(parts), calls(parts))).and(end(envelope))
 }
 
-pub(crate) fn stream(answer: &Answer, dialect: Dialect, cutter: Cutter, frames: &mut Frames) {
-    let head = head(answer);
-    let Words { text, thinking } = words(&answer.reply.parts);
+pub(crate) fn stream(envelope: &Envelope, dialect: Dialect, cutter: Cutter, frames: &mut Frames) {
+    let head = head(envelope);
+    let Words { text, thinking } = words(&envelope.reply.parts);
     let mut line = |words: Words<&str>, calls| {
         frames.event(&head.clone().and(content(dialect, &words, calls)).with("done", &false));
         frames.end_frame(Phase::Content);
     };
     cutter.cut(&thinking).for_each(|thinking| line(Words { text: "", thinking }, None));
     cutter.cut(&text).for_each(|text| line(Words { text, thinking: "" }, None));
-    if let Some(calls) = calls(&answer.reply.parts) {
+    if let Some(calls) = calls(&envelope.reply.parts) {
         line(Words::default(), Some(calls));
     }
-    if answer.is_complete() {
-        frames.event(&head.and(content(dialect, &Words::<&str>::default(), None)).and(end(answer)));
+    if envelope.is_complete() {
+        frames.event(&head.and(content(dialect, &Words::<&str>::default(), None)).and(end(envelope)));
     }
 }
 
@@ -71,16 +71,16 @@ pub(super) fn message(role: Role, parts: &[Part]) -> Raw {
         .with("images", &if_any(images))
 }
 
-fn head(answer: &Answer) -> Raw {
-    object! { "model": answer.model(), "created_at": rfc3339(answer.created) }
+fn head(envelope: &Envelope) -> Raw {
+    object! { "model": envelope.model(), "created_at": rfc3339(envelope.created) }
 }
 
-fn end(answer: &Answer) -> Raw {
+fn end(envelope: &Envelope) -> Raw {
     object! {
         "done": true,
-        "done_reason": if answer.reply.finish == Finish::Length { "length" } else { "stop" },
-        "prompt_eval_count": answer.usage.map(|usage| usage.input),
-        "prompt_eval_cached_count": answer.usage.map(|usage| usage.cache_read).filter(|count| *count > 0),
-        "eval_count": answer.usage.map(|usage| usage.output),
+        "done_reason": if envelope.reply.finish == Finish::Length { "length" } else { "stop" },
+        "prompt_eval_count": envelope.usage.map(|usage| usage.input),
+        "prompt_eval_cached_count": envelope.usage.map(|usage| usage.cache_read).filter(|count| *count > 0),
+        "eval_count": envelope.usage.map(|usage| usage.output),
     }
 }

@@ -4,38 +4,38 @@ use crate::shared::frames::{Cutter, Frames};
 use crate::shared::openai_encode as openai;
 use crate::shared::outgoing::opaque_block;
 use crate::shared::raw::{EMPTY_LIST, NULL, Raw, nonempty, object, or_null};
-use crate::{Answer, CallKind, Finish, Opaque, Part, Phase, Protocol, Reasoning, Text, ToolCall};
+use crate::{CallKind, Envelope, Finish, Opaque, Part, Phase, Protocol, Reasoning, Text, ToolCall};
 
 const USAGE_NAMES: [&str; 4] =
     ["input_tokens", "input_tokens_details", "output_tokens", "output_tokens_details"];
 
-pub(crate) fn whole(answer: &Answer) -> Raw {
-    let output: Vec<_> = items(answer).map(|item| item.write(true)).collect();
-    let reason = incomplete_reason(answer);
-    head(answer).and(object! {
+pub(crate) fn whole(envelope: &Envelope) -> Raw {
+    let output: Vec<_> = items(envelope).map(|item| item.write(true)).collect();
+    let reason = incomplete_reason(envelope);
+    head(envelope).and(object! {
         "status": if reason.is_some() { "incomplete" } else { "completed" },
         "incomplete_details": or_null(reason.map(|reason| object! { "reason": reason })),
         "output": output,
-        "usage": or_null(answer.usage.map(|usage| openai::usage(usage, USAGE_NAMES))),
+        "usage": or_null(envelope.usage.map(|usage| openai::usage(usage, USAGE_NAMES))),
     })
 }
 
-fn head(answer: &Answer) -> Raw {
+fn head(envelope: &Envelope) -> Raw {
     object! {
-        "id": answer.id("resp_"),
+        "id": envelope.id("resp_"),
         "object": "response",
-        "created_at": answer.created,
-        "model": answer.model(),
+        "created_at": envelope.created,
+        "model": envelope.model(),
         "error": NULL,
-        "previous_response_id": or_null(answer.request.previous_response_id.as_ref()),
-        "parallel_tool_calls": answer.request.settings.parallel_tool_calls.unwrap_or(true),
+        "previous_response_id": or_null(envelope.request.previous_response_id.as_ref()),
+        "parallel_tool_calls": envelope.request.settings.parallel_tool_calls.unwrap_or(true),
         "tool_choice": "auto",
         "tools": EMPTY_LIST,
     }
 }
 
-fn incomplete_reason(answer: &Answer) -> Option<&'static str> {
-    match answer.reply.finish {
+fn incomplete_reason(envelope: &Envelope) -> Option<&'static str> {
+    match envelope.reply.finish {
         Finish::Length => Some("max_output_tokens"),
         Finish::Filtered => Some("content_filter"),
         _ => None,
@@ -78,16 +78,16 @@ enum Item<'a> {
     Opaque(Raw),
 }
 
-fn items<'a>(answer: &'a Answer) -> impl Iterator<Item = Item<'a>> {
-    answer.reply.parts.iter().enumerate().filter_map(|(index, part)| {
-        let id = |prefix| answer.part_id(prefix, index);
+fn items<'a>(envelope: &'a Envelope) -> impl Iterator<Item = Item<'a>> {
+    envelope.reply.parts.iter().enumerate().filter_map(|(index, part)| {
+        let id = |prefix| envelope.part_id(prefix, index);
         match part {
             Part::Text(text) => Some(Item::Message(id("msg_"), text)),
             Part::Reasoning(reasoning) => {
                 Some(Item::Reasoning(reasoning.id.clone().unwrap_or_else(|| id("rs_")), reasoning))
             }
             Part::Call(call) => {
-                Some(Item::Call { id: id("fc_"), call_id: answer.call_id("call_", index, call), call })
+                Some(Item::Call { id: id("fc_"), call_id: envelope.call_id("call_", index, call), call })
             }
             Part::Opaque(opaque) if !is_content_block(opaque) => {
                 opaque_block(opaque, Protocol::OpenAiResponses).map(Item::Opaque)
@@ -118,14 +118,14 @@ impl Item<'_> {
     }
 }
 
-pub(crate) fn stream(answer: &Answer, cutter: Cutter, frames: &mut Frames) {
+pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
     let started =
         object! { "status": "in_progress", "incomplete_details": NULL, "output": EMPTY_LIST, "usage": NULL };
-    let started = object! { "response": head(answer).and(started) };
+    let started = object! { "response": head(envelope).and(started) };
     event(frames, "response.created", started.clone());
     event(frames, "response.in_progress", started);
     frames.end_frame(Phase::Opening);
-    for (index, item) in items(answer).enumerate() {
+    for (index, item) in items(envelope).enumerate() {
         event(
             frames,
             "response.output_item.added",
@@ -138,10 +138,10 @@ pub(crate) fn stream(answer: &Answer, cutter: Cutter, frames: &mut Frames) {
             object! { "output_index": index, "item": item.write(true) },
         );
     }
-    if answer.is_complete() {
+    if envelope.is_complete() {
         let kind =
-            if incomplete_reason(answer).is_some() { "response.incomplete" } else { "response.completed" };
-        event(frames, kind, object! { "response": whole(answer) });
+            if incomplete_reason(envelope).is_some() { "response.incomplete" } else { "response.completed" };
+        event(frames, kind, object! { "response": whole(envelope) });
     }
 }
 

@@ -45,6 +45,7 @@ pub(crate) fn api_error(status: u16, error: &Node) -> ApiError {
         status,
         code: code.unwrap_or_else(|| error.get("code").text_or_json()),
         message: error.get("message").or(error.get("detail")).or(error).text_or_json(),
+        param: error.get("param").text(),
     }
 }
 

@@ -8,5 +8,6 @@ pub(crate) mod node;
 pub(crate) mod openai_decode;
 pub(crate) mod openai_encode;
 pub(crate) mod outgoing;
+pub(crate) mod pairing;
 pub(crate) mod raw;
 pub(crate) mod values;
