@@ -29,6 +29,13 @@ impl Provider {
             all.extend(self.about_generated_text());
         }
         all.extend(self.pacer.describe_jitter().map(|sentence| ("provider.latency.jitter", sentence)));
+        all.extend(self.config.faults.describe().map(|sentence| ("provider.faults", sentence)));
+        all.extend(self.config.slots.map(|slots| {
+            (
+                "provider.slots",
+                format!("Requests run {slots} at a time, each at full speed; the rest wait in order."),
+            )
+        }));
         let mut seen = HashSet::new();
         all.retain(|assumption| seen.insert(assumption.clone()));
         all.sort_by_key(|(key, _)| *key);
@@ -37,7 +44,7 @@ impl Provider {
 
     fn about_trips(&self, cue: &Cue, case: Case) -> Vec<Assumption> {
         let (model, recorded) = (&*cue.model, &*cue.anchor.model);
-        let mut all = vec![about_price(model)];
+        let mut all: Vec<_> = self.about_model(model).collect();
         if !case.same_model {
             let tokens = match (case.usage_only, model.family == recorded.family) {
                 (true, _) => "with the recorded token counts, as there is no content to recount",
@@ -61,8 +68,13 @@ impl Provider {
     fn about_generated_text(&self) -> Vec<Assumption> {
         let length = format!("Every reply is {} tokens of generated text.", self.generated.tokens);
         let models = self.models.seen();
-        let each = models.iter().flat_map(|model| [about_price(model), self.about_speed(model)]);
+        let each = models.iter().flat_map(|model| self.about_model(model).chain([self.about_speed(model)]));
         each.chain([("provider.reply_tokens", length)]).collect()
+    }
+
+    fn about_model(&self, model: &Model) -> impl Iterator<Item = Assumption> {
+        let quota = self.pressure.quota.as_ref().map(|quota| ("provider.quota", quota.describe(model)));
+        quota.into_iter().chain([("provider.prices", model.quote.describe(&model.name))])
     }
 
     fn about_speed(&self, model: &Model) -> Assumption {
@@ -96,10 +108,6 @@ impl Case {
             timed: provider.pacer.recorded_total(trip.timing, same_model).is_some(),
         }
     }
-}
-
-fn about_price(model: &Model) -> Assumption {
-    ("provider.prices", model.quote.describe(&model.name))
 }
 
 fn about_cache(model: &Model, case: Case) -> Option<String> {

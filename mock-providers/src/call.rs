@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use toolfare_wire::{ApiError, Protocol, Reply, Request, Text, Usage};
+use toolfare_wire::{Protocol, Reply, Request, Text, Usage};
+
+use crate::{BucketState, Fault};
 
 /// A request as it reaches the provider.
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +57,13 @@ pub struct Pace {
     pub basis: Basis,
 }
 
+impl Pace {
+    pub(crate) fn delayed(self, delay: Duration) -> Self {
+        let basis = if delay.is_zero() { self.basis } else { Basis::Modelled };
+        Self { first_token: self.first_token + delay, done: self.done + delay, basis, ..self }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Answer {
     /// `None` for generated text.
@@ -63,13 +72,8 @@ pub struct Answer {
     pub reply: Reply,
     pub bill: Bill,
     pub pace: Pace,
-}
-
-/// A request that the provider turned away unbilled.
-#[derive(Clone, Debug)]
-pub struct Rejection {
-    pub error: ApiError,
-    pub retry_after: Option<Duration>,
-    /// The request fits no trace.
-    pub diverged: bool,
+    /// An injected fault, which `reply`, `bill` and `pace` already reflect.
+    pub fault: Option<Fault>,
+    /// The model's buckets after this call; empty without a quota.
+    pub quota: Vec<BucketState>,
 }

@@ -10,7 +10,7 @@ use jiff::SignedDuration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{CacheMode, Latency, ModelPrices};
+use crate::{CacheMode, FaultConfig, Latency, ModelPrices, QuotaConfig};
 
 /// How the mock provider bills and paces its replies.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +38,15 @@ pub struct ProviderConfig {
     /// Prices by model name, for a negotiated rate or a model that is not listed.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub prices: BTreeMap<String, ModelPrices>,
+    /// How many requests a self-hosted server works on at once; the rest wait their turn. Each runs
+    /// at full speed, so set the latency that was measured with all slots busy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slots: Option<usize>,
+    /// How many requests may wait for a slot before the next gets a 503. By default, any number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_queue: Option<usize>,
+    pub quota: QuotaConfig,
+    pub faults: FaultConfig,
 }
 
 #[derive(Debug, thiserror::Error)]

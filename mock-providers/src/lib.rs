@@ -11,24 +11,32 @@ mod call;
 mod config;
 mod digest;
 mod draws;
+mod faults;
 mod generated;
 mod latency;
 mod locate;
 mod model;
+mod pressure;
 mod prices;
 mod provider;
+mod quota;
+mod rejection;
 mod script;
+mod slots;
 pub mod tokens;
 mod unchanged;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cache::{Block, CacheMode, PrefixBreak, prefix_break};
-pub use call::{Answer, Basis, Bill, Call, Pace, Place, Rejection};
+pub use call::{Answer, Basis, Bill, Call, Pace, Place};
 pub use config::{ConfigError, ProviderConfig, TimeSpan};
+pub use faults::{Fault, FaultConfig, Outage};
 pub use latency::{Latency, LatencySource, LatencyTable};
 pub use prices::{ModelPrices, ModelRef, PriceList, Tariff};
 pub use provider::Provider;
+pub use quota::{BucketState, Limit, QuotaConfig, QuotaRules, Tier};
+pub use rejection::{Cause, Rejection};
 
 /// A panic while serving one request must not fail all the others.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

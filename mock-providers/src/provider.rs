@@ -1,24 +1,22 @@
 //! The provider, without I/O: told the time and a request, it gives a timed answer or a rejection.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use toolfare_fixtures::Trace;
-use toolfare_wire::{ApiError, Reply, Text, Usage};
+use toolfare_wire::{Reply, Text, Usage};
 
-use crate::billing::{CachePolicy, CacheUse, Count, Sent};
-use crate::cache::Store;
-use crate::digest::digest;
+use crate::billing::{CachePolicy, Count, Sent};
 use crate::draws::Draws;
 use crate::generated::Generated;
 use crate::latency::{Pacer, Timed};
 use crate::locate::Locator;
 use crate::model::Models;
+use crate::pressure::Pressure;
 use crate::script::{Script, timed_trips};
 use crate::{
     Answer, Basis, Bill, CacheMode, Call, ConfigError, ModelRef, Place, PriceList, ProviderConfig, Rejection,
-    lock,
 };
 
 /// One provider account: its cache, quota and slots are shared by all the calls it handles.
@@ -28,13 +26,13 @@ pub struct Provider {
     pub(crate) models: Models,
     pub(crate) pacer: Pacer,
     pub(crate) generated: Generated,
+    pub(crate) pressure: Pressure,
     /// `config.model`, as requests name models.
     model: Option<Text>,
     seed: u64,
     paced: bool,
     /// Built for the first call that names no place.
     locator: OnceLock<Locator>,
-    cache: Mutex<Store>,
     /// Stands in for the conversation of calls that name none.
     strangers: AtomicU64,
 }
@@ -54,6 +52,7 @@ impl Provider {
         if model.as_ref().is_some_and(Text::is_empty) {
             return Err(ConfigError("provider.model is empty; name a model or leave the key out".into()));
         }
+        config.faults.check()?;
         let models = Models::new(PriceList::new(config)?);
         let scripts: Vec<Script> = traces
             .into_iter()
@@ -63,13 +62,13 @@ impl Provider {
             config: config.clone(),
             pacer: Pacer::new(config.latency.as_ref(), || timed_trips(&scripts))?,
             generated: Generated::new(config.reply_tokens)?,
+            pressure: Pressure::new(config)?,
             scripts,
             models,
             model,
             seed,
             paced: true,
             locator: OnceLock::new(),
-            cache: Mutex::default(),
             strangers: AtomicU64::new(0),
         })
     }
@@ -86,28 +85,31 @@ impl Provider {
 
     /// `now` is the time since the run began, on whichever clock the caller keeps.
     pub fn handle(&self, now: Duration, call: Call<'_>) -> Result<Answer, Rejection> {
-        let draft = self.draft(&call)?;
-        let draws = self.draws(&call, draft.place);
-        let count = &*draft.count;
-        let owner = call.place.map(|place| digest((place.trace, place.conversation)));
-        let (usage, cache_basis, found) = match &count.cache {
-            CacheUse::Settled(basis) => (count.usage, *basis, None),
-            CacheUse::Warming(basis, plan) => (count.usage, *basis, Some((plan, Default::default()))),
-            CacheUse::Modelled(plan) => {
-                let found = lock(&self.cache).look_up(now, owner, plan);
-                (found.split.applied_to(count.usage), Basis::Modelled, Some((plan, found)))
-            }
-        };
-        let pace = self.pacer.pace(&count.model.quote.id, &usage, draft.timed, draws);
-        if let Some((plan, found)) = found {
-            let mut cache = lock(&self.cache);
-            cache.keep(now, if self.paced { now + pace.first_token } else { now }, owner, plan, found);
-            if let Some(owner) = owner.filter(|_| self.ends_its_trace(draft.place)) {
-                cache.forget(owner);
-            }
+        let Draft { place, reply, count, timed } = self.draft(&call)?;
+        let draws = self.draws(&call, place);
+        let fault = self.config.faults.draw(now, draws, call.request.stream);
+        if let Some(rejection) = fault.and_then(|fault| Rejection::of_fault(call.protocol, fault)) {
+            return Err(rejection);
         }
-        let bill = bill(&draft, usage, cache_basis);
-        Ok(Answer { place: draft.place, reply: draft.reply, bill, pace })
+        let (usage, cache_basis, found) = self.pressure.read_cache(now, &call, &count);
+        let mut answer = Answer {
+            place,
+            bill: unpriced_bill(&count, usage, cache_basis),
+            pace: self.pacer.pace(&count.model.quote.id, &usage, timed, draws),
+            fault: fault.filter(|_| reply.error.is_none()),
+            quota: Vec::new(),
+            reply,
+        };
+        self.config.faults.strike(call.protocol, &mut answer);
+        answer.bill.cost_usd = cost(&count, &answer);
+        answer.quota = self.pressure.admit(now, &call, &count, &answer.bill.usage)?;
+        answer.pace = self.pressure.queue(now, &call, answer.pace)?;
+        let delay = if self.paced { answer.pace.first_token } else { Duration::ZERO };
+        self.pressure.write_cache(now, delay, &call, &count, found);
+        if answer.fault.is_none() && self.ends_its_trace(place) {
+            self.pressure.end_conversation(&call);
+        }
+        Ok(answer)
     }
 
     /// Whether a client that names no place can be given this trip. It cannot where an equal request
@@ -123,18 +125,35 @@ impl Provider {
     }
 
     fn draft(&self, call: &Call<'_>) -> Result<Draft, Rejection> {
-        match call.place {
-            _ if self.scripts.is_empty() => Ok(self.generate(call)),
-            Some(place) => self.replay(place, call),
-            None => self.replay(self.locator().locate(call.request).map_err(diverged)?, call),
+        let draft = match call.place {
+            _ if self.scripts.is_empty() => self.generate(call),
+            Some(place) => self.replay(place, call)?,
+            None => self.replay(self.locator().locate(call.request).map_err(Rejection::diverged)?, call)?,
+        };
+        match self.context_window(&draft) {
+            Some(window) if draft.count.usage.input > window => {
+                Err(Rejection::overflow(call.protocol, draft.count.usage.input, window))
+            }
+            _ => Ok(draft),
         }
+    }
+
+    /// `None` where the recording shows that the real provider took a request this long.
+    fn context_window(&self, draft: &Draft) -> Option<u64> {
+        let recorded = draft.timed.filter(|timed| timed.same_model).and_then(|timed| timed.usage);
+        let listed = draft.count.model.quote.context_window;
+        let window = self
+            .config
+            .context_window
+            .or(listed.filter(|window| recorded.is_none_or(|it| it.input <= *window)));
+        window.filter(|_| !(draft.count.same_request && recorded.is_some()))
     }
 
     fn replay(&self, place: Place, call: &Call<'_>) -> Result<Draft, Rejection> {
         let script = self.scripts.get(place.trace).filter(|script| place.trip < script.cues.len());
         let script = script.ok_or_else(|| {
             let (trace, trip) = (place.trace + 1, place.trip + 1);
-            diverged(format!(
+            Rejection::diverged(format!(
                 "There is no trip {trip} of trace {trace}. Give the server and the driver the same input."
             ))
         })?;
@@ -180,24 +199,15 @@ impl Provider {
     }
 }
 
-fn bill(draft: &Draft, usage: Usage, cache_basis: Basis) -> Bill {
-    let Count { model, input_basis, output_basis, .. } = &*draft.count;
-    let cost_usd = if usage == Usage::default() && draft.reply.error.is_some() {
-        Some(0.0)
-    } else {
-        model.quote.tariff.as_ref().map(|tariff| tariff.cost_usd(&usage))
-    };
-    Bill {
-        model: model.name.clone(),
-        usage,
-        cost_usd,
-        input_basis: *input_basis,
-        output_basis: *output_basis,
-        cost_basis: cache_basis.max(*input_basis).max(*output_basis),
-    }
+fn unpriced_bill(count: &Count, usage: Usage, cache_basis: Basis) -> Bill {
+    let Count { input_basis, output_basis, .. } = *count;
+    let cost_basis = cache_basis.max(input_basis).max(output_basis);
+    Bill { model: count.model.name.clone(), usage, cost_usd: None, input_basis, output_basis, cost_basis }
 }
 
-fn diverged(message: String) -> Rejection {
-    let error = ApiError { status: 400, code: "diverged".into(), message: message.into(), ..ApiError::default() };
-    Rejection { error, retry_after: None, diverged: true }
+fn cost(count: &Count, answer: &Answer) -> Option<f64> {
+    if answer.reply.error.is_some() && answer.bill.usage == Usage::default() {
+        return Some(0.0);
+    }
+    count.model.quote.tariff.as_ref().map(|tariff| tariff.cost_usd(&answer.bill.usage))
 }

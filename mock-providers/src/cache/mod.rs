@@ -19,7 +19,7 @@ pub(crate) use self::breaks::contrast;
 pub use self::breaks::{Block, PrefixBreak, prefix_break};
 use self::layout::Layout;
 pub(crate) use self::rules::{CacheRules, Plan};
-pub(crate) use self::store::Store;
+pub(crate) use self::store::{Lookup, Store};
 use crate::tokens::Estimate;
 
 /// Where the split of input into cache reads, writes and plain tokens comes from.

@@ -9,6 +9,7 @@ use crate::model::{Maker, version};
 
 const FIVE_MINUTES: u32 = 300;
 const HALF_AN_HOUR: u32 = 1800;
+const A_DAY: u32 = 24 * 3600;
 /// How many places before a breakpoint Anthropic and OpenAI search.
 const LOOK_BACK: usize = 20;
 const OPENAI_MINIMUM: u64 = 1024;
@@ -116,7 +117,9 @@ fn at_marks(request: &Request, layout: &Layout) -> Plan {
 }
 
 fn at_breakpoints(request: &Request, layout: &Layout) -> Plan {
-    let ttl_seconds = request.settings.cache_ttl_seconds.unwrap_or(0).max(HALF_AN_HOUR);
+    // A whole day is the earlier models' retention setting, which buys nothing on these.
+    let asked = request.settings.cache_ttl_seconds.filter(|ttl| *ttl < A_DAY);
+    let ttl_seconds = asked.unwrap_or(0).max(HALF_AN_HOUR);
     let marks: Vec<Stop> = layout.marked(request, HALF_AN_HOUR).iter().map(|write| write.stop).collect();
     let mut probes: Vec<Stop> = marks.iter().take(2).chain(marks.iter().rev().take(50)).copied().collect();
     let mut implicit = None;

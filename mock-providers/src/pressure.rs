@@ -1,0 +1,84 @@
+//! What other calls do to a call: the cache they warmed, the quota they spent and the slots they hold.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use toolfare_wire::Usage;
+
+use crate::billing::{CacheUse, Count};
+use crate::cache::{Lookup, Store};
+use crate::digest::digest;
+use crate::quota::Quota;
+use crate::slots::Slots;
+use crate::{Basis, BucketState, Call, ConfigError, Pace, ProviderConfig, Rejection, lock};
+
+/// All the state that calls share. Each part has its own lock, held for one step.
+pub(crate) struct Pressure {
+    cache: Mutex<Store>,
+    pub quota: Option<Quota>,
+    slots: Option<Mutex<Slots>>,
+}
+
+impl Pressure {
+    pub(crate) fn new(config: &ProviderConfig) -> Result<Self, ConfigError> {
+        let (quota, slots) = (Quota::new(&config.quota)?, Slots::new(config)?.map(Mutex::new));
+        Ok(Self { cache: Mutex::default(), quota, slots })
+    }
+
+    /// The usage with its cache split, the split's basis, and what to hand to `write_cache`.
+    pub(crate) fn read_cache(&self, now: Duration, call: &Call<'_>, count: &Count) -> (Usage, Basis, Lookup) {
+        match &count.cache {
+            CacheUse::Settled(basis) | CacheUse::Warming(basis, _) => {
+                (count.usage, *basis, Lookup::default())
+            }
+            CacheUse::Modelled(plan) => {
+                let found = lock(&self.cache).look_up(now, owner(call), plan);
+                (found.split.applied_to(count.usage), Basis::Modelled, found)
+            }
+        }
+    }
+
+    /// What is written can be read once `delay` has passed.
+    pub(crate) fn write_cache(
+        &self,
+        now: Duration,
+        delay: Duration,
+        call: &Call<'_>,
+        count: &Count,
+        found: Lookup,
+    ) {
+        if let CacheUse::Modelled(plan) | CacheUse::Warming(_, plan) = &count.cache {
+            lock(&self.cache).keep(now, now + delay, owner(call), plan, found);
+        }
+    }
+
+    pub(crate) fn end_conversation(&self, call: &Call<'_>) {
+        if let Some(owner) = owner(call) {
+            lock(&self.cache).forget(owner);
+        }
+    }
+
+    pub(crate) fn admit(
+        &self,
+        now: Duration,
+        call: &Call<'_>,
+        count: &Count,
+        usage: &Usage,
+    ) -> Result<Vec<BucketState>, Rejection> {
+        let Some(quota) = &self.quota else { return Ok(Vec::new()) };
+        quota
+            .admit(now, &count.model, usage, call.request.settings.max_output_tokens)
+            .map_err(|throttle| Rejection::throttled(call.protocol, &count.model.name, throttle))
+    }
+
+    /// `pace` after the wait for a slot.
+    pub(crate) fn queue(&self, now: Duration, call: &Call<'_>, pace: Pace) -> Result<Pace, Rejection> {
+        let Some(slots) = &self.slots else { return Ok(pace) };
+        let queued = lock(slots).book(now, pace.done).ok_or_else(|| Rejection::queue_full(call.protocol))?;
+        Ok(Pace { queued, ..pace.delayed(queued) })
+    }
+}
+
+fn owner(call: &Call<'_>) -> Option<u64> {
+    call.place.map(|place| digest((place.trace, place.conversation)))
+}

@@ -1,0 +1,123 @@
+//! One rate limit, as a bucket that refills steadily.
+
+use std::time::Duration;
+
+use crate::latency::span;
+
+/// Absorbs rounding, so that a client that waits as long as it was told is admitted.
+const SLACK_SECONDS: f64 = 1e-8;
+
+/// Which rate limit a bucket stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Limit {
+    Rpm,
+    Rpd,
+    InputTpm,
+    OutputTpm,
+    Tpm,
+}
+
+impl Limit {
+    pub(super) const ALL: [Self; 5] = [Self::Rpm, Self::Rpd, Self::InputTpm, Self::OutputTpm, Self::Tpm];
+
+    /// The scenario key that sets it.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Rpm => "provider.quota.rpm",
+            Self::Rpd => "provider.quota.rpd",
+            Self::InputTpm => "provider.quota.input_tpm",
+            Self::OutputTpm => "provider.quota.output_tpm",
+            Self::Tpm => "provider.quota.tpm",
+        }
+    }
+
+    /// The time in which an empty bucket refills.
+    pub fn window(self) -> Duration {
+        Duration::from_secs(if self == Self::Rpd { 24 * 3600 } else { 60 })
+    }
+
+    pub(super) fn counts_requests(self) -> bool {
+        matches!(self, Self::Rpm | Self::Rpd)
+    }
+
+    pub(super) fn unit(self) -> &'static str {
+        match self {
+            Self::Rpm => "requests a minute",
+            Self::Rpd => "requests a day",
+            Self::InputTpm => "input tokens a minute",
+            Self::OutputTpm => "output tokens a minute",
+            Self::Tpm => "tokens a minute",
+        }
+    }
+}
+
+/// A bucket just after a call, as rate-limit headers show it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BucketState {
+    pub limit: Limit,
+    /// The whole limit, other traffic's share included.
+    pub capacity: u64,
+    /// What this call took.
+    pub charged: u64,
+    pub remaining: u64,
+    /// Until it is full again.
+    pub reset: Duration,
+}
+
+pub(super) struct Bucket {
+    pub limit: Limit,
+    pub capacity: u64,
+    /// What other traffic leaves of the capacity, and so of the refill.
+    ours: f64,
+    used: f64,
+    as_of: Duration,
+}
+
+impl Bucket {
+    pub(super) fn new(limit: Limit, capacity: u64, other_traffic: f64) -> Self {
+        Self {
+            limit,
+            capacity,
+            ours: capacity as f64 * (1.0 - other_traffic),
+            used: 0.0,
+            as_of: Duration::ZERO,
+        }
+    }
+
+    /// Calls from several threads may be a little out of order; time never runs backwards here.
+    pub(super) fn refill(&mut self, now: Duration) {
+        self.used = (self.used - now.saturating_sub(self.as_of).as_secs_f64() * self.rate()).max(0.0);
+        self.as_of = self.as_of.max(now);
+    }
+
+    /// How long until `amount` fits; `None` if it fits now.
+    pub(super) fn wait_for(&self, amount: u64) -> Option<Duration> {
+        // Other traffic comes and goes, so what fits the whole limit passes once our share is full.
+        let seconds = (self.used + (amount as f64).min(self.ours) - self.ours) / self.rate();
+        (seconds > SLACK_SECONDS).then(|| span(seconds))
+    }
+
+    pub(super) fn take(&mut self, amount: u64) {
+        self.used += amount as f64;
+    }
+
+    /// As the provider sees it, other traffic included.
+    pub(super) fn used(&self) -> u64 {
+        (self.used + self.capacity as f64 - self.ours).round() as u64
+    }
+
+    pub(super) fn state(&self, charged: u64) -> BucketState {
+        let remaining = (self.ours - self.used + SLACK_SECONDS * self.rate()) as u64;
+        BucketState {
+            limit: self.limit,
+            capacity: self.capacity,
+            charged,
+            remaining,
+            reset: span(self.used / self.rate()),
+        }
+    }
+
+    fn rate(&self) -> f64 {
+        self.ours / self.limit.window().as_secs_f64()
+    }
+}
