@@ -36,6 +36,11 @@ impl Provider {
                 format!("Requests run {slots} at a time, each at full speed; the rest wait in order."),
             )
         }));
+        if self.pressure.cache_overflowed() {
+            let sentence =
+                "The modelled cache was full and dropped live entries, so its hit rate may be too low.";
+            all.push(("provider.cache", sentence.into()));
+        }
         let mut seen = HashSet::new();
         all.retain(|assumption| seen.insert(assumption.clone()));
         all.sort_by_key(|(key, _)| *key);

@@ -5,10 +5,10 @@ use std::time::Duration;
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolfare_wire::{ApiError, Finish, Part, Protocol, Reply};
+use toolfare_wire::{ApiError, Finish, Part, Protocol, Refusal, Reply};
 
 use crate::draws::Draws;
-use crate::rejection::overloaded;
+
 use crate::{Answer, Basis, ConfigError, TimeSpan};
 
 /// The share of requests that meet each fault, from 0 to 1. A request meets at most one, and a
@@ -122,9 +122,10 @@ impl FaultConfig {
         let Answer { reply, bill, pace, fault, .. } = answer;
         *reply = match fault {
             Some(Fault::Cut) => Reply { finish: Finish::Cut, ..first_half(reply) },
-            Some(Fault::StreamError) => {
-                Reply { error: Some(ApiError { status: 200, ..overloaded(protocol) }), ..first_half(reply) }
-            }
+            Some(Fault::StreamError) => Reply {
+                error: Some(ApiError { status: 200, ..protocol.refuse(Refusal::Overloaded) }),
+                ..first_half(reply)
+            },
             Some(Fault::Stall) => return *pace = pace.delayed(self.stall_for.0),
             _ => return,
         };

@@ -52,6 +52,10 @@ impl Pressure {
         }
     }
 
+    pub(crate) fn cache_overflowed(&self) -> bool {
+        lock(&self.cache).overflowed
+    }
+
     pub(crate) fn end_conversation(&self, call: &Call<'_>) {
         if let Some(owner) = owner(call) {
             lock(&self.cache).forget(owner);

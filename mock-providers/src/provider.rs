@@ -126,15 +126,33 @@ impl Provider {
 
     fn draft(&self, call: &Call<'_>) -> Result<Draft, Rejection> {
         let draft = match call.place {
-            _ if self.scripts.is_empty() => self.generate(call),
+            Some(_) if self.scripts.is_empty() => self.generate(call),
+            None if self.scripts.is_empty() => {
+                call.protocol.validate(call.request).map(|()| self.generate(call))?
+            }
             Some(place) => self.replay(place, call)?,
-            None => self.replay(self.locator().locate(call.request).map_err(Rejection::diverged)?, call)?,
+            None => self.replay(self.place_of(call)?, call)?,
         };
         match self.context_window(&draft) {
             Some(window) if draft.count.usage.input > window => {
                 Err(Rejection::overflow(call.protocol, draft.count.usage.input, window))
             }
             _ => Ok(draft),
+        }
+    }
+
+    fn place_of(&self, call: &Call<'_>) -> Result<Place, Rejection> {
+        let found = self.locator().locate(call.request);
+        // The recording shows what the real host does with a request that breaks the rules.
+        let recorded_so = |place: &Place| {
+            let recorded = &self.scripts[place.trace].cues[place.trip].exchange;
+            recorded.protocol == call.protocol && recorded.protocol.validate(&recorded.request).is_err()
+        };
+        match call.protocol.validate(call.request) {
+            Err(error) if !found.as_ref().is_ok_and(recorded_so) => {
+                Err(Rejection { diverged: found.is_err(), ..error.into() })
+            }
+            _ => found.map_err(Rejection::diverged),
         }
     }
 

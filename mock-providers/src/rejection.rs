@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolfare_wire::{ApiError, Protocol};
+use toolfare_wire::{ApiError, Protocol, RateLimit, Refusal};
 
 use crate::quota::Throttle;
 use crate::{BucketState, Fault, Limit};
@@ -11,7 +11,8 @@ use crate::{BucketState, Fault, Limit};
 #[derive(Clone, Debug)]
 pub struct Rejection {
     pub error: ApiError,
-    /// Exactly how long until the quota has room. Headers round it up.
+    /// Exactly how long until the quota has room. A client learns it rounded up, or not at all:
+    /// see [`Protocol::advertised_wait`].
     pub retry_after: Option<Duration>,
     /// The request fits no trace.
     pub diverged: bool,
@@ -41,42 +42,41 @@ impl From<ApiError> for Rejection {
 
 impl Rejection {
     pub(crate) fn diverged(message: String) -> Self {
-        Self { diverged: true, ..error(400, "diverged", &message).into() }
+        let (code, message) = ("diverged".into(), message.into());
+        Self { diverged: true, ..ApiError { status: 400, code, message, ..ApiError::default() }.into() }
     }
 
-    pub(crate) fn overflow(_: Protocol, input: u64, window: u64) -> Self {
-        let message = format!("prompt is too long: {input} tokens > {window} maximum");
-        Self { cause: Cause::ContextWindow, ..error(400, "context_length_exceeded", &message).into() }
+    pub(crate) fn overflow(protocol: Protocol, tokens: u64, limit: u64) -> Self {
+        Self::because(Cause::ContextWindow, protocol.refuse(Refusal::ContextOverflow { tokens, limit }))
     }
 
-    pub(crate) fn throttled(_: Protocol, model: &str, throttle: Throttle) -> Self {
+    pub(crate) fn throttled(protocol: Protocol, model: &str, throttle: Throttle) -> Self {
         let Throttle { limit, capacity, used, requested, wait, state } = throttle;
-        let message =
-            format!("Rate limit reached for {model}: Limit {capacity}, Used {used}, Requested {requested}.");
+        let hit = RateLimit { model, quota: limit.on_the_wire(), limit: capacity, used, requested, wait };
         let cause = if wait.is_some() { Cause::Quota(limit) } else { Cause::TooLarge(limit) };
-        Self { retry_after: wait, cause, quota: state, ..error(429, "rate_limit_exceeded", &message).into() }
+        Self {
+            retry_after: wait,
+            quota: state,
+            ..Self::because(cause, protocol.refuse(Refusal::RateLimit(hit)))
+        }
     }
 
-    pub(crate) fn queue_full(_: Protocol) -> Self {
-        Self { cause: Cause::QueueFull, ..error(503, "", "server busy").into() }
+    pub(crate) fn queue_full(protocol: Protocol) -> Self {
+        Self::because(Cause::QueueFull, protocol.refuse(Refusal::Overloaded))
     }
 
     /// `None` for a fault that strikes after the request is accepted.
     pub(crate) fn of_fault(protocol: Protocol, fault: Fault) -> Option<Self> {
-        let error = match fault {
-            Fault::RateLimit => error(429, "rate_limit_exceeded", "Rate limit reached."),
-            Fault::ServerError => error(500, "", "Internal server error"),
-            Fault::Overloaded | Fault::Outage => overloaded(protocol),
+        let refusal = match fault {
+            Fault::RateLimit => Refusal::SlowDown,
+            Fault::ServerError => Refusal::ServerError,
+            Fault::Overloaded | Fault::Outage => Refusal::Overloaded,
             Fault::Stall | Fault::Cut | Fault::StreamError => return None,
         };
-        Some(Self { cause: Cause::Fault(fault), ..error.into() })
+        Some(Self::because(Cause::Fault(fault), protocol.refuse(refusal)))
     }
-}
 
-pub(crate) fn overloaded(protocol: Protocol) -> ApiError {
-    error(if protocol == Protocol::Anthropic { 529 } else { 503 }, "overloaded_error", "Overloaded")
-}
-
-fn error(status: u16, code: &str, message: &str) -> ApiError {
-    ApiError { status, code: code.into(), message: message.into() }
+    fn because(cause: Cause, error: ApiError) -> Self {
+        Self { cause, ..error.into() }
+    }
 }

@@ -7,10 +7,11 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use crate::Protocol;
 use crate::shared::values::rfc3339;
 
-/// What a limit per minute counts.
+/// What a limit counts, each minute unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Quota {
     Requests,
+    DailyRequests,
     /// For OpenAI, its one token quota.
     InputTokens,
     OutputTokens,
@@ -40,9 +41,10 @@ pub struct RateLimit<'a> {
 impl Quota {
     pub(crate) fn unit(self) -> &'static str {
         match self {
-            Self::Requests => "requests",
-            Self::InputTokens => "input tokens",
-            Self::OutputTokens => "output tokens",
+            Self::Requests => "requests per minute",
+            Self::DailyRequests => "requests per day",
+            Self::InputTokens => "input tokens per minute",
+            Self::OutputTokens => "output tokens per minute",
         }
     }
 }
@@ -99,7 +101,7 @@ fn openai_headers(state: &QuotaState) -> Option<impl Iterator<Item = (&'static s
         Quota::InputTokens => {
             ["x-ratelimit-limit-tokens", "x-ratelimit-remaining-tokens", "x-ratelimit-reset-tokens"]
         }
-        Quota::OutputTokens => return None,
+        Quota::DailyRequests | Quota::OutputTokens => return None,
     };
     Some(names.into_iter().zip([
         state.limit.to_string(),
@@ -120,18 +122,18 @@ macro_rules! anthropic_names {
 
 fn anthropic_headers(quotas: &[QuotaState], now: SystemTime) -> Vec<(&'static str, String)> {
     let now = now.duration_since(UNIX_EPOCH).unwrap_or_default();
-    let each = quotas.iter().map(|state| match state.quota {
-        Quota::Requests => (anthropic_names!("requests"), *state),
+    let quotas = quotas.iter().filter(|state| state.quota != Quota::DailyRequests);
+    let each = quotas.clone().map(|state| match state.quota {
+        Quota::Requests | Quota::DailyRequests => (anthropic_names!("requests"), *state),
         Quota::InputTokens => (anthropic_names!("input-tokens"), *state),
         Quota::OutputTokens => (anthropic_names!("output-tokens"), *state),
     });
-    let tokens =
-        quotas.iter().copied().filter(|state| state.quota != Quota::Requests).reduce(|a, b| QuotaState {
-            limit: a.limit.saturating_add(b.limit),
-            remaining: a.remaining.saturating_add(b.remaining),
-            until_full: a.until_full.max(b.until_full),
-            ..a
-        });
+    let tokens = quotas.copied().filter(|state| state.quota != Quota::Requests).reduce(|a, b| QuotaState {
+        limit: a.limit.saturating_add(b.limit),
+        remaining: a.remaining.saturating_add(b.remaining),
+        until_full: a.until_full.max(b.until_full),
+        ..a
+    });
     let headers =
         each.chain(tokens.map(|sum| (anthropic_names!("tokens"), sum))).flat_map(|(names, state)| {
             let step = if state.quota == Quota::Requests { 1 } else { 1000 };

@@ -12,6 +12,8 @@ pub enum Refusal<'a> {
         limit: u64,
     },
     RateLimit(RateLimit<'a>),
+    /// A 429 that names no limit and no wait, as for traffic that grows too fast.
+    SlowDown,
     /// The provider, or its queue, is full.
     Overloaded,
     ServerError,
@@ -31,6 +33,7 @@ impl Protocol {
         match refusal {
             Refusal::ContextOverflow { tokens, limit } => self.context_overflow(tokens, limit),
             Refusal::RateLimit(limit) => self.rate_limit(limit),
+            Refusal::SlowDown => self.error(429, "Too many requests. Please slow down."),
             Refusal::Overloaded => self.overloaded(),
             Refusal::ServerError => self.error(500, "The server had an error while processing your request."),
             Refusal::TooLarge => self.error(413, "Request exceeds the maximum allowed number of bytes."),
@@ -109,14 +112,14 @@ impl Protocol {
             Self::Anthropic => self.error(
                 429,
                 &format!(
-                    "This request would exceed the rate limit for your organization of {} {unit} per minute.",
+                    "This request would exceed the rate limit for your organization of {} {unit}.",
                     with_commas(limit)
                 ),
             ),
             Self::Gemini | Self::Ollama => {
                 let advice =
                     wait.map(|wait| format!("{RETRY_IN}{}s.", wait.as_secs_f64())).unwrap_or_default();
-                let metric = format!("metric: {unit} per minute, limit: {limit}, model: {model}");
+                let metric = format!("metric: {unit}, limit: {limit}, model: {model}");
                 self.error(
                     429,
                     &format!("You exceeded your current quota. Quota exceeded for {metric}.{advice}"),
@@ -130,7 +133,11 @@ impl Protocol {
 pub(crate) const RETRY_IN: &str = " Please retry in ";
 
 fn openai_rate_limit(RateLimit { model, quota, limit, used, requested, wait }: RateLimit) -> String {
-    let unit = if quota == Quota::Requests { "requests per min (RPM)" } else { "tokens per min (TPM)" };
+    let unit = match quota {
+        Quota::Requests => "requests per min (RPM)",
+        Quota::DailyRequests => "requests per day (RPD)",
+        Quota::InputTokens | Quota::OutputTokens => "tokens per min (TPM)",
+    };
     let subject = format!("for {model} in organization org-toolfare on {unit}: Limit {limit}");
     match wait.map(go_duration) {
         Some(wait) => {

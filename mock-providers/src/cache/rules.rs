@@ -81,7 +81,9 @@ impl CacheRules {
             Self::Breakpoints => at_breakpoints(request, layout),
             Self::AnyPrefix { minimum, step, ttl_seconds, .. } => {
                 let ttl_seconds = asked_ttl.map_or(ttl_seconds, |asked| asked.min(ttl_seconds));
-                let probes: Vec<Stop> = layout.stops.iter().chain(&layout.within_system).copied().collect();
+                // One entry for a whole run of calls or results keeps wide rounds from filling the store.
+                let ends = layout.stops.chunk_by(|a, b| a.position == b.position).filter_map(<[Stop]>::last);
+                let probes: Vec<Stop> = ends.chain(&layout.within_system).copied().collect();
                 let writes = probes.iter().map(|&stop| Write { stop, ttl_seconds, long: false }).collect();
                 Plan { probes, writes, minimum, step, bills_writes: false }
             }

@@ -6,8 +6,9 @@ use super::Split;
 use super::rules::Plan;
 use crate::digest::DigestMap;
 
-/// At about 100 bytes an entry. Past it, the entries nearest their expiry are dropped.
-const CAPACITY: usize = 1 << 18;
+/// The live entries that a sweep keeps, those nearest their expiry going first. Between sweeps there
+/// may be twice as many, at about 100 bytes each.
+const CAPACITY: usize = 1 << 17;
 /// Sweeping fewer is not worth a pass.
 const FIRST_SWEEP: usize = 1024;
 
@@ -29,6 +30,8 @@ pub(crate) struct Store {
     owned: DigestMap<DigestMap<Entry>>,
     entries: usize,
     sweep_at: usize,
+    /// Entries have been dropped before their time.
+    pub overflowed: bool,
 }
 
 /// What a request found.
@@ -109,8 +112,9 @@ impl Store {
     fn sweep(&mut self, now: Duration) {
         let all = self.owned.values().chain([&self.shared]).flat_map(|entries| entries.values());
         let mut expiries: Vec<Duration> = all.map(|entry| entry.expires_at).filter(|at| *at >= now).collect();
-        let surplus = expiries.len().checked_sub(CAPACITY / 2 + 1);
+        let surplus = expiries.len().checked_sub(CAPACITY + 1);
         let evicted_to = surplus.map(|index| *expiries.select_nth_unstable(index).1);
+        self.overflowed |= evicted_to.is_some();
         self.entries = 0;
         for entries in self.owned.values_mut().chain([&mut self.shared]) {
             entries.retain(|_, entry| entry.expires_at >= now && Some(entry.expires_at) > evicted_to);
@@ -121,7 +125,7 @@ impl Store {
     }
 
     #[cfg(test)]
-    pub(super) fn is_within_capacity(&self) -> bool {
-        self.shared.len() + self.owned.values().map(|entries| entries.len()).sum::<usize>() <= CAPACITY
+    pub(super) fn len(&self) -> usize {
+        self.shared.len() + self.owned.values().map(|entries| entries.len()).sum::<usize>()
     }
 }

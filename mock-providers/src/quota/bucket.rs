@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use toolfare_wire::{Quota, QuotaState};
+
 use crate::latency::span;
 
 /// Absorbs rounding, so that a client that waits as long as it was told is admitted.
@@ -36,6 +38,15 @@ impl Limit {
         Duration::from_secs(if self == Self::Rpd { 24 * 3600 } else { 60 })
     }
 
+    pub(crate) fn on_the_wire(self) -> Quota {
+        match self {
+            Self::Rpm => Quota::Requests,
+            Self::Rpd => Quota::DailyRequests,
+            Self::InputTpm | Self::Tpm => Quota::InputTokens,
+            Self::OutputTpm => Quota::OutputTokens,
+        }
+    }
+
     pub(super) fn counts_requests(self) -> bool {
         matches!(self, Self::Rpm | Self::Rpd)
     }
@@ -62,6 +73,22 @@ pub struct BucketState {
     pub remaining: u64,
     /// Until it is full again.
     pub reset: Duration,
+}
+
+impl BucketState {
+    /// For [`toolfare_wire::Protocol::quota_headers`]. Of buckets that share a header, the emptier shows.
+    pub fn for_headers(buckets: &[Self]) -> Vec<QuotaState> {
+        let states = buckets.iter().map(|&Self { limit, capacity, remaining, reset, .. }| QuotaState {
+            quota: limit.on_the_wire(),
+            limit: capacity,
+            remaining,
+            until_full: reset,
+        });
+        let mut states: Vec<QuotaState> = states.collect();
+        states.sort_by_key(|state| (state.quota as u8, state.remaining));
+        states.dedup_by_key(|state| state.quota);
+        states
+    }
 }
 
 pub(super) struct Bucket {
