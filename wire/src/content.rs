@@ -109,6 +109,9 @@ pub struct ToolCall {
     /// Set when the provider's own program made the call, whose result the model never reads.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caller: Option<Json>,
+    /// The group of tools that `name` belongs to, which a Responses client needs to find the tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<Text>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

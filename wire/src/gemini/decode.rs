@@ -1,3 +1,6 @@
+use serde_json::Value;
+
+use super::partial_args;
 use crate::shared::draft::{Draft, Growing, ReplyReader};
 use crate::shared::history::History;
 use crate::shared::node::{Node, Read, same_name};
@@ -93,9 +96,13 @@ fn settings(body: &Node) -> Settings {
     }
 }
 
-/// The Python SDK sends a signature back in base64's URL-safe alphabet.
 fn signature(part: &Node) -> Option<Text> {
-    Some(part.any_case("thoughtSignature").nonempty()?.replace('-', "+").replace('_', "/").into())
+    Some(standard_alphabet(&part.any_case("thoughtSignature").nonempty()?).into())
+}
+
+/// The Python SDK sends a signature back in base64's URL-safe alphabet.
+pub(super) fn standard_alphabet(base64: &str) -> String {
+    base64.replace('-', "+").replace('_', "/")
 }
 
 fn read_part(part: &Node) -> Read<Option<Part>> {
@@ -110,7 +117,7 @@ fn read_part(part: &Node) -> Read<Option<Part>> {
     };
     let media_type = value.any_case("mimeType").str();
     Ok(if same_name(key, "functionCall") {
-        // Vertex can stream a call's arguments in further parts, which have no name.
+        // A part without a name continues the call before it.
         value.get("name").nonempty().map(|name| {
             let arguments = value.get("args").json().map_or_else(|| "{}".into(), |args| args.text().clone());
             let id = value.get("id").text();
@@ -142,7 +149,11 @@ fn result(function: &Node) -> Read<ToolResult> {
 /// The model's turn. Runs of text are joined, since a stream cuts them anywhere. A signature on text
 /// may come with any piece of it, and is kept as reasoning without words ahead of that text.
 #[derive(Default)]
-struct Turn(Vec<Growing>);
+struct Turn {
+    parts: Vec<Growing>,
+    /// The last call's arguments, if they are coming in pieces.
+    arguments: Value,
+}
 
 impl Turn {
     fn add(&mut self, content: &Node) -> Read<()> {
@@ -150,8 +161,12 @@ impl Turn {
             match read_part(part)? {
                 Some(Part::Text(text)) => self.add_text(&text, part),
                 None => self.add_text("", part),
-                Some(whole) => self.0.push(Growing::new(whole)),
+                Some(whole) => {
+                    self.end_call();
+                    self.parts.push(Growing::new(whole));
+                }
             }
+            partial_args::add(&mut self.arguments, part.any_case("functionCall"));
         }
         Ok(())
     }
@@ -161,7 +176,7 @@ impl Turn {
         if text.is_empty() && signature.is_none() {
             return;
         }
-        let continues = match self.0.last().map(|last| &last.head) {
+        let continues = match self.parts.last().map(|last| &last.head) {
             Some(Part::Text(_)) => !is_thought,
             Some(Part::Reasoning(reasoning)) => is_thought && reasoning.signature.is_none(),
             _ => false,
@@ -169,14 +184,14 @@ impl Turn {
         if !continues {
             let head =
                 if is_thought { Part::Reasoning(Reasoning::default()) } else { Part::Text(Text::default()) };
-            self.0.push(Growing::new(head));
+            self.parts.push(Growing::new(head));
         }
-        let last = self.0.len() - 1;
-        self.0[last].deltas.push_str(text);
-        match &mut self.0[last].head {
+        let last = self.parts.len() - 1;
+        self.parts[last].deltas.push_str(text);
+        match &mut self.parts[last].head {
             Part::Reasoning(reasoning) => reasoning.signature = signature,
             _ if signature.is_some() => {
-                self.0.insert(
+                self.parts.insert(
                     last,
                     Growing::new(Part::Reasoning(Reasoning { signature, ..Reasoning::default() })),
                 );
@@ -185,8 +200,17 @@ impl Turn {
         }
     }
 
-    fn into_parts(self) -> Vec<Part> {
-        self.0.into_iter().filter_map(Growing::into_part).collect()
+    fn end_call(&mut self) {
+        if !self.arguments.is_null()
+            && let Some(call) = self.parts.iter_mut().rfind(|part| part.head.as_call().is_some())
+        {
+            call.deltas = self.arguments.take().to_string();
+        }
+    }
+
+    fn into_parts(mut self) -> Vec<Part> {
+        self.end_call();
+        self.parts.into_iter().filter_map(Growing::into_part).collect()
     }
 }
 
@@ -203,7 +227,7 @@ impl ReplyReader for Reader {
         {
             self.0.add(candidate.get("content"))?;
             let is_token = |part: &Growing| !part.deltas.is_empty() || part.head.as_call().is_some();
-            draft.has_token |= self.0.0.last().is_some_and(is_token);
+            draft.has_token |= self.0.parts.last().is_some_and(is_token);
             draft.finish = finish(candidate.any_case("finishReason")).or(draft.finish);
         }
         let blocked = event.any_case("promptFeedback").any_case("blockReason");

@@ -1,5 +1,6 @@
 //! Writes a reply, whole or as a stream.
 
+use super::decode::standard_alphabet;
 use crate::shared::frames::{Cutter, Frames};
 use crate::shared::outgoing::{arguments_object, as_object, opaque_block};
 use crate::shared::raw::{Raw, if_any, nonempty, object};
@@ -90,11 +91,11 @@ pub(super) fn parts(parts: &[Part], cutter: Option<Cutter>) -> Vec<Raw> {
 }
 
 /// SDKs decode a signature, so another provider's is kept only if it is base64 too.
-fn signature(signature: &Option<Text>) -> Option<&Text> {
-    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(&byte);
-    signature
-        .as_ref()
-        .filter(|text| text.len().is_multiple_of(4) && text.trim_end_matches('=').bytes().all(is_digit))
+fn signature(signature: &Option<Text>) -> Option<String> {
+    let standard = standard_alphabet(signature.as_ref()?);
+    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+/".contains(&byte);
+    (standard.len().is_multiple_of(4) && standard.trim_end_matches('=').bytes().all(is_digit))
+        .then_some(standard)
 }
 
 fn whole_part(part: &Part) -> Option<Raw> {

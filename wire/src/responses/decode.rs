@@ -74,6 +74,7 @@ fn output_parts(item: &Node) -> Read<Vec<Part>> {
             name: item.need_str("name")?.into(),
             arguments: item.get(arguments).text_or_json(),
             kind,
+            namespace: item.get("namespace").nonempty(),
             ..ToolCall::default()
         })])
     };

@@ -49,7 +49,8 @@ pub(super) fn is_content_block(opaque: &Opaque) -> bool {
 
 pub(super) fn call_item(call: &ToolCall, call_id: &str, arguments: &str) -> Raw {
     let (kind, key) = spelling(call);
-    object! { "type": kind, "call_id": call_id, "name": call.name }.with(key, arguments)
+    object! { "type": kind, "call_id": call_id, "name": call.name, "namespace": call.namespace }
+        .with(key, arguments)
 }
 
 /// A call's type, and its name for the arguments.
@@ -57,7 +58,7 @@ fn spelling(call: &ToolCall) -> (&'static str, &'static str) {
     if call.kind == CallKind::Custom { ("custom_tool_call", "input") } else { ("function_call", "arguments") }
 }
 
-pub(super) fn reasoning_item(reasoning: &Reasoning, id: &str, summary: &str) -> Raw {
+pub(super) fn reasoning_item(reasoning: &Reasoning, id: Option<&Text>, summary: &str) -> Raw {
     let summary = Vec::from_iter(nonempty(summary).map(summary_block));
     object! { "type": "reasoning", "id": id, "summary": summary, "encrypted_content": reasoning.signature }
 }
@@ -107,7 +108,7 @@ impl Item<'_> {
                 object! { "type": "message", "id": id, "status": status, "role": "assistant", "content": content }
             }
             Self::Reasoning(id, reasoning) => {
-                reasoning_item(reasoning, id, if done { &reasoning.text } else { "" })
+                reasoning_item(reasoning, Some(id), if done { &reasoning.text } else { "" })
             }
             Self::Call { id, call_id, call } => {
                 call_item(call, call_id, if done { &call.arguments } else { "" })

@@ -5,7 +5,7 @@ use crate::shared::openai_encode as openai;
 use crate::shared::outgoing::{Block, Turn, mark_at, opaque_block, turns, with_other};
 use crate::shared::raw::{Raw, object};
 use crate::shared::values::split_data_url;
-use crate::{CallKind, MarkAt, Media, Part, Protocol, Request, Role, ToolResult};
+use crate::{CallKind, MarkAt, Media, Part, Protocol, Reasoning, Request, Role, ToolResult};
 
 const PROTOCOL: Protocol = Protocol::OpenAiResponses;
 
@@ -61,10 +61,9 @@ fn item(request: &Request, block: &Block) -> Option<Raw> {
     match block.part {
         Part::Call(call) => Some(call_item(call, block.id(), &call.arguments)),
         Part::Result(result) => Some(result_item(request, block, result)),
-        // Without an id it came from another protocol, and would be refused.
-        Part::Reasoning(reasoning) => {
-            reasoning.id.as_ref().map(|id| reasoning_item(reasoning, id, &reasoning.text))
-        }
+        // Bare words came from another protocol, and would be refused.
+        Part::Reasoning(Reasoning { id: None, signature: None, .. }) => None,
+        Part::Reasoning(reasoning) => Some(reasoning_item(reasoning, reasoning.id.as_ref(), &reasoning.text)),
         Part::Opaque(opaque) => opaque_block(opaque, PROTOCOL),
         Part::Text(_) | Part::Media(_) => None,
     }

@@ -127,7 +127,8 @@ fn unread<'a>(object: &Node<'a>, read: &[&str]) -> Option<Node<'a>> {
         let rest = if below.is_empty() { value.present()?.clone() } else { unread(value, &below)? };
         Some((key.clone(), rest))
     });
-    let members: Vec<_> = members.collect();
+    let mut members: Vec<_> = members.collect();
+    members.sort_by(|a, b| a.0.cmp(&b.0));
     (!members.is_empty()).then_some(Node::Object(members))
 }
 

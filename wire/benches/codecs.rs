@@ -1,0 +1,67 @@
+//! Parsing and encoding, for each protocol: a 60 KB agent request and a 100-piece reply.
+
+use std::hint::black_box;
+
+use criterion::{Criterion, criterion_group, criterion_main};
+use serde_json::json;
+use toolfare_wire::{
+    Envelope, Message, Part, Protocol, Reply, Request, Role, Route, Tool, ToolCall, ToolResult, Usage,
+};
+
+const PIECES: usize = 100;
+
+fn agent_request() -> Request {
+    let schema =
+        json!({"type": "object", "properties": {"id": {"type": "string", "description": "The order"}}});
+    let tools = (0..16).map(|i| Tool {
+        name: format!("tool_{i}").into(),
+        description: "Looks up an order and lists its lines. ".repeat(5).into(),
+        parameters: Some((&schema).into()),
+        ..Tool::default()
+    });
+    let rounds = (0..24).flat_map(|i| {
+        let arguments = json!({"id": format!("A-{i}")}).to_string().into();
+        let call = ToolCall {
+            id: format!("call_{i}").into(),
+            name: "tool_0".into(),
+            arguments,
+            ..ToolCall::default()
+        };
+        let lines =
+            Vec::from_iter((0..48).map(|line| json!({"sku": format!("S-{i}-{line}"), "quantity": line})));
+        let result = ToolResult::answering(&call, json!({"lines": lines}).to_string());
+        [Message::new(Role::Assistant, [Part::Call(call)]), Message::new(Role::Tool, [Part::Result(result)])]
+    });
+    Request {
+        model: "model".into(),
+        system: ["Answer from the tools alone. ".repeat(60).into()].into(),
+        tools: tools.collect(),
+        messages: [Message::text(Role::User, "Check every order.")].into_iter().chain(rounds).collect(),
+        stream_usage: true,
+        ..Request::default()
+    }
+}
+
+fn codecs(criterion: &mut Criterion) {
+    let request = agent_request();
+    let reply = Reply::of([Part::Text("word ".repeat(PIECES).into())]);
+    let envelope = Envelope { request: &request, reply: &reply, usage: Some(Usage::default()), created: 0 };
+    for protocol in Protocol::ALL {
+        let route = Route::from(protocol);
+        let (_, body) = protocol.encode_request(&request);
+        let stream =
+            Vec::from_iter(route.encode_stream(&envelope, PIECES).into_iter().flat_map(|frame| frame.bytes));
+        criterion
+            .benchmark_group(protocol.name())
+            .bench_function("decode request", |b| b.iter(|| route.decode_request(black_box(&body)).unwrap()))
+            .bench_function("encode request", |b| b.iter(|| protocol.encode_request(black_box(&request))))
+            .bench_function("encode reply", |b| b.iter(|| route.encode_reply(black_box(&envelope))))
+            .bench_function("encode stream", |b| b.iter(|| route.encode_stream(black_box(&envelope), PIECES)))
+            .bench_function("decode stream", |b| {
+                b.iter(|| protocol.decode_response(200, black_box(&stream)).unwrap())
+            });
+    }
+}
+
+criterion_group!(benches, codecs);
+criterion_main!(benches);

@@ -1,0 +1,11 @@
+//! The codecs, through the crate's public surface.
+
+mod properties;
+mod recorded;
+mod refusals;
+mod replies;
+mod requests;
+mod routes;
+mod samples;
+mod strategies;
+mod streams;
