@@ -50,20 +50,18 @@ impl CountRoute {
 pub fn describe_server(url: &str, models: &[&str]) -> Option<Vec<u8>> {
     let each = |describe: fn(&str) -> Raw| models.iter().copied().map(describe).collect::<Vec<_>>();
     let body = match split_url(url).0[..] {
-        [.., "v1beta" | "v1beta1" | "v1alpha", "models"] => object! { "models": each(gemini_model) },
-        [.., "v1beta" | "v1beta1" | "v1alpha", "models", name] if !name.contains(':') => {
-            gemini_model(&unescape(name))
-        }
-        // OpenAI and Anthropic share this path, so the body has the members of both.
+        // OpenAI, Anthropic and Gemini share these two paths, so the bodies have the members of all three.
         [.., "models"] => object! {
             "object": "list",
             "data": each(listed_model),
             "has_more": false,
             "first_id": or_null(models.first()),
             "last_id": or_null(models.last()),
+            "models": each(gemini_model),
         },
-        [.., "v1", "models", name] if Route::of(url).is_none() && CountRoute::of(url).is_none() => {
-            listed_model(&unescape(name))
+        [.., "models", name] if !is_google_method(name) => {
+            let name = unescape(name);
+            listed_model(&name).and(gemini_model(&name))
         }
         [.., "api", "tags"] => object! { "models": each(ollama_model) },
         [.., "api", "show"] => object! {
@@ -79,6 +77,11 @@ pub fn describe_server(url: &str, models: &[&str]) -> Option<Vec<u8>> {
 
 /// Clients compare this with the release that brought a feature. It has streamed calls and thinking.
 const OLLAMA_VERSION: &str = "0.13.0";
+
+/// Tells `gemini:embedContent` from a tagged name such as `qwen3:4b`.
+fn is_google_method(segment: &str) -> bool {
+    ["Content", "Contents", "Tokens", ":predict", "Predict"].iter().any(|ending| segment.ends_with(ending))
+}
 
 fn listed_model(name: &str) -> Raw {
     let openai = object! { "id": name, "object": "model", "created": 0, "owned_by": "toolfare" };

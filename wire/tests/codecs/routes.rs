@@ -86,6 +86,8 @@ fn models_are_listed_where_each_sdk_looks() {
         ("/v1/models/qwen3:4b", "/id", "qwen3:4b"),
         ("/v1beta/models", "/models/0/name", "models/a"),
         ("/v1beta/models/c", "/name", "models/c"),
+        ("/v1/models", "/models/1/name", "models/b"),
+        ("/v1/models/c", "/name", "models/c"),
         ("/api/tags", "/models/1/model", "b"),
         ("/api/show", "/capabilities/1", "tools"),
     ] {
