@@ -113,6 +113,40 @@ pub fn shorten(text: &str, columns: usize) -> String {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
+/// Breaks text into lines that `fit`, between words where it can.
+pub(crate) fn wrap(text: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        if let Some(line) = lines.last_mut().filter(|line| fits(&format!("{line} {word}"))) {
+            line.extend([" ", word]);
+            continue;
+        }
+        let mut line = String::new();
+        for character in word.chars() {
+            if !line.is_empty() && !fits(&format!("{line}{character}")) {
+                lines.push(std::mem::take(&mut line));
+            }
+            line.push(character);
+        }
+        lines.push(line);
+    }
+    lines
+}
+
+/// `a, b and c`; past `most` items, `a, b and 3 more`.
+pub fn list(items: impl IntoIterator<Item = impl Into<String>>, most: usize) -> String {
+    let mut items: Vec<String> = items.into_iter().map(Into::into).collect();
+    if items.len() > most {
+        let rest = items.split_off(most.saturating_sub(1)).len();
+        items.push(format!("{} more", number(rest as f64)));
+    }
+    match items.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => String::new(),
+    }
+}
+
 /// The decimal places that show `digits` significant digits.
 fn places_for(value: f64, digits: i32) -> usize {
     if value == 0.0 { 0 } else { (digits - 1 - value.abs().log10().floor() as i32).clamp(0, 9) as usize }

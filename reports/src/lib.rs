@@ -4,21 +4,27 @@
 //! [`Distribution`] for each [`Metric`], and a [`RunResult`] holds the variants: it is the result file, and
 //! the only source of what [`terminal`] and [`html`] show.
 
+mod budget;
 mod distribution;
+mod finding;
 pub mod format;
 pub mod html;
 mod metric;
+mod notes;
+pub mod plot;
 mod published;
 mod record;
 mod result;
+mod sources;
 mod table;
 pub mod terminal;
 mod variant;
 
 pub use distribution::{Distribution, Unit};
+pub use html::RenderError;
 pub use metric::{Metric, PerConversation};
 pub use published::{Published, Scope};
 pub use record::*;
 pub use result::{MadeWith, ReadError, RunKind, RunResult};
-pub use table::Table;
+pub use table::{Cell, Table};
 pub use variant::{Assumption, Origin, Outcomes, VariantResult, Wasted};

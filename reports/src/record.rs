@@ -35,6 +35,9 @@ pub enum Outcome {
 pub struct ConversationRecord {
     /// The trace's name.
     pub name: String,
+    /// A digest of what the user asked. Variants are ranked only if they were asked the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
     pub outcome: Outcome,
     /// Why it did not complete, in a sentence.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -74,6 +74,11 @@ impl RunResult {
         }
     }
 
+    /// The variants that have figures.
+    pub(crate) fn ran(&self) -> impl Iterator<Item = &VariantResult> {
+        self.variants.iter().filter(|variant| variant.conversations > 0)
+    }
+
     /// The file's content, indented, with a final newline.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("every map in a result has string keys") + "\n"

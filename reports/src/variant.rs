@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ConversationRecord, Metric, Outcome, PerConversation, Published, Refusal, Unit};
+use crate::{ConversationRecord, Metric, Outcome, PerConversation, Published, Refusal, TripRecord, Unit};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct VariantResult {
@@ -84,6 +84,11 @@ impl VariantResult {
     /// Whether there were conversations, and every one completed.
     pub fn all_completed(&self) -> bool {
         self.conversations > 0 && self.outcomes.get(Outcome::Completed) == self.conversations
+    }
+
+    /// The trips of the conversations kept in detail.
+    pub(crate) fn trips(&self) -> impl Iterator<Item = &TripRecord> {
+        self.records.iter().flat_map(|record| &record.trips)
     }
 
     fn add_refusals(&mut self, refusals: &[Refusal]) {

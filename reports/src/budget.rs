@@ -1,0 +1,45 @@
+//! A variant's tool budget, in words.
+
+use std::cmp::Reverse;
+
+use crate::format::counted;
+use crate::{BudgetRecord, VariantResult};
+
+impl VariantResult {
+    /// The conversation with the least headroom, or without a limit the one that needs most.
+    pub(crate) fn tightest_budget(&self) -> Option<(&str, &BudgetRecord)> {
+        self.records
+            .iter()
+            .filter_map(|record| Some((record.name.as_str(), record.budget.as_ref()?)))
+            .filter(|(_, budget)| budget.limit.is_some() || budget.used > 0)
+            .min_by_key(|(_, budget)| (budget.headroom().unwrap_or(i64::MAX), Reverse(budget.needed)))
+    }
+}
+
+impl BudgetRecord {
+    /// What the limit counts.
+    pub(crate) fn unit(&self) -> &'static str {
+        if self.rule == "turns" { "turn" } else { "call" }
+    }
+
+    /// Such as `limit 8 (cut-off rule); 4 of 8 calls on memory, no headroom`.
+    pub(crate) fn describe(&self) -> String {
+        let used = counted(self.used.into(), self.unit());
+        let spent = match self.memory_calls {
+            0 => format!("{used} used"),
+            memory => format!("{memory} of {used} on memory"),
+        };
+        let limit = self.limit.map_or("no limit set".into(), |limit| format!("limit {limit}"));
+        format!("{limit} ({} rule); {spent}, {}", self.rule, self.margin())
+    }
+
+    pub(crate) fn margin(&self) -> String {
+        let (at_most, at_least) =
+            if self.needed_is_lower_bound { ("at most ", "at least ") } else { ("", "") };
+        match self.headroom() {
+            Some(0) => "no headroom".into(),
+            Some(spare @ 1..) => format!("headroom {at_most}{spare}"),
+            _ => format!("needs a limit of {at_least}{}", self.needed),
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! The sentence or two that open a report. They claim only what the result shows.
+
+use std::collections::BTreeSet;
+
+use crate::format::{self, counted, list, money, number, percent};
+use crate::{Metric, Origin, Outcome, RunResult, SourceKind, VariantResult, sources};
+
+impl RunResult {
+    /// What the reader most needs to know.
+    pub fn finding(&self) -> String {
+        let ran: Vec<&VariantResult> = self.ran().collect();
+        let finished: Vec<&VariantResult> =
+            ran.iter().copied().filter(|variant| !cut_short(variant)).collect();
+        let main = match (ran.as_slice(), finished.as_slice()) {
+            ([], _) => Some("No conversation ran.".into()),
+            ([only], _) => profile(only, ""),
+            (_, []) => None,
+            (_, [first, ..]) => price_of_memory(&finished)
+                .or_else(|| cheapest(&finished))
+                .or_else(|| profile(first, &format!(" in {}", first.name))),
+        };
+        let partial = self.partial.then(|| "The run was stopped early.".into());
+        [partial, main, trouble(&ran)].into_iter().flatten().collect::<Vec<String>>().join(" ")
+    }
+
+    /// What the finding cannot claim.
+    pub fn caveat(&self) -> String {
+        let any = |origin| self.variants.iter().any(|variant| variant.origin == origin);
+        let mut sentences = Vec::new();
+        if any(Origin::Reconstructed) {
+            sentences.push("Traces are reconstructed, not recorded.");
+        }
+        if self.variants.len() > 1 || any(Origin::Derived) {
+            sentences.push("Replay cannot tell whether the model would choose differently after a change.");
+        }
+        sentences.join(" ")
+    }
+}
+
+/// Stopping early saves tokens, so such a variant is never ranked.
+pub(crate) fn cut_short(variant: &VariantResult) -> bool {
+    variant
+        .outcomes
+        .iter()
+        .any(|(outcome, _)| !matches!(outcome, Outcome::Completed | Outcome::RecordingEnded))
+}
+
+/// What a conversation takes, and where its input tokens go.
+fn profile(variant: &VariantResult, place: &str) -> Option<String> {
+    let input = variant.mean(Metric::InputTokens).filter(|&tokens| tokens > 0.0)?;
+    let mut takes = vec![counted(variant.mean(Metric::RoundTrips)?, "trip"), counted(input, "input token")];
+    takes.extend(variant.mean(Metric::CostUsd).map(money));
+    let subject = if variant.conversations == 1 { "The conversation" } else { "The average conversation" };
+    let ranked = sources::largest_first(variant.trips());
+    let total: f64 = ranked.iter().map(|(_, tokens)| tokens).sum();
+    let known = ranked.iter().filter(|((kind, _), _)| *kind != SourceKind::Unknown).take(2);
+    let shares: Vec<String> = known
+        .map(|((kind, tool), tokens)| format!("{} to {}", percent(tokens / total), kind.label(tool)))
+        .collect();
+    let input =
+        if variant.records.len() as u64 == variant.conversations { "the input" } else { "its traces' input" };
+    let split = match list(shares, 2).split_once(" to ") {
+        Some((share, rest)) => format!("; {share} of {input} goes to {rest}"),
+        None => String::new(),
+    };
+    Some(format!("{subject}{place} takes {}{split}.", list(takes, 3)))
+}
+
+/// The tasks a variant was given and how each ended. Only variants that agree in this can be ranked.
+fn work(variant: &VariantResult) -> Vec<(&str, Outcome)> {
+    let tasks =
+        variant.records.iter().map(|record| (record.task.as_ref().unwrap_or(&record.name), record.outcome));
+    let mut work: Vec<_> = tasks.map(|(task, outcome)| (task.as_str(), outcome)).collect();
+    work.sort_unstable();
+    work
+}
+
+fn same_work(a: &VariantResult, b: &VariantResult) -> bool {
+    !a.records.is_empty() && work(a) == work(b)
+}
+
+/// The cheapest of the first variants to do the same work, against the first of them.
+fn cheapest(finished: &[&VariantResult]) -> Option<String> {
+    let peers_of = |first| finished.iter().copied().filter(move |other| same_work(first, other));
+    let peers =
+        finished.iter().map(|first| peers_of(first).collect::<Vec<_>>()).find(|peers| peers.len() > 1)?;
+    let priced = peers.iter().all(|peer| peer.mean(Metric::CostUsd).is_some());
+    let metric = if priced { Metric::CostUsd } else { Metric::InputTokens };
+    let figure = |variant: &VariantResult| variant.mean(metric).unwrap_or_default();
+    let order = |a: &&&VariantResult, b: &&&VariantResult| figure(a).total_cmp(&figure(b));
+    let (best, worst) = (*peers.iter().min_by(order)?, *peers.iter().max_by(order)?);
+    let winners = peers.iter().filter(|peer| figure(peer) == figure(best)).map(|peer| &peer.name);
+    let shown = |variant| metric.format(Some(figure(variant)));
+    if figure(best) == figure(worst) {
+        let (verb, unit) = if priced { ("cost", "") } else { ("use", " input tokens") };
+        return Some(format!("{} {verb} the same: {}{unit} a conversation.", list(winners, 4), shown(best)));
+    }
+    let other = if figure(peers[0]) > figure(best) { peers[0] } else { worst };
+    let saving = percent(1.0 - figure(best) / figure(other));
+    let claim =
+        if priced { format!("costs {saving} less") } else { format!("uses {saving} fewer input tokens") };
+    let rank = match (peers.len(), winners.count()) {
+        (3.., 1) => format!(", the least of the {} variants that finish it", peers.len()),
+        _ => String::new(),
+    };
+    let mut figures = vec![format!("{} against {} a conversation", shown(best), shown(other))];
+    figures.extend(against(best, other, Metric::InputTokens, number, " input tokens").filter(|_| priced));
+    figures.extend(against(best, other, Metric::Seconds, format::decimal, " seconds"));
+    Some(format!("{} {claim} than {} for the same task{rank}: {}.", best.name, other.name, list(figures, 3)))
+}
+
+fn against(
+    a: &VariantResult,
+    b: &VariantResult,
+    metric: Metric,
+    show: fn(f64) -> String,
+    unit: &str,
+) -> Option<String> {
+    let (ours, theirs) = (show(a.mean(metric)?), show(b.mean(metric)?));
+    (ours != theirs).then(|| format!("{ours} against {theirs}{unit}"))
+}
+
+fn uses_memory(variant: &VariantResult) -> bool {
+    variant.trips().any(|trip| {
+        trip.calls.iter().any(|call| call.memory)
+            || trip.sources.iter().any(|source| source.kind == SourceKind::Memory)
+    })
+}
+
+/// Whether two variants agree in their traces, models, other tools and other calls.
+fn differ_only_in_memory(with: &VariantResult, without: &VariantResult) -> bool {
+    fn setup(variant: &VariantResult) -> impl PartialEq {
+        let names: Vec<&str> = variant.records.iter().map(|record| record.name.as_str()).collect();
+        let models: BTreeSet<&str> = variant.trips().map(|trip| trip.model.as_str()).collect();
+        let sources = variant.trips().flat_map(|trip| &trip.sources);
+        let offered: BTreeSet<&str> = sources
+            .filter(|source| source.kind == SourceKind::ToolDefinition)
+            .map(|source| &*source.name)
+            .collect();
+        let calls = variant.trips().flat_map(|trip| &trip.calls).filter(|call| !call.memory);
+        (names, models, offered, calls.map(|call| (&call.tool, call.result_bytes)).collect::<Vec<_>>())
+    }
+    uses_memory(with) && !uses_memory(without) && same_work(with, without) && setup(with) == setup(without)
+}
+
+fn price_of_memory(finished: &[&VariantResult]) -> Option<String> {
+    let mut pairs = finished.iter().flat_map(|with| finished.iter().map(move |without| (with, without)));
+    let (with, without) = pairs.find(|(with, without)| differ_only_in_memory(with, without))?;
+    let extra = |metric| Some(with.mean(metric)? - without.mean(metric)?);
+    let with_change = |metric, text: String| {
+        Some(format!("{text} ({})", format::change(without.mean(metric)?, with.mean(metric)?)))
+    };
+    let costs = [
+        with_change(Metric::InputTokens, counted(extra(Metric::InputTokens)?, "input token")),
+        extra(Metric::RoundTrips).map(|trips| counted(trips, "trip")),
+        extra(Metric::Seconds).filter(|&seconds| seconds != 0.0).map(format::seconds),
+        extra(Metric::CostUsd).and_then(|usd| with_change(Metric::CostUsd, money(usd))),
+    ];
+    let costs = list(costs.into_iter().flatten(), 4);
+    Some(format!("Memory adds {costs} to the same conversation: {} against {}.", with.name, without.name))
+}
+
+/// The variants that were cut short, or failing that, one that is about to be.
+fn trouble(ran: &[&VariantResult]) -> Option<String> {
+    let stopped: Vec<&VariantResult> = ran.iter().copied().filter(|variant| cut_short(variant)).collect();
+    match stopped.as_slice() {
+        [] => {
+            let at_limit = |variant: &&&VariantResult| {
+                variant.tightest_budget().is_some_and(|(_, budget)| budget.headroom() == Some(0))
+            };
+            let names: Vec<&String> = ran.iter().filter(at_limit).map(|variant| &variant.name).collect();
+            (!names.is_empty()).then(|| format!("The tool budget leaves no headroom in {}.", list(names, 3)))
+        }
+        [only] => Some(stoppage(only, ran.len() > 1)),
+        several => {
+            let names = list(several.iter().map(|variant| &variant.name), 3);
+            Some(format!("Not every conversation finishes in {names}, so they are not ranked."))
+        }
+    }
+}
+
+fn stoppage(variant: &VariantResult, named: bool) -> String {
+    let verbs = [
+        (Outcome::BudgetExhausted, "exhausts its tool budget", "exhaust their tool budget"),
+        (Outcome::Failed, "fails", "fail"),
+        (Outcome::Diverged, "diverges from its trace", "diverge from their traces"),
+    ];
+    let total = variant.conversations;
+    let clauses = verbs.into_iter().filter_map(|(outcome, one, many)| match variant.outcomes.get(outcome) {
+        0 => None,
+        count if count == total && named => Some(format!("{} {one}", variant.name)),
+        1 if total == 1 => Some(format!("The conversation {one}")),
+        count => {
+            let place = if named { format!(" in {}", variant.name) } else { String::new() };
+            let verb = if count == 1 { one } else { many };
+            Some(format!("{} of {} conversations{place} {verb}", number(count as f64), number(total as f64)))
+        }
+    });
+    let wasted = variant.wasted.input_tokens as f64 + variant.wasted.output_tokens as f64;
+    let waste = if wasted > 0.0 { format!(", wasting {}", counted(wasted, "token")) } else { String::new() };
+    format!("{}{waste}.", list(clauses, 3))
+}

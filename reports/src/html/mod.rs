@@ -1,0 +1,97 @@
+//! A result as one self-contained page.
+//!
+//! [`page`] lays a result out as a [`Page`] of [`Block`]s, which other kinds of report build too.
+
+mod conversations;
+mod overview;
+mod page;
+mod stacks;
+
+pub use page::{Block, Page};
+
+use crate::{RunResult, notes};
+
+/// A page or a plot could not be drawn.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot draw the report: {0}")]
+pub struct RenderError(String);
+
+impl RenderError {
+    pub(crate) fn new(cause: impl std::error::Error) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+pub fn render(result: &RunResult) -> Result<String, RenderError> {
+    page(result).render()
+}
+
+pub fn page(result: &RunResult) -> Page {
+    let mut blocks = vec![Block::Note(result.caveat()), Block::Warning(notes::unpriced(result))];
+    blocks.extend(warnings(result));
+    blocks.extend(
+        [
+            section("Variants", overview::variants(result)),
+            section("Where the input tokens go", overview::sources(result)),
+            section("Unfinished conversations", vec![Block::Terms(notes::unfinished(result))]),
+            section("Tool budget", overview::budgets(result)),
+            section("Context and programs", overview::peaks(result)),
+            section("Refusals", vec![Block::Terms(notes::refusals(result))]),
+            section("Trip by trip", conversations::blocks(result)),
+            section("Beside the published figures", overview::published(result)),
+            section("Assumptions", vec![Block::Terms(notes::assumptions(result))]),
+            section("What the figures rest on", vec![bases()]),
+        ]
+        .concat(),
+    );
+    Page {
+        title: result.name.clone(),
+        subtitle: result.description.clone(),
+        finding: result.finding(),
+        blocks,
+        footer: footer(result),
+    }
+}
+
+/// Blocks under a heading; nothing if they are all empty.
+pub fn section(heading: &str, mut blocks: Vec<Block>) -> Vec<Block> {
+    blocks.retain(|block| !block.is_empty());
+    if !blocks.is_empty() {
+        blocks.insert(0, Block::Heading(heading.into()));
+    }
+    blocks
+}
+
+fn warnings(result: &RunResult) -> Vec<Block> {
+    let blocks: Vec<Block> = result.warnings.iter().cloned().map(Block::Warning).collect();
+    match blocks.len() {
+        0..=3 => blocks,
+        many => vec![Block::Fold { summary: format!("{many} warnings"), open: false, blocks }],
+    }
+}
+
+fn bases() -> Block {
+    let terms = [
+        ("recorded", "The provider's own figure, for a request that is unchanged."),
+        ("recounted", "Counted from the request that was really sent. The split by source always is."),
+        ("modelled", "Rests on an assumption, such as a latency model or a derived trace."),
+    ];
+    Block::Terms(terms.map(|(basis, meaning)| (basis.into(), meaning.into())).into())
+}
+
+fn footer(result: &RunResult) -> String {
+    let made = &result.made_with;
+    let seed = result.seed.to_string();
+    let commit = result.commit.clone().unwrap_or_default();
+    let facts = [
+        ("Made with toolfare", &made.toolfare),
+        ("estimator", &made.estimator),
+        ("prices", &made.prices),
+        ("seed", &seed),
+        ("commit", &commit),
+    ];
+    let known =
+        facts.iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("{name} {value}"));
+    let credit = result.credit.as_deref().unwrap_or_default();
+    format!("{credit} {}.", known.collect::<Vec<_>>().join(", ")).trim_start().into()
+}

@@ -1,0 +1,174 @@
+//! The short remarks under the summary table, shared by the terminal and the page.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use crate::format::{self, counted, list, number, shorten};
+use crate::{
+    Assumption, BudgetRecord, ConversationRecord, Outcome, ProgramRecord, Published, Refusal, RunResult,
+    Scope, VariantResult,
+};
+
+/// How many remarks of one kind a variant gets before the rest are only counted.
+const MOST: usize = 5;
+
+/// Remarks, each after the name of what it is about.
+pub(crate) type Notes = Vec<(String, String)>;
+
+/// Asks each variant for its remarks, keeping the first few.
+fn by_variant(result: &RunResult, remarks: impl Fn(&VariantResult) -> Vec<String>) -> Notes {
+    let mut notes = Notes::new();
+    for variant in &result.variants {
+        let mut texts = remarks(variant);
+        if texts.len() > MOST + 1 {
+            let rest = texts.split_off(MOST).len();
+            texts.push(format!("and {} more in the result file", number(rest as f64)));
+        }
+        let names = [variant.name.clone()].into_iter().chain(std::iter::repeat(String::new()));
+        notes.extend(names.zip(texts));
+    }
+    notes
+}
+
+/// Names the conversation, where the variant has several.
+fn about(variant: &VariantResult, record: &ConversationRecord, text: &str) -> String {
+    if variant.records.len() > 1 { format!("{}: {text}", record.name) } else { text.into() }
+}
+
+/// Such as `completed`, or `3 completed, 2 failed`.
+pub(crate) fn outcomes(variant: &VariantResult) -> String {
+    let counts = variant.outcomes.iter().map(|(outcome, count)| match variant.conversations {
+        1 => outcome.to_string(),
+        _ => format!("{} {outcome}", number(count as f64)),
+    });
+    if variant.conversations == 0 { "none ran".into() } else { counts.collect::<Vec<_>>().join(", ") }
+}
+
+pub(crate) fn unfinished(result: &RunResult) -> Notes {
+    by_variant(result, |variant| {
+        if variant.all_completed() || variant.conversations == 0 {
+            return Vec::new();
+        }
+        let stopped = variant.records.iter().filter(|record| record.outcome != Outcome::Completed);
+        let reasons =
+            stopped.filter_map(|record| Some(about(variant, record, &shorten(record.reason.as_ref()?, 300))));
+        [outcomes(variant) + &waste(variant)].into_iter().chain(reasons).collect()
+    })
+}
+
+fn waste(variant: &VariantResult) -> String {
+    let wasted = variant.wasted;
+    if wasted.input_tokens == 0 && wasted.output_tokens == 0 {
+        return String::new();
+    }
+    format!(
+        "; {} input and {} output tokens wasted{}, {} had already run",
+        number(wasted.input_tokens as f64),
+        number(wasted.output_tokens as f64),
+        wasted.cost_usd.map(|usd| format!(" ({})", format::money(usd))).unwrap_or_default(),
+        counted(wasted.tool_calls as f64, "call"),
+    )
+}
+
+pub(crate) fn budgets(result: &RunResult) -> Notes {
+    by_variant(result, |variant| {
+        let describe = |(name, budget): (&str, &BudgetRecord)| match variant.records.len() {
+            1 => budget.describe(),
+            all => format!("{} in {name}, the tightest of {all}", budget.describe()),
+        };
+        variant.tightest_budget().map(describe).into_iter().collect()
+    })
+}
+
+pub(crate) fn programs_of(record: &ConversationRecord) -> impl Iterator<Item = &ProgramRecord> {
+    record.calls().filter_map(|call| call.program.as_ref())
+}
+
+/// For each conversation that ran programs: how they went, and the start of the last one's output.
+pub(crate) fn programs(result: &RunResult, output_columns: usize) -> Notes {
+    let describe = |record: &ConversationRecord| {
+        let last = programs_of(record).last()?;
+        let failed = programs_of(record).filter(|program| program.error.is_some()).count();
+        let calls: f64 = programs_of(record).map(|program| f64::from(program.inner_calls)).sum();
+        let heap = programs_of(record).map(|program| program.peak_heap_bytes).max()?;
+        let (verb, output) =
+            last.error.as_ref().map_or(("gave", &last.output), |error| ("failed with", error));
+        let count = programs_of(record).count();
+        Some(format!(
+            "{}{}, {}, peak heap {}; {} {verb} {}",
+            counted(count as f64, "program"),
+            if failed > 0 { format!(" ({failed} failed)") } else { String::new() },
+            counted(calls, "inner call"),
+            format::bytes(heap),
+            if count == 1 { "it" } else { "the last" },
+            shorten(output, output_columns),
+        ))
+    };
+    by_variant(result, |variant| {
+        variant.records.iter().filter_map(|record| Some(about(variant, record, &describe(record)?))).collect()
+    })
+}
+
+pub(crate) fn refusals(result: &RunResult) -> Notes {
+    by_variant(result, |variant| {
+        let mut refusals: Vec<_> = variant.refusals.iter().collect();
+        refusals.sort_by_key(|refusal| Reverse(refusal.count));
+        let describe = |refusal: &Refusal| {
+            let times = counted(refusal.count as f64, "time");
+            format!("{} refused {times}: {}", refusal.tool, shorten(&refusal.reason, 120))
+        };
+        refusals.into_iter().map(describe).collect()
+    })
+}
+
+/// Says each text once, after the variants that it holds for.
+fn pooled(result: &RunResult, texts: impl Fn(&VariantResult) -> Vec<String>) -> Notes {
+    let mut holders: Vec<(String, Vec<&str>)> = Vec::new();
+    for variant in &result.variants {
+        for text in texts(variant) {
+            match holders.iter_mut().find(|(known, _)| *known == text) {
+                Some((_, names)) if names.last() == Some(&variant.name.as_str()) => {}
+                Some((_, names)) => names.push(&variant.name),
+                None => holders.push((text, vec![&variant.name])),
+            }
+        }
+    }
+    let all = result.variants.len();
+    holders.sort_by_key(|(_, names)| names.len() < all);
+    let mut previous = String::new();
+    let note = |(text, names): (String, Vec<&str>)| {
+        let who = if names.len() == all && all > 1 { "every variant".into() } else { names.join(", ") };
+        let repeated = std::mem::replace(&mut previous, who.clone()) == who;
+        (if repeated { String::new() } else { who }, text)
+    };
+    holders.into_iter().map(note).collect()
+}
+
+pub(crate) fn assumptions(result: &RunResult) -> Notes {
+    let describe = |assumption: &Assumption| match assumption.key.as_str() {
+        "" => assumption.text.clone(),
+        key => format!("{} [{key}]", assumption.text),
+    };
+    pooled(result, |variant| variant.assumptions.iter().map(describe).collect())
+}
+
+/// What a reader must know to compare the published rows with ours.
+pub(crate) fn published(result: &RunResult, with_sources: bool) -> Notes {
+    let texts = |row: &Published| {
+        let scope = (row.scope == Scope::LastTrip).then(|| "Tokens are those of the last trip alone.".into());
+        let source = (with_sources && !row.source.is_empty()).then(|| format!("Source: {}", row.source));
+        [scope, Some(row.note.clone()).filter(|note| !note.is_empty()), source].into_iter().flatten()
+    };
+    pooled(result, |variant| variant.published.iter().flat_map(texts).collect())
+}
+
+/// Empty when every cost is known.
+pub(crate) fn unpriced(result: &RunResult) -> String {
+    let models: BTreeSet<&str> =
+        result.variants.iter().flat_map(|variant| &variant.unpriced_models).map(String::as_str).collect();
+    if models.is_empty() {
+        return String::new();
+    }
+    let names = models.into_iter().map(|model| if model.is_empty() { "an unnamed model" } else { model });
+    format!("Cost is unknown: there is no price for {}.", list(names, 6))
+}
