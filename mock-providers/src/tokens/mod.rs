@@ -1,27 +1,40 @@
 //! Estimates the tokens that a provider bills.
+//!
+//! A request is laid out as its provider renders it (`layout`, `render`), which gives a count of each
+//! unit of text and framing (`unit`). The estimate is those counts times the weights in
+//! `weights.json`, which the `fit_tokens` example fits on real bills. See `docs/tokens.md`.
 
-use toolfare_wire::{Part, Protocol, Request, Tool};
+mod estimator;
+mod layout;
+mod memo;
+mod model;
+mod render;
+#[cfg(test)]
+mod tests;
+mod text;
+mod unit;
+
+use std::sync::LazyLock;
+
+use toolfare_wire::{Part, Protocol, Request};
+
+use estimator::Estimator;
+pub use model::Family;
+
+/// What the `fit_tokens` example shares with the estimator. No part of the stable API.
+#[doc(hidden)]
+pub mod fitting {
+    pub use super::estimator::{Estimator, Units, Weights};
+    pub use super::model::Style;
+    pub use super::unit::{Tally, UNITS, Unit};
+}
 
 /// Changes whenever the same request would get another estimate.
 pub const ESTIMATOR_VERSION: u32 = 1;
 
-/// Models that share a tokenizer and a way of rendering prompts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Family {
-    Gpt,
-    Claude,
-    Gemini,
-}
-
-impl Family {
-    pub fn of(model: &str) -> Self {
-        match model {
-            _ if model.contains("claude") => Self::Claude,
-            _ if model.contains("gemini") => Self::Gemini,
-            _ => Self::Gpt,
-        }
-    }
-}
+static FITTED: LazyLock<Estimator> = LazyLock::new(|| {
+    Estimator::new(&serde_json::from_str(include_str!("weights.json")).expect("the fit wrote valid weights"))
+});
 
 /// A request's input tokens, block by block. Each block includes its own framing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,46 +59,34 @@ impl Estimate {
     }
 }
 
-pub fn estimate(_protocol: Protocol, request: &Request) -> Estimate {
-    let model = &request.model;
-    let (preamble, per_tool) = if Family::of(model) == Family::Claude { (496, 30) } else { (12, 0) };
-    let tool = |tool: &Tool| {
-        let schema = tool.parameters.as_ref().map_or(0, |schema| estimate_text(model, schema.text()));
-        per_tool + estimate_text(model, &tool.name) + estimate_text(model, &tool.description) + schema
-    };
-    let schema = request.settings.output_schema.as_ref().and_then(|output| output.schema.as_ref());
-    Estimate {
-        preamble: if request.tools.is_empty() { 0 } else { preamble },
-        tools: request.tools.iter().map(tool).collect(),
-        output_schema: schema.map_or(0, |schema| estimate_text(model, schema.text())),
-        system: request.system.iter().map(|text| 4 + estimate_text(model, text)).collect(),
-        history: request.history().map(|part| estimate_part(model, part)).collect(),
-        closing: 3,
-    }
+/// An earlier request of the same conversation, and what it was billed.
+#[derive(Clone, Copy, Debug)]
+pub struct Anchor<'a> {
+    pub request: &'a Request,
+    pub input_tokens: u64,
+    /// Reasoning included.
+    pub output_tokens: Option<u64>,
 }
 
-fn estimate_part(model: &str, part: &Part) -> u64 {
-    let text = |text: &str| estimate_text(model, text);
-    let frame = if Family::of(model) == Family::Claude { 24 } else { 8 };
-    match part {
-        Part::Text(content) => 4 + text(content),
-        Part::Reasoning(reasoning) => text(&reasoning.text),
-        Part::Call(call) => frame + text(&call.name) + text(&call.arguments),
-        Part::Result(result) => frame + text(&result.content),
-        Part::Media(_) => 1000,
-        Part::Opaque(opaque) => text(opaque.block.text()),
-    }
+/// A block that was counted before costs a few look-ups, whatever its size.
+pub fn estimate(protocol: Protocol, request: &Request) -> Estimate {
+    FITTED.request(protocol, request)
+}
+
+/// The input tokens of `request`, estimating only how it differs from one whose bill is known. An
+/// anchor of another model family says nothing, and is ignored.
+pub fn estimate_anchored(protocol: Protocol, request: &Request, anchor: &Anchor) -> u64 {
+    FITTED.anchored(protocol, request, anchor)
 }
 
 /// The output tokens of a reply made of `parts`.
-pub fn estimate_output(_protocol: Protocol, model: &str, parts: &[Part]) -> u64 {
-    parts.iter().map(|part| estimate_part(model, part)).sum()
+pub fn estimate_output(protocol: Protocol, model: &str, parts: &[Part]) -> u64 {
+    FITTED.reply(protocol, model, parts)
 }
 
 /// The tokens of bare text, with no framing.
 pub fn estimate_text(model: &str, text: &str) -> u64 {
-    let tokens = bpe_openai::o200k_base().count(text) as u64;
-    if Family::of(model) == Family::Claude { tokens * 11 / 10 } else { tokens }
+    FITTED.text(model, text)
 }
 
 /// The bill for a changed request: `billed` + `sent` − `recorded`, the last two being estimates.

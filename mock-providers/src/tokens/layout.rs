@@ -1,0 +1,232 @@
+//! Lays a request out as its provider does: which blocks the model reads, and the framing of each.
+
+use std::collections::HashMap;
+
+use toolfare_wire::{Message, Part, Request, Role, Text, Tool, ToolCall, ToolChoice, ToolResult};
+
+use super::Estimate;
+use super::model::{Model, Notation, Replayed, signature};
+use super::render::Content;
+use super::unit::Unit;
+
+/// Receives a prompt, one block after another.
+pub(super) trait Meter {
+    fn add(&mut self, unit: Unit, count: f64);
+    fn add_content(&mut self, content: Content);
+    /// The tokens of all that was added since the last call.
+    fn end_block(&mut self) -> u64;
+}
+
+pub(super) struct Layout<'a, M> {
+    model: &'a Model,
+    meter: &'a mut M,
+    /// Tools that stay out of the prompt until the history refers to them.
+    deferred: HashMap<&'a str, &'a Tool>,
+}
+
+/// What the parts of one message have in common.
+struct Turn {
+    replayed: Replayed,
+    is_parallel: bool,
+    /// Bytes of reasoning that were counted as text, and that a signature holds again.
+    shown: usize,
+}
+
+impl<'a, M: Meter> Layout<'a, M> {
+    pub(super) fn new(model: &'a Model, meter: &'a mut M) -> Self {
+        Self { model, meter, deferred: HashMap::new() }
+    }
+
+    pub(super) fn request(mut self, request: &'a Request) -> Estimate {
+        Estimate {
+            preamble: self.preamble(request),
+            tools: request.tools.iter().map(|tool| self.tool(tool)).collect(),
+            output_schema: self.output_schema(request),
+            system: request.system.iter().enumerate().map(|(at, text)| self.system(at, text)).collect(),
+            history: self.history(&request.messages),
+            closing: {
+                self.add_if(Unit::Request, true);
+                self.meter.end_block()
+            },
+        }
+    }
+
+    /// What the model wrote: all of its reasoning, and none of the framing of a message.
+    pub(super) fn reply(mut self, parts: &[Part]) -> u64 {
+        let mut turn = Turn::new(parts, Replayed { text: true, signature: true });
+        self.add_if(Unit::ParallelRound, turn.is_parallel);
+        parts.iter().for_each(|part| self.part(part, &mut turn));
+        self.meter.end_block()
+    }
+
+    fn preamble(&mut self, request: &Request) -> u64 {
+        let settings = &request.settings;
+        let has_tools = !request.tools.is_empty();
+        if has_tools {
+            let is_forced = matches!(settings.tool_choice, ToolChoice::Required | ToolChoice::Tool(_));
+            let is_serial = settings.parallel_tool_calls == Some(false);
+            self.meter.add(Unit::PublishedToken, self.model.tool_preamble(is_forced) as f64);
+            self.add_if(Unit::Tools, true);
+            self.add_if(Unit::ForcedCall, is_forced);
+            self.add_if(Unit::NamedCall, matches!(settings.tool_choice, ToolChoice::Tool(_)));
+            self.add_if(Unit::SerialCalls, is_serial && self.model.mentions_parallel_calls());
+        }
+        let has_schema = settings.output_schema.as_ref().is_some_and(|output| output.schema.is_some());
+        self.add_if(Unit::OwnSystemMessage, request.system.is_empty() && (has_tools || has_schema));
+        if self.model.style.notation() == Notation::Claude {
+            let thinking = settings.reasoning.as_deref().unwrap_or_default();
+            self.add_if(Unit::ThinkingBudget, thinking.parse::<u64>().is_ok());
+            self.add_if(Unit::AdaptiveThinking, thinking == "adaptive" && !has_tools);
+        }
+        self.meter.end_block()
+    }
+
+    fn tool(&mut self, tool: &'a Tool) -> u64 {
+        if tool.deferred {
+            self.deferred.insert(&tool.name, tool);
+        } else {
+            self.meter.add_content(Content::Tool(tool));
+        }
+        self.meter.end_block()
+    }
+
+    fn output_schema(&mut self, request: &Request) -> u64 {
+        if let Some(output) = &request.settings.output_schema {
+            self.meter.add_content(Content::OutputSchema(output));
+        }
+        self.meter.end_block()
+    }
+
+    fn system(&mut self, at: usize, text: &Text) -> u64 {
+        self.add_if(if at == 0 { Unit::SystemMessage } else { Unit::FurtherSystemBlock }, true);
+        self.meter.add_content(Content::Text(text));
+        self.meter.end_block()
+    }
+
+    fn history(&mut self, messages: &[Message]) -> Vec<u64> {
+        let last_asked = messages.iter().rposition(|message| message.role == Role::User);
+        let mut blocks = Vec::with_capacity(messages.len());
+        let mut previous = Role::Assistant;
+        // The calls of the provider's own program: the model reads neither them nor their results.
+        let mut unread: Vec<&Text> = Vec::new();
+        for (at, message) in messages.iter().enumerate() {
+            let mut turn = Turn::new(&message.parts, self.model.replayed(Some(at) > last_asked));
+            if message.role == Role::Assistant {
+                let calls = message.parts.iter().filter_map(Part::as_call);
+                unread = calls.filter(|call| call.caller.is_some()).map(|call| &call.id).collect();
+                unread.sort_unstable_by_key(|id| id.digest());
+            }
+            let is_read = |part: &Part| match part {
+                Part::Call(call) => call.caller.is_none(),
+                Part::Result(result) => {
+                    unread.binary_search_by_key(&result.id.digest(), |id| id.digest()).is_err()
+                }
+                _ => true,
+            };
+            let mut is_open = false;
+            for part in message.parts.iter() {
+                if is_read(part) {
+                    if !std::mem::replace(&mut is_open, true) {
+                        self.open(message, previous, &turn);
+                    }
+                    self.part(part, &mut turn);
+                }
+                blocks.push(self.meter.end_block());
+            }
+            previous = message.role;
+        }
+        blocks
+    }
+
+    fn open(&mut self, message: &Message, previous: Role, turn: &Turn) {
+        let has = |kind: fn(&Part) -> bool| message.parts.iter().any(kind);
+        match message.role {
+            Role::System | Role::User if previous == Role::Assistant => self.add_if(Unit::Message, true),
+            Role::System | Role::User => self.add_if(Unit::AdjoiningMessage, true),
+            Role::Assistant if has(|part| part.as_call().is_some()) => {
+                self.add_if(Unit::Narration, has(|part| part.as_text().is_some()));
+                self.add_if(Unit::ParallelRound, turn.is_parallel);
+            }
+            Role::Assistant => self.add_if(Unit::Reply, true),
+            Role::Tool => {}
+        }
+        if let Some(name) = &message.name {
+            self.meter.add_content(Content::Text(name));
+        }
+    }
+
+    fn part(&mut self, part: &Part, turn: &mut Turn) {
+        match part {
+            Part::Text(text) => self.meter.add_content(Content::Text(text)),
+            Part::Reasoning(reasoning) if turn.replayed.text && !reasoning.text.is_empty() => {
+                self.meter.add_content(Content::Text(&reasoning.text));
+                turn.shown += reasoning.text.len();
+            }
+            Part::Reasoning(_) => {}
+            Part::Call(call) => self.call(call, turn),
+            Part::Result(result) => self.result(result, turn),
+            Part::Media(_) => self.add_if(Unit::Media, true),
+            Part::Opaque(opaque) => {
+                self.meter.add_content(Content::Opaque(&opaque.block));
+                self.load_tools_named_in(opaque.block.text());
+            }
+        }
+        if let Some(signature) = signature(part).filter(|_| turn.replayed.signature) {
+            self.sealed_reasoning(signature.len(), std::mem::take(&mut turn.shown));
+        }
+    }
+
+    /// Encryption keeps the length of a text, and base64 adds a third.
+    fn sealed_reasoning(&mut self, signature_length: usize, shown: usize) {
+        let Some(sealed) = signature_length.checked_sub(self.model.empty_signature()) else { return };
+        self.add_if(Unit::Reasoning, true);
+        self.meter.add(Unit::Sealed, sealed.saturating_sub(shown * 4 / 3) as f64 / 100.0);
+    }
+
+    fn call(&mut self, call: &ToolCall, turn: &Turn) {
+        self.add_if(Unit::Call, true);
+        self.add_if(Unit::ParallelCall, turn.is_parallel);
+        self.meter.add_content(Content::Text(&call.name));
+        self.meter.add_content(Content::Arguments(&call.arguments));
+    }
+
+    fn result(&mut self, result: &ToolResult, turn: &mut Turn) {
+        self.add_if(Unit::Result, true);
+        let is_named = match self.model.style.notation() {
+            Notation::TypeScript | Notation::Gemini => true,
+            Notation::Claude => turn.is_parallel,
+            Notation::Json => false,
+        };
+        if is_named {
+            self.meter.add_content(Content::Text(&result.name));
+        }
+        self.meter.add_content(Content::Result(&result.content));
+        result.attachments.iter().for_each(|attachment| self.part(attachment, turn));
+    }
+
+    /// A tool search answers with the names of the tools it found.
+    fn load_tools_named_in(&mut self, json: &str) {
+        if self.deferred.is_empty() {
+            return;
+        }
+        for string in json.split('"') {
+            if let Some(tool) = self.deferred.remove(string) {
+                self.meter.add_content(Content::Tool(tool));
+            }
+        }
+    }
+
+    fn add_if(&mut self, unit: Unit, is_present: bool) {
+        self.meter.add(unit, f64::from(is_present));
+    }
+}
+
+impl Turn {
+    fn new(parts: &[Part], replayed: Replayed) -> Self {
+        let is_call_or_result = |part: &&Part| match part {
+            Part::Call(call) => call.caller.is_none(),
+            part => part.as_result().is_some(),
+        };
+        Self { replayed, is_parallel: parts.iter().filter(is_call_or_result).nth(1).is_some(), shown: 0 }
+    }
+}

@@ -1,0 +1,159 @@
+//! Writes the content of a block in its provider's notation, and counts that.
+
+mod gemini;
+mod schema;
+mod typescript;
+
+use serde_json::{Map, Value, json};
+use toolfare_wire::{Json, OutputSchema, Text, Tool, ToolKind};
+
+use super::model::{Notation, Style};
+use super::unit::{Tally, Unit};
+
+/// Tokens that Anthropic's built-in tools add before Claude 4.7, by the start of their type. The
+/// first three are published; the rest are read off single bills.
+const CLAUDE_BUILT_INS: [(&str, usize); 10] = [
+    ("bash", 244),
+    ("text_editor", 700),
+    ("computer", 735),
+    ("memory", 1_069),
+    ("code_execution", 2_000),
+    ("tool_search", 200),
+    ("web_search_2025", 1_650),
+    ("web_search", 4_330),
+    ("web_fetch_2025", 450),
+    ("web_fetch", 3_260),
+];
+
+/// Whatever takes time to count. It holds no ids, and its hash takes constant time.
+#[derive(Clone, Copy, Hash)]
+pub(super) enum Content<'a> {
+    Text(&'a Text),
+    Tool(&'a Tool),
+    OutputSchema(&'a OutputSchema),
+    Arguments(&'a Text),
+    Result(&'a Text),
+    Opaque(&'a Json),
+}
+
+impl Content<'_> {
+    pub(super) fn count(self, style: Style, tally: &mut Tally) {
+        match (self, style.notation()) {
+            (Self::Tool(tool), _) => count_tool(tool, style, tally),
+            (Self::OutputSchema(output), notation) => count_output_schema(output, notation, tally),
+            (Self::Arguments(text), Notation::Claude) => count_claude_arguments(text, tally),
+            (Self::Arguments(text) | Self::Result(text), Notation::Gemini) => {
+                gemini::count_object(text, style, tally);
+            }
+            (Self::Text(text) | Self::Arguments(text) | Self::Result(text), _) => tally.add_text(text),
+            (Self::Opaque(block), _) => count_opaque(&block.to_value(), tally),
+        }
+    }
+}
+
+fn count_tool(tool: &Tool, style: Style, tally: &mut Tally) {
+    let parameters = tool.parameters.as_ref().map_or(Value::Null, Json::to_value);
+    tally.add(Unit::Tool, 1);
+    match (&tool.kind, style.notation()) {
+        (ToolKind::BuiltIn { kind, definition, .. }, _) => {
+            match CLAUDE_BUILT_INS.iter().find(|(start, _)| kind.starts_with(start) && is_dated(kind)) {
+                Some(&(_, tokens)) => tally.add(Unit::BuiltInToken, tokens),
+                None => count_opaque(&definition.to_value(), tally),
+            }
+        }
+        (ToolKind::Custom, _) => {
+            tally.add(Unit::CustomTool, 1);
+            count_opaque(&json!([tool.name, tool.description, parameters]), tally);
+        }
+        (ToolKind::Function, Notation::TypeScript) => {
+            tally.add_text(&typescript::function(tool, &parameters, style));
+        }
+        (ToolKind::Function, Notation::Gemini) => gemini::count_function(tool, &parameters, style, tally),
+        (ToolKind::Function, Notation::Claude | Notation::Json) => {
+            let mut function =
+                json!({"description": tool.description, "name": tool.name, "parameters": parameters});
+            if let (true, Some(members)) = (tool.description.is_empty(), function.as_object_mut()) {
+                members.shift_remove("description");
+            }
+            tally.add_text(&spaced(&function));
+        }
+    }
+}
+
+/// Anthropic's tools carry a date, as in `web_search_20250305`; other providers' namesakes do not.
+fn is_dated(kind: &str) -> bool {
+    kind.rsplit('_').next().is_some_and(|last| last.len() == "YYYYMMDD".len() && last.starts_with("20"))
+}
+
+fn count_output_schema(output: &OutputSchema, notation: Notation, tally: &mut Tally) {
+    let Some(mut schema) = output.schema.as_ref().map(Json::to_value) else { return };
+    tally.add(Unit::OutputSchema, 1);
+    match notation {
+        Notation::TypeScript => {
+            schema::remove_constraints(&mut schema);
+            tally.add_text(&output.name);
+            tally.add_text(&output.description);
+            tally.add_text(&schema.to_string());
+        }
+        Notation::Claude => tally.add_text(&format!("{schema:#}")),
+        // The schema steers decoding, and is no part of the prompt.
+        Notation::Gemini | Notation::Json => {}
+    }
+}
+
+/// Claude writes each argument as an element of its own: strings bare, and other values as JSON.
+fn count_claude_arguments(text: &str, tally: &mut Tally) {
+    let Ok(arguments) = serde_json::from_str::<Map<_, _>>(text) else { return tally.add_text(text) };
+    tally.add(Unit::Member, arguments.len());
+    for (name, value) in &arguments {
+        tally.add_text(name);
+        match value {
+            Value::String(text) => tally.add_text(text),
+            value => tally.add_text(&spaced(value)),
+        }
+    }
+}
+
+/// A block whose rendering is unknown counts for the values it holds, less its ids and marks.
+fn count_opaque(value: &Value, tally: &mut Tally) {
+    match value {
+        Value::Null => {}
+        Value::Array(items) => items.iter().for_each(|item| count_opaque(item, tally)),
+        Value::Object(members) => {
+            for (key, value) in members {
+                match (key.as_str(), value.as_str()) {
+                    ("id" | "cache_control" | "caller", _) => {}
+                    (key, _) if key.ends_with("_id") => {}
+                    (key, Some(sealed)) if key.starts_with("encrypted") => {
+                        tally.add(Unit::Sealed, sealed.len() / 100);
+                    }
+                    (_, Some(text)) if is_base64_file(text) => tally.add(Unit::Media, 1),
+                    _ => count_opaque(value, tally),
+                }
+            }
+        }
+        Value::String(text) => tally.add_text(text),
+        scalar => tally.add_text(&scalar.to_string()),
+    }
+}
+
+fn is_base64_file(text: &str) -> bool {
+    let data = text.strip_prefix("data:").and_then(|url| url.split_once(',')).map_or(text, |(_, data)| data);
+    data.len() > 1_000 && data.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=-_".contains(&byte))
+}
+
+/// JSON as Python writes it, with a space after each comma and colon.
+fn spaced(value: &Value) -> String {
+    let mut out = String::new();
+    let (mut in_string, mut is_escaped) = (false, false);
+    for character in value.to_string().chars() {
+        out.push(character);
+        match character {
+            '"' if !is_escaped => in_string = !in_string,
+            ',' | ':' if !in_string => out.push(' '),
+            _ => {}
+        }
+        is_escaped = character == '\\' && !is_escaped;
+    }
+    out
+}
