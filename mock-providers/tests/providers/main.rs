@@ -1,0 +1,9 @@
+mod billing;
+mod faults;
+mod latency;
+mod locating;
+mod prices;
+mod properties;
+mod quotas;
+mod recordings;
+mod support;
