@@ -195,7 +195,7 @@ impl<'a> Sent<'a> {
 }
 
 impl Count {
-    fn modelled(model: Arc<Model>, usage: Usage) -> Self {
+    pub(crate) fn modelled(model: Arc<Model>, usage: Usage) -> Self {
         Self {
             model,
             usage,

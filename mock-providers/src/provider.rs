@@ -224,8 +224,9 @@ fn unpriced_bill(count: &Count, usage: Usage, cache_basis: Basis) -> Bill {
 }
 
 fn cost(count: &Count, answer: &Answer) -> Option<f64> {
-    if answer.reply.error.is_some() && answer.bill.usage == Usage::default() {
-        return Some(0.0);
+    if answer.bill.usage == Usage::default() {
+        // A refused request is free. Otherwise the usage was not recorded, and the cost is unknown.
+        return answer.reply.error.as_ref().map(|_| 0.0);
     }
     count.model.quote.tariff.as_ref().map(|tariff| tariff.cost_usd(&answer.bill.usage))
 }

@@ -18,7 +18,7 @@ pub struct Rejection {
     pub diverged: bool,
     pub cause: Cause,
     /// The model's buckets, if a quota refused the request.
-    pub quota: Vec<BucketState>,
+    pub quota: Box<[BucketState]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,7 +36,7 @@ pub enum Cause {
 
 impl From<ApiError> for Rejection {
     fn from(error: ApiError) -> Self {
-        Self { error, retry_after: None, diverged: false, cause: Cause::Other, quota: Vec::new() }
+        Self { error, retry_after: None, diverged: false, cause: Cause::Other, quota: Box::default() }
     }
 }
 
@@ -56,7 +56,7 @@ impl Rejection {
         let cause = if wait.is_some() { Cause::Quota(limit) } else { Cause::TooLarge(limit) };
         Self {
             retry_after: wait,
-            quota: state,
+            quota: state.into(),
             ..Self::because(cause, protocol.refuse(Refusal::RateLimit(hit)))
         }
     }

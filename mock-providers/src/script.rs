@@ -83,6 +83,9 @@ impl Script {
             }
             _ => cue.model.clone(),
         };
+        if self.trace.usage_only && trip.usage.is_none() && trip.reply.error.is_none() {
+            return Count::modelled(model, Usage::default());
+        }
         if self.trace.usage_only || (trip.reply.error.is_some() && trip.usage.is_none()) {
             return Count::as_recorded(&cue.anchor, model, trip.usage.unwrap_or_default(), self.cache);
         }
@@ -105,9 +108,9 @@ impl Cue {
         let recorded = trip.billed_as.clone().unwrap_or_else(|| exchange.clone());
         let recorded_model = models.get(ModelRef {
             protocol: recorded.protocol,
-            host: trip.prompt.host.as_ref(),
             asked: &recorded.request.model,
             answered: &recorded.reply.model,
+            ..ModelRef::of(trip)
         });
         let anchor = Anchor::new(recorded, recorded_model, trip.usage);
         let model = billed_model(trip, &anchor, model.unwrap_or(&trip.prompt.model), models);
@@ -120,8 +123,7 @@ fn billed_model(trip: &Trip, anchor: &Anchor, asked: &Text, models: &Models) -> 
     if *asked == anchor.exchange.request.model || *asked == anchor.model.name {
         return anchor.model.clone();
     }
-    let (protocol, host) = (trip.prompt.protocol, trip.prompt.host.as_ref());
-    let at_host = ModelRef { protocol, host, asked, answered: asked };
+    let at_host = ModelRef { asked, answered: asked, ..ModelRef::of(trip) };
     let hosted = models.get(at_host);
     if hosted.quote.tariff.is_some() {
         return hosted;

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolfare_fixtures::Trip;
 use toolfare_wire::{Protocol, Text, Usage};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -137,6 +138,16 @@ pub struct ModelRef<'a> {
 }
 
 impl<'a> ModelRef<'a> {
+    pub fn of(trip: &'a Trip) -> Self {
+        let Trip { prompt, reply, .. } = trip;
+        Self {
+            protocol: prompt.protocol,
+            host: prompt.host.as_ref(),
+            asked: &prompt.model,
+            answered: &reply.model,
+        }
+    }
+
     /// The more exact name first.
     pub(crate) fn names(self) -> impl Iterator<Item = &'a Text> {
         [self.answered, self.asked].into_iter().filter(|name| !name.is_empty())
@@ -186,6 +197,9 @@ impl Quote {
             ),
             (Some(tariff), _) => format!("{model} costs {}, as set.", tariff.describe()),
             (None, Source::Local) => format!("{model} runs locally and has no price. {remedy} to cost it."),
+            (None, _) if catalog::find(None, model).is_some() => {
+                format!("{model} has no known price at its host. {remedy}.")
+            }
             (None, _) => match catalog::nearest(model) {
                 Some(near) => format!("{model} has no known price (did you mean {near}?). {remedy}."),
                 None => format!("{model} has no known price. {remedy}."),

@@ -216,6 +216,14 @@ fn a_trace_without_content_bills_its_recorded_usage() {
 }
 
 #[test]
+fn a_trip_with_neither_content_nor_usage_has_an_unknown_cost() {
+    let mut trace = usage_only(CLAUDE, &[tokens(1, 1)]);
+    trace.trips[0].usage = None;
+    let answer = &play(&trace, "")[0];
+    assert_eq!((answer.bill.cost_usd, bases(answer)), (None, [Modelled; 3]));
+}
+
+#[test]
 fn only_a_changed_request_can_overflow_the_window() {
     let trace = refund(GPT);
     let longer = |extra| request(&with_longer_description(trace.clone(), extra), 0);
