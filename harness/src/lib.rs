@@ -1,4 +1,23 @@
-//! Load and cost benchmarks for tool-calling LLM agents, offline and with no API key
+//! The `toolfare` command. Its interface is the command line; nothing here is a Rust API.
+//!
+//! A `Scenario` names variants, each a list of traces and a `Config`. What-ifs rewrite a trace, the
+//! agent plays it into a `Script` (tools offered, programs and memory run, budget applied), and
+//! `converse` sends the script's trips to an `Endpoint`. The records that come back make the result.
 
+mod agent;
+#[doc(hidden)]
+pub mod bench;
 mod code_mode;
+mod commands;
+mod drive;
+mod failure;
+mod measure;
 mod memory;
+mod output;
+mod record;
+mod scenario;
+mod sources;
+mod what_if;
+
+#[doc(hidden)]
+pub use commands::main;

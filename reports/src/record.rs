@@ -156,6 +156,8 @@ pub enum CallStatus {
 #[serde(default)]
 pub struct ProgramRecord {
     pub inner_calls: u32,
+    /// Once for the program, and once for each inner call that was admitted.
+    pub hook_firings: u32,
     pub peak_heap_bytes: u64,
     /// The start of what the model got back.
     pub output: String,

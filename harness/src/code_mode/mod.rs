@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json};
 use toolfare_wire::Text;
 
 use calls::Calls;
-pub(crate) use catalog::{Definition, definition};
+pub(crate) use catalog::definition;
 
 pub(crate) const TOOL_NAME: &str = "uc_ai__run_code";
 

@@ -15,6 +15,7 @@ use toolfare_wire::{Protocol, Tool};
 pub(crate) use store::Store;
 
 pub(crate) const TOOL_NAME: &str = "MEMORY";
+pub(crate) const TAG: &str = "memory";
 
 /// Follows the system prompt, after a blank line.
 pub(crate) const PROMPT: &str = "You have a memory directory that outlasts this conversation. Always follow these rules:\n\

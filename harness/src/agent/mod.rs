@@ -1,0 +1,227 @@
+//! The agent: plays a trace under a configuration, without I/O or time.
+
+mod budget;
+mod ending;
+mod pauses;
+mod registry;
+mod script;
+mod stored;
+mod toolbox;
+mod turns;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use toolfare_fixtures::{Origin, Trace, Trip};
+use toolfare_reports::{Basis, BudgetRecord, CallRecord, CallStatus, Outcome};
+use toolfare_wire::Text;
+
+pub(crate) use budget::Budget;
+use budget::{Check, Spent};
+pub(crate) use pauses::time_assumptions;
+use registry::Offer;
+pub(crate) use registry::{Registry, set_tools};
+pub(crate) use script::{MemoryTools, Script, Step};
+pub(crate) use stored::borrow_results;
+use toolbox::Toolbox;
+pub(crate) use turns::user_turns;
+
+use crate::failure::Failure;
+use crate::scenario::AgentConfig;
+use crate::{code_mode, memory};
+
+impl Budget {
+    /// The scenario's budget, else the one that the trace recorded, else none.
+    pub(crate) fn of(trace: &Trace, config: &AgentConfig) -> Self {
+        Self {
+            limit: config.max_tool_calls.map_or(trace.agent.max_tool_calls, |limit| limit.0),
+            rule: config.budget_rule.or(trace.agent.budget_rule).unwrap_or_default(),
+        }
+    }
+}
+
+pub(crate) fn play(
+    trace: &Trace,
+    config: &AgentConfig,
+    registry: &Registry,
+    seed: u64,
+) -> Result<Script, Failure> {
+    let (budget, turns) = (Budget::of(trace, config), user_turns(trace));
+    let memory_tools = MemoryTools::of(trace, config);
+    let mut player = Player {
+        trace,
+        config,
+        registry,
+        budget,
+        toolbox: Toolbox::new(trace, config, &memory_tools, seed).map_err(Failure::Input)?,
+        last_offer: None,
+        turns: HashMap::new(),
+        played: Vec::new(),
+        warnings: BTreeSet::new(),
+    };
+    let stop = player.play_all(&turns).err();
+    let recorded_ending = ending::as_recorded(trace, budget);
+    let busiest = player.turns.values().map(|turn| (budget.used(turn.spent), turn.memory_calls)).max();
+    let budget = BudgetRecord {
+        limit: budget.limit,
+        rule: budget.rule_name().to_owned(),
+        used: busiest.unwrap_or_default().0,
+        memory_calls: busiest.unwrap_or_default().1,
+        needed: ending::limit_needed(trace, &turns, budget),
+        needed_is_lower_bound: recorded_ending.0 != Outcome::Completed,
+    };
+    let shape_basis = match trace.origin {
+        Origin::Derived => Basis::Modelled,
+        Origin::Recorded if stop.is_none() => Basis::Recorded,
+        _ => Basis::Recounted,
+    };
+    let (outcome, reason) = stop.map_or(recorded_ending, |(outcome, reason)| (outcome, Some(reason)));
+    let (refusals, warnings) = (player.toolbox.refusals(), player.warnings());
+    let (trips, calls): (Vec<_>, Vec<_>) = player.played.into_iter().unzip();
+    let played = Trace { trips, program_results: Vec::new(), ..trace.clone() };
+    let steps = steps(&played, calls, &turns, config);
+    Ok(Script {
+        trace: Arc::new(played),
+        steps,
+        outcome,
+        reason,
+        shape_basis,
+        budget,
+        refusals,
+        memory_tools,
+        warnings,
+    })
+}
+
+fn steps(played: &Trace, calls: Vec<Vec<CallRecord>>, turns: &[u32], config: &AgentConfig) -> Vec<Step> {
+    let concurrent = pauses::concurrent(played);
+    let step = |(index, (request, calls)): (usize, (_, Vec<CallRecord>))| {
+        let (pause, pause_basis) = pauses::after(played, turns, index, &calls, config);
+        Step { request, turn: turns[index], calls, pause, pause_basis, concurrent: concurrent[index] }
+    };
+    played.requests().zip(calls).enumerate().map(step).collect()
+}
+
+/// Why the agent ended a conversation before its trace did.
+type Stop = (Outcome, String);
+
+#[derive(Default)]
+struct Turn {
+    spent: Spent,
+    memory_calls: u32,
+}
+
+struct Player<'a> {
+    trace: &'a Trace,
+    config: &'a AgentConfig,
+    registry: &'a Registry<'a>,
+    budget: Budget,
+    toolbox: Toolbox<'a>,
+    /// Most trips offer what the one before did.
+    last_offer: Option<(&'a Trip, Arc<Offer>)>,
+    /// By thread and user turn: a sub-agent has a count of its own.
+    turns: HashMap<(&'a Text, u32), Turn>,
+    played: Vec<(Trip, Vec<CallRecord>)>,
+    warnings: BTreeSet<String>,
+}
+
+impl<'a> Player<'a> {
+    fn play_all(&mut self, turns: &[u32]) -> Result<(), Stop> {
+        let last = ending::last_main_trip(self.trace);
+        for (trip, &turn) in self.trace.trips.iter().zip(turns) {
+            let turn = (&trip.thread, turn);
+            self.check(Check::BeforeRequest, turn)?;
+            self.play_trip(trip, turn)?;
+            if !trip.results.is_empty() && last.is_some_and(|last| std::ptr::eq(last, trip)) {
+                self.check(Check::BeforeRequest, turn)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, check: Check, turn: (&'a Text, u32)) -> Result<(), Stop> {
+        let spent = self.turns.entry(turn).or_default().spent;
+        match self.budget.stops(check, spent) {
+            true => Err((Outcome::BudgetExhausted, self.budget.explain_stop(spent))),
+            false => Ok(()),
+        }
+    }
+
+    fn play_trip(&mut self, trip: &'a Trip, turn: (&'a Text, u32)) -> Result<(), Stop> {
+        let offer = self.offer(trip);
+        let mut sent = self.as_sent(trip, &offer);
+        self.turns.entry(turn).or_default().spent.replies += u32::from(trip.reply.error.is_none());
+        let exchanges = trip.exchanges();
+        let admitted = if exchanges.is_empty() { Ok(()) } else { self.check(Check::BeforeCalls, turn) };
+        let (mut calls, mut results, mut ran_any) = (Vec::new(), Vec::new(), false);
+        for (call, stored) in exchanges {
+            self.warn_if_hidden(trip, &offer, &call.name);
+            let (record, computed) = match admitted {
+                Ok(()) => self.toolbox.execute(call, stored, &offer.callable),
+                Err(_) => (self.toolbox.unexecuted(call, CallStatus::Dropped), None),
+            };
+            if record.status != CallStatus::Dropped {
+                let turn = self.turns.entry(turn).or_default();
+                turn.spent.calls += 1;
+                turn.memory_calls += u32::from(record.memory);
+            }
+            ran_any |= computed.is_some();
+            results.extend(computed.or_else(|| stored.cloned()));
+            calls.push(record);
+        }
+        if ran_any {
+            sent.results = results;
+        }
+        self.played.push((sent, calls));
+        admitted?;
+        match &self.toolbox.vetoed {
+            Some(tool) => Err((Outcome::Failed, format!("the hook vetoed a call of {tool}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn offer(&mut self, trip: &'a Trip) -> Arc<Offer> {
+        let is_alike = |before: &Trip| {
+            let (prompt, other) = (&trip.prompt, &before.prompt);
+            trip.thread == before.thread && prompt.protocol == other.protocol && prompt.tools == other.tools
+        };
+        let known = self.last_offer.take().filter(|(before, _)| is_alike(before));
+        let offer =
+            known.map_or_else(|| Arc::new(self.registry.offer(trip, &self.trace.agent)), |(_, offer)| offer);
+        for tool in &offer.uncatalogued {
+            self.warnings.insert(format!("{tool} does not fit in the code tool's catalog"));
+        }
+        self.last_offer = Some((trip, offer.clone()));
+        offer
+    }
+
+    fn as_sent(&self, trip: &Trip, offer: &Offer) -> Trip {
+        let mut sent = trip.clone();
+        sent.prompt.stream = self.config.stream.unwrap_or(trip.prompt.stream);
+        if self.trace.usage_only {
+            return sent;
+        }
+        set_tools(&mut sent.prompt, offer.listed.clone());
+        if self.trace.agent.memory && trip.thread == Trip::MAIN_THREAD {
+            sent.prompt.system = trip.prompt.system.iter().cloned().chain([memory::PROMPT.into()]).collect();
+        }
+        sent
+    }
+
+    fn warn_if_hidden(&mut self, trip: &Trip, offer: &Offer, tool: &Text) {
+        let was_offered = trip.prompt.tools.iter().any(|offered| offered.name == *tool)
+            || (*tool == code_mode::TOOL_NAME && self.trace.agent.code_mode);
+        if was_offered && !offer.listed.iter().any(|offered| offered.name == *tool) {
+            self.warnings.insert(format!(
+                "{tool} is not offered, yet its calls are replayed: a real model would not make them"
+            ));
+        }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let unanswered = self.toolbox.unanswered.iter().map(|tool| {
+            format!("a program called {tool} with arguments that no stored result answers, and got an error")
+        });
+        self.warnings.iter().cloned().chain(unanswered).collect()
+    }
+}

@@ -1,0 +1,194 @@
+//! Executes the model's calls: stored results are handed back, programs and memory really run.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use toolfare_fixtures::Trace;
+use toolfare_reports::{CallRecord, CallStatus, ProgramRecord, Refusal};
+use toolfare_wire::{Text, ToolCall, ToolResult};
+
+use super::MemoryTools;
+use super::stored::StoredResults;
+use crate::scenario::AgentConfig;
+use crate::{code_mode, memory};
+
+/// How much of a program's output a record keeps.
+const OUTPUT_EXCERPT_CHARS: usize = 1000;
+
+/// The tools of one conversation.
+pub(super) struct Toolbox<'a> {
+    trace: &'a Trace,
+    config: &'a AgentConfig,
+    memory_tools: &'a MemoryTools,
+    seed: u64,
+    /// Indexed when the first program needs it.
+    stored: Option<StoredResults>,
+    store: memory::Store,
+    refusals: BTreeMap<(String, String), u64>,
+    hook_firings: u32,
+    /// The tool whose veto has ended the run.
+    pub vetoed: Option<String>,
+    /// Tools that a program called with arguments that no stored result answers.
+    pub unanswered: BTreeSet<String>,
+}
+
+impl<'a> Toolbox<'a> {
+    pub(super) fn new(
+        trace: &'a Trace,
+        config: &'a AgentConfig,
+        memory_tools: &'a MemoryTools,
+        seed: u64,
+    ) -> Result<Self, String> {
+        let store = memory::Store::with_files(&config.memory_files)
+            .map_err(|problem| format!("agent.memory_files: {problem}"))?;
+        Ok(Self {
+            trace,
+            config,
+            memory_tools,
+            seed,
+            stored: None,
+            store,
+            refusals: BTreeMap::new(),
+            hook_firings: 0,
+            vetoed: None,
+            unanswered: BTreeSet::new(),
+        })
+    }
+
+    /// The record of a call that did not run.
+    pub(super) fn unexecuted(&self, call: &ToolCall, status: CallStatus) -> CallRecord {
+        let memory = self.memory_tools.contains(&call.name);
+        CallRecord { tool: call.name.to_string(), status, memory, ..CallRecord::default() }
+    }
+
+    /// Returns the call's record, and its result if that was computed here.
+    pub(super) fn execute(
+        &mut self,
+        call: &ToolCall,
+        stored: Option<&ToolResult>,
+        callable: &HashSet<Text>,
+    ) -> (CallRecord, Option<ToolResult>) {
+        let firings_before = self.hook_firings;
+        if self.vetoed.is_some() || self.fire_hook(&call.name).is_err() {
+            return (self.unexecuted(call, CallStatus::Dropped), None);
+        }
+        let mut record = self.unexecuted(call, CallStatus::Unanswered);
+        let computed = match call.name.as_str() {
+            _ if stored.is_some() => None,
+            code_mode::TOOL_NAME if self.trace.agent.code_mode => {
+                let (output, mut program) = self.run_program(call, callable);
+                program.hook_firings = self.hook_firings - firings_before;
+                record.program = Some(program);
+                Some(ToolResult::answering(call, output))
+            }
+            memory::TOOL_NAME if self.trace.agent.memory => {
+                Some(ToolResult::answering(call, self.store.execute(&call.arguments)))
+            }
+            _ => None,
+        };
+        if let Some(result) = stored.or(computed.as_ref()) {
+            let failed = result.is_error
+                || record.program.as_ref().is_some_and(|program| program.error.is_some())
+                || (record.memory && memory::is_failure(&result.content));
+            record.result_bytes = result.content.len() as u64;
+            record.status = match self.count_refusal(&call.name, &result.content) {
+                true => CallStatus::Refused,
+                false if failed => CallStatus::Error,
+                false => CallStatus::Ok,
+            };
+        }
+        (record, computed)
+    }
+
+    pub(super) fn refusals(&self) -> Vec<Refusal> {
+        let refusal = |((tool, reason), &count): (&(String, String), _)| Refusal {
+            tool: tool.clone(),
+            reason: reason.clone(),
+            count,
+        };
+        self.refusals.iter().map(refusal).collect()
+    }
+
+    fn run_program(&mut self, call: &ToolCall, callable: &HashSet<Text>) -> (Text, ProgramRecord) {
+        let (config, defaults) = (self.config, code_mode::Limits::default());
+        let limits = code_mode::Limits {
+            steps: config.program_max_steps.unwrap_or(defaults.steps),
+            memory_bytes: config.program_max_bytes.unwrap_or(defaults.memory_bytes),
+        };
+        let seed = self.seed;
+        let mut host = ProgramHost { toolbox: self, callable };
+        let run = code_mode::run(&call.arguments, &mut host, &config.context, limits, seed);
+        let record = ProgramRecord {
+            inner_calls: run.inner_calls,
+            peak_heap_bytes: run.peak_heap_bytes,
+            output: run.output.chars().take(OUTPUT_EXCERPT_CHARS).collect(),
+            error: run.error,
+            ..ProgramRecord::default()
+        };
+        (run.output, record)
+    }
+
+    fn fire_hook(&mut self, tool: &str) -> Result<(), String> {
+        self.hook_firings += 1;
+        if !self.config.hook_vetoes.iter().any(|vetoed| vetoed == tool) {
+            return Ok(());
+        }
+        self.vetoed.get_or_insert_with(|| tool.to_owned());
+        *self.refusals.entry((tool.to_owned(), "HOOK_VETO".to_owned())).or_default() += 1;
+        Err(format!("the hook vetoed {tool}"))
+    }
+
+    /// A refusal is a result of the form `{"status": "refused", "reason": …}`.
+    fn count_refusal(&mut self, tool: &str, result: &str) -> bool {
+        #[derive(Deserialize)]
+        struct Verdict {
+            status: String,
+            reason: Option<Value>,
+        }
+        let verdict =
+            result.trim_start().starts_with('{').then(|| serde_json::from_str::<Verdict>(result).ok());
+        let Some(verdict) =
+            verdict.flatten().filter(|verdict| verdict.status.eq_ignore_ascii_case("refused"))
+        else {
+            return false;
+        };
+        let reason = match verdict.reason {
+            Some(Value::String(reason)) => reason,
+            Some(other) => other.to_string(),
+            None => "no reason given".to_owned(),
+        };
+        *self.refusals.entry((tool.to_owned(), reason)).or_default() += 1;
+        true
+    }
+}
+
+struct ProgramHost<'a, 'b> {
+    toolbox: &'a mut Toolbox<'b>,
+    callable: &'a HashSet<Text>,
+}
+
+impl code_mode::Host for ProgramHost<'_, '_> {
+    fn allows(&self, tool: &str) -> bool {
+        self.callable.contains(&Text::from(tool))
+    }
+
+    fn before_call(&mut self, tool: &str) -> Result<(), String> {
+        self.toolbox.fire_hook(tool)
+    }
+
+    fn call(&mut self, tool: &str, arguments: &Map<String, Value>) -> Result<Text, String> {
+        let toolbox = &mut *self.toolbox;
+        if tool == memory::TOOL_NAME && toolbox.trace.agent.memory {
+            return Ok(toolbox.store.execute(&Value::Object(arguments.clone()).to_string()).into());
+        }
+        let stored =
+            toolbox.stored.get_or_insert_with(|| StoredResults::new(toolbox.trace, &toolbox.config.context));
+        let Some(result) = stored.next(tool, arguments).cloned() else {
+            toolbox.unanswered.insert(tool.to_owned());
+            return Err(format!("the trace holds no result of {tool} for these arguments"));
+        };
+        toolbox.count_refusal(tool, &result.content);
+        if result.is_error { Err(result.content.to_string()) } else { Ok(result.content) }
+    }
+}

@@ -1,0 +1,70 @@
+//! The command line: one thin file a command.
+
+mod report;
+mod run;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::failure::Failure;
+use crate::output;
+use crate::scenario::{Override, Scenario};
+
+/// Load and cost benchmarks for tool-calling LLM agents, offline and with no API key.
+#[derive(Parser)]
+#[command(name = "toolfare", version, after_help = "Example:\n  toolfare run cold-chain")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Report(report::Report),
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(command) => command.execute(),
+        Command::Report(command) => command.execute(),
+    };
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    format!("error: {failure}").lines().for_each(output::note);
+    failure.exit_code()
+}
+
+/// The inputs and flags of every command that reads a scenario.
+#[derive(Args, Clone, Debug)]
+struct ScenarioArgs {
+    /// A scenario or a bundled workload, or any traces, recordings and folders of them [default: toolfare.toml]
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Change a scenario key in every variant, such as agent.max_tool_calls=20
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    overrides: Vec<Override>,
+    /// Keep only this variant; may be repeated
+    #[arg(long = "variant", value_name = "NAME")]
+    variants: Vec<String>,
+    /// The same seed gives the same result [default: the scenario's, or 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+impl ScenarioArgs {
+    fn read(&self) -> Result<Scenario, Failure> {
+        self.adjust(Scenario::from_inputs(&self.inputs)?)
+    }
+
+    fn adjust(&self, mut scenario: Scenario) -> Result<Scenario, Failure> {
+        for variant in &mut scenario.variants {
+            *variant = variant.with(&self.overrides)?;
+        }
+        scenario.warnings.extend(scenario.stray_tools());
+        scenario.select(&self.variants)?;
+        scenario.seed = self.seed.unwrap_or(scenario.seed);
+        Ok(scenario)
+    }
+}

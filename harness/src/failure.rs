@@ -1,0 +1,44 @@
+//! Why a command did not succeed, and the exit code that says so.
+
+use std::process::ExitCode;
+
+use toolfare_fixtures::ReadError;
+use toolfare_mock_providers::ConfigError;
+use toolfare_reports::html::RenderError;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    /// Bad usage or input. The message gives the file, the place and the remedy.
+    #[error("{0}")]
+    Input(String),
+    /// The run itself broke: the user's command, a divergence, an unreachable URL.
+    #[error("{0}")]
+    Run(String),
+}
+
+impl Failure {
+    pub(crate) fn exit_code(&self) -> ExitCode {
+        ExitCode::from(match self {
+            Self::Input(_) => 2,
+            Self::Run(_) => 3,
+        })
+    }
+}
+
+impl From<ReadError> for Failure {
+    fn from(error: ReadError) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+impl From<RenderError> for Failure {
+    fn from(error: RenderError) -> Self {
+        Self::Run(error.to_string())
+    }
+}

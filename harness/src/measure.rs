@@ -1,0 +1,160 @@
+//! Measures a scenario's variants on the virtual clock.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use toolfare_fixtures::{Origin, Trace};
+use toolfare_mock_providers::{Place, PriceList, Provider, tokens};
+use toolfare_reports::{self as reports, Assumption, Published, RunResult, Scope, VariantResult};
+
+use crate::agent::{self, Registry, Script};
+use crate::drive::{Simulated, converse, virtual_clock};
+use crate::failure::Failure;
+use crate::record;
+use crate::scenario::{PublishedRow, Scenario, TokenScope, Variant};
+use crate::what_if::{self, Notes};
+
+/// Longer than any cache entry or quota window, so that each trace of a run starts cold.
+const TIME_BETWEEN_TRACES: Duration = Duration::from_secs(25 * 3600);
+
+/// A variant whose traces have been through its what-ifs and its agent.
+pub(crate) struct Prepared<'a> {
+    pub variant: &'a Variant,
+    /// One for each of the variant's traces.
+    pub scripts: Vec<Script>,
+    pub assumptions: Vec<Assumption>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Prepared<'a> {
+    pub(crate) fn new(variant: &'a Variant, seed: u64) -> Result<Self, Failure> {
+        let (config, registry) = (&variant.config, Registry::new(variant));
+        let mut notes =
+            Notes { warnings: registry.tag_warnings(config.agent.tags.is_some()), ..Notes::default() };
+        let mut scripts = Vec::new();
+        for trace in &variant.traces {
+            let mut trace = Trace::clone(trace);
+            variant.lenders.iter().for_each(|lender| agent::borrow_results(&mut trace, lender));
+            let trace = what_if::apply(trace, config, &mut notes);
+            let script = agent::play(&trace, &config.agent, &registry, seed)?;
+            notes.warnings.extend(script.warnings.iter().cloned());
+            notes
+                .assumptions
+                .extend(trace.notes.iter().map(|note| Assumption { key: String::new(), text: note.clone() }));
+            scripts.push(script);
+        }
+        notes.assumptions.extend(agent::time_assumptions(&scripts, &config.agent));
+        let Notes { mut assumptions, mut warnings } = notes;
+        let (mut seen_assumptions, mut seen_warnings) = (HashSet::new(), HashSet::new());
+        assumptions.retain(|assumption| seen_assumptions.insert(assumption.text.clone()));
+        warnings.retain(|warning| seen_warnings.insert(warning.clone()));
+        Ok(Self { variant, scripts, assumptions, warnings })
+    }
+
+    /// A provider that replays these scripts, with an empty cache and a full quota.
+    pub(crate) fn provider(&self, seed: u64) -> Result<Provider, Failure> {
+        let traces = self.scripts.iter().map(|script| script.trace.clone()).collect();
+        Ok(Provider::new(traces, &self.variant.config.provider, seed)?)
+    }
+
+    /// This variant's result before any conversation is counted.
+    pub(crate) fn empty_result(&self, provider: &Provider) -> VariantResult {
+        let of_provider =
+            provider.assumptions().into_iter().map(|(key, text)| Assumption { key: key.to_owned(), text });
+        VariantResult {
+            description: self.variant.description.clone(),
+            origin: self.scripts.iter().map(|script| origin(script.trace.origin)).max().unwrap_or_default(),
+            assumptions: self.assumptions.iter().cloned().chain(of_provider).collect(),
+            published: self.variant.published.iter().map(published).collect(),
+            ..VariantResult::new(&self.variant.name)
+        }
+    }
+
+    /// Runs each trace once, alone.
+    pub(crate) fn measure(&self, seed: u64) -> Result<VariantResult, Failure> {
+        if self.scripts.is_empty() {
+            return Err(Failure::Input(format!(
+                "variant `{}` has no conversation to run; give a recording that holds model calls, or list one in `traces`",
+                self.variant.name
+            )));
+        }
+        let provider = self.provider(seed)?;
+        let mut result = self.empty_result(&provider);
+        virtual_clock(async {
+            let endpoint = Simulated { provider: &provider, began: Instant::now() };
+            for (trace, script) in self.scripts.iter().enumerate() {
+                let first = Place { trace, trip: 0, conversation: trace as u64 };
+                let sent = converse(script, &endpoint, first, TIME_BETWEEN_TRACES * trace as u32).await;
+                result.push(record::detailed(script, &sent));
+            }
+        });
+        Ok(result)
+    }
+}
+
+pub(crate) fn scenario(scenario: &Scenario) -> Result<RunResult, Failure> {
+    let mut result = empty_result(scenario)?;
+    for variant in &scenario.variants {
+        let prepared = Prepared::new(variant, scenario.seed)?;
+        result.variants.push(prepared.measure(scenario.seed)?);
+        result.warnings.extend(prepared.warnings.iter().map(|warning| match scenario.variants.len() {
+            1 => warning.clone(),
+            _ => format!("{}: {warning}", variant.name),
+        }));
+    }
+    Ok(result)
+}
+
+/// A scenario's result before any variant is added.
+pub(crate) fn empty_result(scenario: &Scenario) -> Result<RunResult, Failure> {
+    let price_lists =
+        scenario.variants.iter().map(|variant| Ok(PriceList::new(&variant.config.provider)?.id()));
+    let price_lists: BTreeSet<String> = price_lists.collect::<Result<_, Failure>>()?;
+    let mut result = RunResult {
+        description: scenario.description.clone(),
+        credit: scenario.credit.clone(),
+        warnings: scenario.warnings.clone(),
+        ..RunResult::new(&scenario.name, scenario.seed)
+    };
+    result.made_with.estimator = tokens::ESTIMATOR_VERSION.to_string();
+    result.made_with.prices = Vec::from_iter(price_lists).join("; ");
+    Ok(result)
+}
+
+fn origin(origin: Origin) -> reports::Origin {
+    match origin {
+        Origin::Recorded => reports::Origin::Recorded,
+        Origin::Reconstructed => reports::Origin::Reconstructed,
+        Origin::Derived => reports::Origin::Derived,
+    }
+}
+
+fn published(row: &PublishedRow) -> Published {
+    let PublishedRow {
+        conversation,
+        scope,
+        tool_calls,
+        round_trips,
+        input_tokens,
+        output_tokens,
+        seconds,
+        source,
+        note,
+    } = row.clone();
+    let scope = match scope {
+        TokenScope::Sum => Scope::Sum,
+        TokenScope::LastTrip => Scope::LastTrip,
+    };
+    Published {
+        conversation,
+        scope,
+        tool_calls,
+        round_trips,
+        input_tokens,
+        output_tokens,
+        seconds,
+        source,
+        note: note.unwrap_or_default(),
+    }
+}

@@ -1,0 +1,108 @@
+//! The keys that a variant or `--set` can override.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+use toolfare_fixtures::BudgetRule;
+use toolfare_mock_providers::{ProviderConfig, TimeSpan};
+
+/// One variant's settings.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Config {
+    pub agent: AgentConfig,
+    pub provider: ProviderConfig,
+    /// What the agent knows of each tool, by name.
+    pub tools: BTreeMap<String, ToolConfig>,
+}
+
+/// How the agent is set up. A key left out keeps what the trace recorded.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct AgentConfig {
+    /// The budget of each user turn, or "none". A program counts as one call.
+    #[schemars(schema_with = "CallLimit::schema")]
+    pub max_tool_calls: Option<CallLimit>,
+    /// "raise" (the default) fails before a request once the calls made reach the limit. "cut-off"
+    /// then drops the next round of calls and ends without an answer. "turns" limits model turns.
+    #[schemars(with = "String", extend("enum" = ["raise", "cut-off", "turns"]))]
+    pub budget_rule: Option<BudgetRule>,
+    /// Offer only the tools that have one of these tags. An empty list offers all.
+    pub tags: Option<Vec<String>>,
+    /// Offer the code tool, whose programs call other tools out of the model's sight.
+    pub code_mode: Option<bool>,
+    /// Offer the memory tool. `false` takes its definition, prompt and rounds out of the trace.
+    pub memory: Option<bool>,
+    /// Tools that count as memory, besides `MEMORY` and Anthropic's memory tool.
+    pub memory_tools: Vec<String>,
+    /// What the memory store holds when a conversation starts, by path under `/memories`.
+    pub memory_files: BTreeMap<String, String>,
+    /// The run context. It replaces any `_ctx` argument of a call made inside a program.
+    pub context: Map<String, Value>,
+    /// Tools that the hook before each call vetoes, which fails the conversation.
+    pub hook_vetoes: Vec<String>,
+    /// Interpreter steps after which a program is stopped.
+    pub program_max_steps: Option<u64>,
+    /// Heap bytes beyond which a program is stopped.
+    pub program_max_bytes: Option<u64>,
+    /// The time one tool call takes. By default a round takes its recorded time, or none.
+    pub tool_latency: Option<TimeSpan>,
+    /// Run the calls of a round at once instead of one after another.
+    pub parallel_tools: Option<bool>,
+    /// Ask for streamed replies.
+    pub stream: Option<bool>,
+}
+
+/// A tool's entry in the agent's registry. With a definition, it can add a tool that no trace has.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ToolConfig {
+    /// Stored in lower case, so `agent.tags` must name them in lower case.
+    pub tags: Vec<String>,
+    /// An inactive tool is never offered.
+    pub active: Option<bool>,
+    pub code_mode_access: Access,
+    /// Replaces the recorded description.
+    pub description: Option<String>,
+    /// Replaces the recorded JSON Schema of the arguments.
+    pub parameters: Option<Map<String, Value>>,
+}
+
+/// Who may call a tool while code mode is on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Access {
+    /// Only the model.
+    Direct,
+    /// Only programs: the tool is left out of the tool list.
+    Code,
+    #[default]
+    Both,
+}
+
+/// A number of calls, or no limit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CallLimit(pub Option<u32>);
+
+impl CallLimit {
+    fn schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "anyOf": [{ "type": "integer", "minimum": 0 }, { "const": "none" }] })
+    }
+}
+
+impl<'de> Deserialize<'de> for CallLimit {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        if value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("none")) {
+            return Ok(Self(None));
+        }
+        let limit = value.as_u64().and_then(|limit| u32::try_from(limit).ok());
+        limit.map(|limit| Self(Some(limit))).ok_or_else(|| {
+            serde::de::Error::custom(format!(
+                "{value} is not a limit; write a whole number from 0, or \"none\""
+            ))
+        })
+    }
+}

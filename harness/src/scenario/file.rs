@@ -1,0 +1,174 @@
+//! The scenario file.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue};
+
+use super::Config;
+use super::keys::{Key, schema_of};
+use crate::failure::Failure;
+
+const VERSION: i64 = 1;
+
+/// A toolfare scenario: traces, and the variants of the agent and provider to run them under.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "toolfare scenario")]
+pub(super) struct ScenarioFile {
+    /// The version of this format: 1.
+    version: Option<i64>,
+    /// Heads the report. The file's name by default.
+    pub name: Option<String>,
+    pub description: String,
+    /// Whose data or published figures the scenario uses.
+    pub credit: Option<String>,
+    /// The same seed gives the same result.
+    pub seed: u64,
+    /// Traces, recordings, or folders of them, relative to this file.
+    pub traces: Vec<String>,
+    /// Traces that lend their tool results to the programs of the others.
+    pub results_from: Vec<String>,
+    /// Configurations to compare, by name. Each overrides the keys at the top of the file.
+    pub variants: BTreeMap<String, VariantFile>,
+    #[serde(flatten)]
+    #[schemars(with = "Config")]
+    pub settings: toml::Table,
+    #[serde(skip)]
+    pub variant_order: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct VariantFile {
+    pub description: String,
+    /// Replaces the scenario's traces.
+    pub traces: Option<Vec<String>>,
+    /// Replaces the scenario's lenders of tool results.
+    pub results_from: Option<Vec<String>>,
+    /// Figures measured elsewhere, shown beside ours with the difference.
+    pub published: Vec<PublishedRow>,
+    #[serde(flatten)]
+    #[schemars(with = "Config")]
+    pub settings: toml::Table,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct PublishedRow {
+    /// The trace that the row describes, where the variant has several.
+    pub conversation: Option<String>,
+    pub scope: TokenScope,
+    pub tool_calls: Option<u64>,
+    pub round_trips: Option<u64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub seconds: Option<f64>,
+    pub source: String,
+    pub note: Option<String>,
+}
+
+/// The trips that a published token count covers.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum TokenScope {
+    #[default]
+    Sum,
+    LastTrip,
+}
+
+#[derive(Deserialize)]
+struct VariantSettings {
+    #[serde(default, rename = "variants")]
+    _variants: BTreeMap<String, Config>,
+}
+
+impl ScenarioFile {
+    pub(super) fn schema() -> Schema {
+        schema_of::<Self>()
+    }
+
+    pub(super) fn parse(file_name: &str, text: &str) -> Result<Self, Failure> {
+        let source = Source { file_name, text };
+        let document: toml::Table = source.parse()?;
+        if let Some(version) = document.get("version").and_then(toml::Value::as_integer)
+            && version != VERSION
+        {
+            return Err(Failure::Input(format!(
+                "{file_name}: this is a version {version} scenario, and this toolfare reads version {VERSION}; \
+                 upgrade toolfare"
+            )));
+        }
+        source.check_keys()?;
+        // The settings are kept as tables to merge, which have no line numbers: check them first.
+        source.parse::<Config>()?;
+        source.parse::<VariantSettings>()?;
+        let variants = document.get("variants").and_then(toml::Value::as_table);
+        let variant_order = variants.into_iter().flat_map(|table| table.keys().cloned()).collect();
+        Ok(Self { variant_order, ..source.parse()? })
+    }
+}
+
+struct Source<'a> {
+    file_name: &'a str,
+    text: &'a str,
+}
+
+impl Source<'_> {
+    fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        toml::from_str(self.text).map_err(|error| self.problem(error.span(), error.message()))
+    }
+
+    /// Lists every unknown key at once.
+    fn check_keys(&self) -> Result<(), Failure> {
+        const MOST_LISTED: usize = 20;
+        let schema = ScenarioFile::schema();
+        let root = Key(schema.as_value());
+        let document =
+            DeTable::parse(self.text).map_err(|error| self.problem(error.span(), error.message()))?;
+        let mut unknown = Vec::new();
+        find_unknown(&DeValue::Table(document.into_inner()), root, &mut Vec::new(), &mut unknown);
+        let describe = |(path, span): &(Vec<String>, Range<usize>)| {
+            let path: Vec<&str> = path.iter().map(String::as_str).collect();
+            self.problem(Some(span.clone()), &root.unknown(&path)).to_string()
+        };
+        let problems: Vec<String> = unknown.iter().take(MOST_LISTED).map(describe).collect();
+        if problems.is_empty() { Ok(()) } else { Err(Failure::Input(problems.join("\n"))) }
+    }
+
+    fn problem(&self, span: Option<Range<usize>>, message: &str) -> Failure {
+        let before = span.and_then(|span| self.text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        let shown: String =
+            self.text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(100).collect();
+        Failure::Input(format!("{}:{line}:{column}: {}\n    {shown}", self.file_name, message.trim()))
+    }
+}
+
+fn find_unknown(
+    value: &DeValue<'_>,
+    key: Key<'_>,
+    path: &mut Vec<String>,
+    unknown: &mut Vec<(Vec<String>, Range<usize>)>,
+) {
+    match value {
+        DeValue::Array(items) => {
+            items.iter().for_each(|item| find_unknown(item.get_ref(), key, path, unknown))
+        }
+        DeValue::Table(table) => {
+            for (name, member) in table {
+                path.push(name.get_ref().to_string());
+                match key.child(name.get_ref()) {
+                    Some(child) => find_unknown(member.get_ref(), child, path, unknown),
+                    None => unknown.push((path.clone(), name.span())),
+                }
+                path.pop();
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,100 @@
+//! Scenarios: which traces to run, under which variants.
+
+mod config;
+mod file;
+mod input;
+mod keys;
+mod overrides;
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use toolfare_fixtures::Trace;
+
+pub(crate) use config::{Access, AgentConfig, Config, ToolConfig};
+pub(crate) use file::{PublishedRow, TokenScope};
+pub(crate) use overrides::Override;
+
+use crate::failure::Failure;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scenario {
+    pub name: String,
+    pub description: String,
+    pub credit: Option<String>,
+    pub seed: u64,
+    pub variants: Vec<Variant>,
+    /// What the readers skipped or doubted.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Variant {
+    pub name: String,
+    pub description: String,
+    /// As read, with their bills pinned. Their names are unique.
+    pub traces: Vec<Arc<Trace>>,
+    /// Traces that lend their tool results to programs.
+    pub lenders: Vec<Arc<Trace>>,
+    pub config: Config,
+    pub published: Vec<PublishedRow>,
+    /// What `config` was read from.
+    settings: toml::Table,
+}
+
+impl Scenario {
+    /// Keeps the named variants, or all if none is named.
+    pub(crate) fn select(&mut self, names: &[String]) -> Result<(), Failure> {
+        let known: Vec<&str> = self.variants.iter().map(|variant| variant.name.as_str()).collect();
+        if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+            let known = known.join(", ");
+            return Err(Failure::Input(format!("{} has no variant `{unknown}`; it has: {known}", self.name)));
+        }
+        self.variants.retain(|variant| names.is_empty() || names.contains(&variant.name));
+        Ok(())
+    }
+
+    /// A warning for each `tools.NAME` that neither defines a tool nor names one of any trace.
+    pub(crate) fn stray_tools(&self) -> Vec<String> {
+        let is_recorded = |name: &str| self.variants.iter().any(|variant| variant.records_tool(name));
+        let mut stray: Vec<&String> = (self.variants.iter().flat_map(|variant| &variant.config.tools))
+            .filter(|(name, tool)| !tool.has_definition() && !is_recorded(name))
+            .map(|(name, _)| name)
+            .collect();
+        stray.sort();
+        stray.dedup();
+        stray
+            .iter()
+            .map(|name| format!("`tools.{name}` has no effect: no trace offers a tool of that name"))
+            .collect()
+    }
+}
+
+impl Variant {
+    /// This variant with some keys changed.
+    pub(crate) fn with(&self, overrides: &[Override]) -> Result<Self, Failure> {
+        let mut changed = self.clone();
+        overrides.iter().for_each(|change| change.apply(&mut changed.settings));
+        changed.config = read_config(&changed.settings).map_err(|problem| {
+            let given: Vec<String> = overrides.iter().map(Override::to_string).collect();
+            Failure::Input(format!("cannot set {}: {problem}", given.join(" ")))
+        })?;
+        Ok(changed)
+    }
+
+    /// Whether any trip of any trace offers this tool.
+    pub(crate) fn records_tool(&self, name: &str) -> bool {
+        let trips = self.traces.iter().flat_map(|trace| &trace.trips);
+        trips.flat_map(|trip| trip.prompt.tools.iter()).any(|tool| tool.name == name)
+    }
+}
+
+impl ToolConfig {
+    pub(crate) fn has_definition(&self) -> bool {
+        self.description.is_some() || self.parameters.is_some()
+    }
+}
+
+fn read_config(settings: &toml::Table) -> Result<Config, String> {
+    Config::deserialize(settings.clone()).map_err(|error| error.to_string().trim().replace('\n', " "))
+}

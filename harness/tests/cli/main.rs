@@ -1,0 +1,4 @@
+//! Tests that run the real binary.
+
+mod run;
+mod support;
