@@ -69,7 +69,8 @@ impl CacheRules {
             Maker::Google => any_prefix(2048, 1, FIVE_MINUTES, false),
             _ if !discounted => Self::None,
             Maker::OpenAi => any_prefix(OPENAI_MINIMUM, 128, HALF_AN_HOUR, true),
-            Maker::Other => any_prefix(OPENAI_MINIMUM, 128, FIVE_MINUTES, false),
+            // DeepSeek, xAI and Mistral bills show reads from 128 tokens, mostly in steps of 64.
+            Maker::Other => any_prefix(128, 64, FIVE_MINUTES, false),
         }
     }
 

@@ -163,7 +163,7 @@ fn later_openai_models_can_be_told_to_cache_only_at_marks() {
 }
 
 #[test]
-fn each_model_has_its_published_minimum() {
+fn each_model_has_its_own_minimum() {
     let minimums = [
         ("claude-opus-5", 512),
         ("claude-sonnet-5-5", 512),
@@ -175,6 +175,7 @@ fn each_model_has_its_published_minimum() {
         ("gpt-5-2025-08-07", 1024),
         ("gemini-2.5-flash", 2048),
         ("gemini-3-pro-preview", 4096),
+        ("mistral-small-latest", 128),
     ];
     for (model, minimum) in minimums {
         for (size, read) in [(minimum - 1, 0), (minimum, minimum)] {

@@ -106,7 +106,7 @@ impl Locator {
             return Err(self.entries[index].nearest("the recording has no request after that trip's reply"));
         }
         // An example turn in the prompt may be edited like the rest of it.
-        let has_examples = |entry: &Entry| entry.outline.has_model_turns();
+        let has_examples = |entry: &Entry| entry.outline.may_share_examples(&sent);
         self.best(OPENING, &sent, has_examples).ok_or_else(|| {
             let nearest = closest(self.shortlist(OPENING, &sent), &sent);
             nearest

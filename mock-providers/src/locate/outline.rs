@@ -20,6 +20,8 @@ pub(super) struct Outline {
     new_user: Passage,
     new_results: Passage,
     has_results: bool,
+    /// The last model turn made calls. A trace leaves out the results that its agent works out anew.
+    follows_calls: bool,
     system: Passage,
     /// The digests of the tools' names, sorted.
     tools: Vec<u64>,
@@ -50,6 +52,8 @@ impl Outline {
             new_user: Passage::new(said_by(Role::User, new)),
             new_results: Passage::new(results().map(|result| &result.content)),
             has_results: results().next().is_some(),
+            follows_calls: last_turn(request)
+                .is_some_and(|(_, turn)| turn.parts.iter().any(|it| it.as_call().is_some())),
             system: Passage::new(request.system.iter().chain(said_by(Role::System, messages))),
             tools,
             structured: request.settings.output_schema.is_some(),
@@ -59,8 +63,9 @@ impl Outline {
         }
     }
 
-    pub(super) fn has_model_turns(&self) -> bool {
-        self.model_turns > 0
+    /// Both hold model turns, and end on the user's words.
+    pub(super) fn may_share_examples(&self, sent: &Self) -> bool {
+        [self, sent].iter().all(|it| it.model_turns > 0 && !it.has_results && !it.new_user.is_empty())
     }
 
     /// The same for requests that nothing but their model, settings or tool definitions tells apart.
@@ -119,7 +124,9 @@ impl Outline {
         let (recorded, asked) = (&self.new_user, &sent.new_user);
         let same_tools = self.shared_tools(sent) > 0;
         // Text that follows tool results is a reminder, unless the tools are gone too.
-        let reminder = sent.has_results && (same_tools || asked.is_empty() || !recorded.is_empty());
+        let reminder = (self.has_results || self.follows_calls)
+            && sent.has_results
+            && (same_tools || asked.is_empty() || !recorded.is_empty());
         reminder
             || recorded.likeness(asked) >= EDITED
             || ((same_tools || self.same_instructions(sent)) && recorded.share_in(asked) >= QUOTED)

@@ -13,7 +13,7 @@ pub(super) const OPENING: u64 = 0;
 /// Clients drop reasoning, write arguments anew, and replace ids or lose them to the protocol.
 pub(super) fn keys(parts: &[Part]) -> impl Iterator<Item = u64> {
     type Way = fn(&[Part]) -> Option<u64>;
-let ways: [Way; 4] = [
+    let ways: [Way; 4] = [
         |parts| Some(verbatim(parts)),
         |parts| Some(digest((ids(parts)?, meaning(parts)))),
         |parts| Some(meaning(parts)),

@@ -169,6 +169,22 @@ fn a_turn_past_the_end_or_from_elsewhere_diverges() {
 }
 
 #[test]
+fn an_example_turn_may_be_edited_but_does_not_let_any_conversation_in() {
+    let with_example = |answer: &str| {
+        let mut trace = refund(GPT);
+        let example = [Message::text(Role::User, "Hello"), Message::text(Role::Assistant, answer)];
+        trace.trips[0].messages.splice(..0, example);
+        trace.trips.truncate(1);
+        trace
+    };
+    let provider = provider(&[&with_example("Good day.")], "");
+    assert_eq!(found(&provider, &request(&with_example("How can I help?"), 0)), (0, 0));
+    assert!(
+        divergence(&provider, &request(&asking(GPT, "Where is my sofa?"), 2)).contains("in no recording")
+    );
+}
+
+#[test]
 fn an_invalid_request_gets_the_providers_own_error() {
     let trace = refund(GPT);
     let mut request = request(&trace, 1);
