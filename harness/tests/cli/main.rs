@@ -1,4 +1,8 @@
 //! Tests that run the real binary.
 
+mod agent;
+mod budget;
 mod run;
+mod scenario;
 mod support;
+mod traces;
