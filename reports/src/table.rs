@@ -63,7 +63,7 @@ impl Table {
         self.with_columns(headings, true)
     }
 
-    /// Missing cells are left blank.
+    /// Missing cells are left blank, and extra ones dropped.
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<Cell>>) {
         let mut row: Vec<Cell> = cells.into_iter().map(Into::into).collect();
         row.resize(self.columns.len(), Cell::default());

@@ -35,7 +35,7 @@ pub fn page(result: &RunResult) -> Page {
             section("Where the input tokens go", overview::sources(result)),
             section("Unfinished conversations", vec![Block::Terms(notes::unfinished(result))]),
             section("Tool budget", overview::budgets(result)),
-            section("Context and programs", overview::peaks(result)),
+            section("Context, cache and programs", overview::peaks(result)),
             section("Refusals", vec![Block::Terms(notes::refusals(result))]),
             section("Trip by trip", conversations::blocks(result)),
             section("Beside the published figures", overview::published(result)),

@@ -142,21 +142,26 @@ pub(super) fn budgets(result: &RunResult) -> Vec<Block> {
 }
 
 pub(super) fn peaks(result: &RunResult) -> Vec<Block> {
-    let headings = ["peak context tokens", "cache read tokens", "cache write tokens", "peak program heap"];
-    let mut table = Table::new().text(["variant"]).numbers(headings);
+    let heap = |variant: &VariantResult| {
+        variant.records.iter().flat_map(notes::programs_of).map(|program| program.peak_heap_bytes).max()
+    };
+    let mut table = Table::new()
+        .text(["variant"])
+        .numbers(["peak context", "cache reads", "cache writes"])
+        .numbers(result.ran().find_map(heap).map(|_| "peak program heap"));
     for variant in result.ran() {
         let context = &variant.per_conversation.peak_context_tokens;
-        let programs = variant.records.iter().flat_map(notes::programs_of);
-        let heap = programs.map(|program| program.peak_heap_bytes).max();
         table.row([
             Cell::from(&variant.name),
             Cell::noted(Metric::PeakContextTokens.format(context.max()), context.basis()),
             figure(variant, Metric::CacheReadTokens),
             figure(variant, Metric::CacheWriteTokens),
-            heap.map_or("no program".into(), |bytes| Cell::noted(format::bytes(bytes), "measured")),
+            heap(variant).map_or(Cell::default(), |bytes| Cell::noted(format::bytes(bytes), "measured")),
         ]);
     }
-    vec![Block::Table(table), Block::Terms(notes::programs(result, 600))]
+    let key = "In tokens. Peak context is the largest trip's input and output; cache figures are for a conversation.";
+    let key = Block::Note(if table.is_empty() { "" } else { key }.into());
+    vec![Block::Table(table), key, Block::Terms(notes::programs(result, 600))]
 }
 
 pub(super) fn published(result: &RunResult) -> Vec<Block> {

@@ -11,6 +11,7 @@ use crate::{RenderError, Table};
 /// The widths that `style.css` gives to plots on a desktop and on a phone.
 const DESKTOP_PIXELS: u32 = 960;
 const PHONE_PIXELS: u32 = 358;
+const GUTTER_PIXELS: u32 = 12;
 const FILE_PIXELS: u32 = 760;
 
 /// All text is plain, and is escaped when the page is rendered.
@@ -109,7 +110,7 @@ impl Block {
         match self {
             Self::Fold { blocks, .. } => view.inner = render_blocks(blocks)?,
             Self::Plots(plots) => {
-                let width = DESKTOP_PIXELS / abreast(plots);
+                let width = (DESKTOP_PIXELS + GUTTER_PIXELS) / abreast(plots) - GUTTER_PIXELS;
                 for plot in plots {
                     let (desktop, phone) = (plot.svg(width)?, plot.svg(PHONE_PIXELS)?);
                     view.figures.push(Figure { title: &plot.title, desktop, phone });

@@ -84,7 +84,7 @@ impl Bars {
         for (index, row) in self.rows.iter().enumerate() {
             let middle = top + layout.pitch * (index + 1) as f64 - layout.thickness / 2.0 - 3.0;
             self.draw_bar(canvas, &scale, row, middle, layout.thickness);
-            if index % layout.label_every == 0 {
+            if (self.rows.len() - 1 - index).is_multiple_of(layout.label_every) {
                 self.draw_labels(canvas, &scale, index, middle, &layout);
             }
         }

@@ -13,6 +13,9 @@ const MARGIN: f64 = 8.0;
 /// plotters divides a font's size by this when it writes SVG.
 const FONT_SCALE: f64 = 1.24;
 
+/// plotters takes whole coordinates, which would draw a gentle slope as stairs.
+const STEPS_A_PIXEL: u32 = 10;
+
 pub(super) type Point = (f64, f64);
 
 pub(super) enum Shape {
@@ -83,40 +86,54 @@ impl Canvas {
 
     pub(super) fn into_svg(self) -> Result<String, RenderError> {
         let mut svg = String::new();
-        let size = (self.width, (self.y + MARGIN) as u32);
+        let pixels = (self.width, (self.y + MARGIN) as u32);
+        let size = (pixels.0 * STEPS_A_PIXEL, pixels.1 * STEPS_A_PIXEL);
         let area = SVGBackend::with_string(&mut svg, size).into_drawing_area();
         area.fill(&WHITE)
             .and_then(|()| self.shapes.into_iter().try_for_each(|shape| paint(&area, shape)))
             .and_then(|()| area.present())
             .map_err(RenderError::new)?;
         drop(area);
-        Ok(svg)
+        let attributes = |(width, height)| format!(r#"width="{width}" height="{height}""#);
+        Ok(svg.replacen(&attributes(size), &attributes(pixels), 1))
     }
+}
+
+fn rgb(Colour(red, green, blue): Colour) -> RGBColor {
+    RGBColor(red, green, blue)
 }
 
 fn paint(
     area: &DrawingArea<SVGBackend<'_>, Shift>,
     shape: Shape,
 ) -> Result<(), DrawingAreaErrorKind<std::io::Error>> {
-    let pixel = |(x, y): Point| (x.round() as i32, y.round() as i32);
+    let scale = f64::from(STEPS_A_PIXEL);
+    let pixel = |(x, y): Point| ((x * scale) as i32, (y * scale) as i32);
+    let sharp = |(x, y): Point| pixel((x.round(), y.round()));
+    let stroke = |colour, width| rgb(colour).stroke_width(width * STEPS_A_PIXEL);
     let pixels = |points: Vec<Point>| points.into_iter().map(pixel).collect::<Vec<_>>();
-    let rgb = |Colour(red, green, blue)| RGBColor(red, green, blue);
     match shape {
         Shape::Rect(from, to, colour) => {
-            area.draw(&Rectangle::new([from, to].map(pixel), rgb(colour).filled()))
+            area.draw(&Rectangle::new([from, to].map(sharp), rgb(colour).filled()))
         }
         Shape::Line(points, colour, width) => {
-            area.draw(&PathElement::new(pixels(points), rgb(colour).stroke_width(width)))
+            area.draw(&PathElement::new(pixels(points), stroke(colour, width)))
         }
-        Shape::Dashes(from, to, colour) => {
-            area.draw(&DashedPathElement::new([from, to].map(pixel), 5, 4, rgb(colour)))
-        }
+        Shape::Dashes(from, to, colour) => area.draw(&DashedPathElement::new(
+            [from, to].map(pixel),
+            5 * STEPS_A_PIXEL,
+            4 * STEPS_A_PIXEL,
+            stroke(colour, 1),
+        )),
         Shape::Area(points, colour) => area.draw(&Polygon::new(pixels(points), rgb(colour).mix(0.18))),
-        Shape::Dot(at, radius, colour) => area.draw(&Circle::new(pixel(at), radius, rgb(colour).filled())),
+        Shape::Dot(at, radius, colour) => {
+            area.draw(&Circle::new(pixel(at), radius * STEPS_A_PIXEL, rgb(colour).filled()))
+        }
         Shape::Text(at, text, font, anchor) => {
             let weight = if font.bold { FontStyle::Bold } else { FontStyle::Normal };
-            let style = (FAMILY, font.pixels * FONT_SCALE, weight).into_font().color(&rgb(font.colour));
-            area.draw(&Text::new(text, pixel(at), style.pos(Pos::new(anchor, VPos::Center))))
+            let style =
+                (FAMILY, font.pixels * scale * FONT_SCALE, weight).into_font().color(&rgb(font.colour));
+            area.draw(&Text::new(text, sharp(at), style.pos(Pos::new(anchor, VPos::Center))))
         }
     }
 }

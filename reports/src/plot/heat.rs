@@ -9,6 +9,7 @@ use super::text::Font;
 use super::{Axis, Colour, Quantity};
 
 const LIGHTEST: Colour = Colour(0xe8, 0xf2, 0xfa);
+const MISSING: Colour = Colour(0xf6, 0xdd, 0xa8);
 const DARKEST: Colour = Colour(0x06, 0x32, 0x66);
 /// Neighbouring cells of one shade are drawn as one, which keeps a large map small.
 const SHADES: f64 = 32.0;
@@ -42,13 +43,18 @@ impl HeatMap {
         for (row, cells) in self.cells.iter().enumerate() {
             let corner =
                 |column: usize, down: f64| (x.pixel(column as f64 - 0.5), y.pixel(row as f64 + down));
-            self.draw_row(canvas, cells, &shades, corner);
+            let cells: Vec<_> = cells.iter().map(|&cell| self.shown(cell)).collect();
+            self.draw_row(canvas, &cells, &shades, corner);
         }
         self.draw_key(canvas);
     }
 
     fn values(&self) -> impl Iterator<Item = f64> {
-        self.cells.iter().flatten().flatten().copied().filter(|&value| self.value.can_show(value))
+        self.cells.iter().flatten().filter_map(|&cell| self.shown(cell))
+    }
+
+    fn shown(&self, cell: Option<f64>) -> Option<f64> {
+        cell.filter(|&value| self.value.can_show(value))
     }
 
     fn draw_row(
@@ -61,7 +67,7 @@ impl HeatMap {
         let step = |cell: &Option<f64>| cell.map(|value| shades.pixel(value).round());
         let mut column = 0;
         for run in cells.chunk_by(|a, b| step(a) == step(b)) {
-            let colour = step(&run[0]).map_or(Colour::GREY, shade);
+            let colour = step(&run[0]).map_or(MISSING, shade);
             canvas.add(Shape::Rect(corner(column, -0.5), corner(column + run.len(), 0.5), colour));
             column += run.len();
         }
@@ -95,8 +101,8 @@ impl HeatMap {
             canvas.advance(34.0);
             canvas.paragraph(&self.value.caption(), Font::NOTE);
         }
-        let any_missing = self.cells.iter().flatten().any(Option::is_none);
-        legend::draw(canvas, any_missing.then_some((Swatch::Fill(Colour::GREY), self.missing_name.as_str())));
+        let any_missing = self.cells.iter().flatten().any(|&cell| self.shown(cell).is_none());
+        legend::draw(canvas, any_missing.then_some((Swatch::Fill(MISSING), self.missing_name.as_str())));
     }
 }
 

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Opens real reports in Chromium and checks that no label overlaps or is clipped, on a desktop or a phone.
+set -euo pipefail
+
+browser=${CHROMIUM:-$(command -v chromium || command -v chromium-browser || command -v google-chrome)} || {
+  echo "Install Chromium, or set CHROMIUM to its path." >&2
+  exit 1
+}
+work=$PWD/target/report-layout
+npm install --silent --no-audit --no-fund --prefix "$work" playwright-core@1.64.1
+
+for workload in cold-chain payables-desk payables-triage credit-note; do
+  "$TOOLFARE" run "$workload" --out "$work/$workload" >/dev/null
+done
+sed 's/"classic\(-default-limit\)\?"/"WWW Шифрование 東京の注文 mcp__github__create_pull_request_review_comment\1"/' \
+  "$work/cold-chain/result.json" >"$work/long-names.json"
+"$TOOLFARE" report "$work/long-names.json" --out "$work/long-names" >/dev/null
+
+NODE_PATH=$work/node_modules node .ci/report-layout.cjs "$browser" "$work"/*/report.html

@@ -1,0 +1,83 @@
+use toolfare_reports::Outcome::{BudgetExhausted, Completed, Failed};
+use toolfare_reports::*;
+
+use crate::sample::{conversation, order, result, trip, variant};
+
+fn done(name: &str, inputs: &[u64]) -> VariantResult {
+    variant(name, [order(Completed, inputs)])
+}
+
+#[test]
+fn one_variant_says_where_the_tokens_go() {
+    assert_eq!(
+        result([done("only", &[500, 1500])]).finding(),
+        "The conversation takes 2 trips, 2,000 input tokens and $0.0200; 90% of the input goes to search results \
+         and 10% to tool definitions."
+    );
+}
+
+#[test]
+fn a_variant_that_stops_early_is_never_the_cheapest() {
+    let cut = variant("cut", [order(BudgetExhausted, &[200])]);
+    assert_eq!(
+        result([cut, done("long", &[1000, 3000]), done("short", &[1000])]).finding(),
+        "short costs 75% less than long for the same task: $0.0100 against $0.0400 a conversation, 1,000 against \
+         4,000 input tokens and 2.0 against 4.0 seconds. cut exhausts its tool budget, wasting 210 tokens."
+    );
+}
+
+#[test]
+fn one_failure_among_many_keeps_a_variant_out_of_the_ranking() {
+    let flaky = variant("flaky", [order(Completed, &[200]), order(Failed, &[200])]);
+    let steady = variant("steady", [order(Completed, &[900]), order(Completed, &[900])]);
+    let finding = result([flaky, steady]).finding();
+    assert!(finding.starts_with("The average conversation in steady takes"), "{finding}");
+    assert!(finding.ends_with("1 of 2 conversations in flaky fails, wasting 210 tokens."), "{finding}");
+}
+
+#[test]
+fn only_variants_with_the_same_task_are_ranked() {
+    let asked = |name: &str, task: &str, input| {
+        let record = conversation(name, Completed, vec![trip(input, &[])]);
+        variant(name, [ConversationRecord { task: Some(task.into()), ..record }])
+    };
+    let finding =
+        result([asked("a", "sum", 4000), asked("b", "sum", 2000), asked("c", "greet", 200)]).finding();
+    assert!(finding.starts_with("b costs 50% less than a for the same task:"), "{finding}");
+    assert!(!result([asked("a", "sum", 4000), asked("c", "greet", 200)]).finding().contains("less"));
+}
+
+#[test]
+fn an_unpriced_variant_is_ranked_by_tokens() {
+    let mut record = order(Completed, &[2000]);
+    record.trips[0].cost_usd = None;
+    let finding = result([variant("local", [record]), done("hosted", &[1000])]).finding();
+    assert!(finding.starts_with("hosted uses 50% fewer input tokens than local"), "{finding}");
+    assert!(!finding.contains('$'));
+}
+
+#[test]
+fn a_tie_has_no_winner() {
+    assert_eq!(
+        result([done("a", &[1000]), done("b", &[1000])]).finding(),
+        "a and b cost the same: $0.0100 a conversation."
+    );
+}
+
+#[test]
+fn memory_is_priced_only_against_an_otherwise_equal_variant() {
+    let with = conversation("order", Completed, vec![trip(500, &["memory"]), trip(1000, &["search"])]);
+    let mut more_tools = with.clone();
+    more_tools.trips[0].sources[0].name = "refund".into();
+    assert_eq!(
+        result([variant("more", [more_tools]), variant("with", [with]), done("without", &[500])]).finding(),
+        "Memory adds 1,000 input tokens (+200%), 1 trip, 2.0 s and $0.0100 (+200%) to the same conversation: with \
+         against without."
+    );
+}
+
+#[test]
+fn a_partial_or_empty_run_says_so() {
+    let stopped = RunResult { partial: true, ..result([VariantResult::new("v")]) };
+    assert_eq!(stopped.finding(), "The run was stopped early. No conversation ran.");
+}
