@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use toolfare_fixtures::Origin;
+use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_mock_providers::{self as mock, Answer};
 use toolfare_reports::{
     Basis, ConversationRecord, Outcome, Source, SourceKind, Tokens, TripBasis, TripRecord,
 };
-use toolfare_wire::{ApiError, Request, Usage};
+use toolfare_wire::{ApiError, Request, Role, Text, Usage};
 
 use crate::agent::Script;
 use crate::drive::Sent;
@@ -46,7 +46,7 @@ pub(crate) fn conversation(script: &Script, sent: &[Sent]) -> ConversationRecord
 
 /// As [`conversation`], with the sources of each trip's tokens.
 pub(crate) fn detailed(script: &Script, sent: &[Sent]) -> ConversationRecord {
-    let mut record = conversation(script, sent);
+    let mut record = ConversationRecord { task: task(&script.trace), ..conversation(script, sent) };
     let answered = (0..sent.len()).filter(|&index| sent[index].response.is_ok());
     for (trip, index) in record.trips.iter_mut().zip(answered) {
         let billed = trip.tokens.input;
@@ -60,6 +60,17 @@ pub(crate) fn detailed(script: &Script, sent: &[Sent]) -> ConversationRecord {
         };
     }
     record
+}
+
+/// A digest of what the user said. The prompts of other threads are the agent's own doing.
+fn task(trace: &Trace) -> Option<String> {
+    let main = trace.trips.iter().filter(|trip| trip.thread == Trip::MAIN_THREAD);
+    let from_user = main.flat_map(|trip| &trip.messages).filter(|message| message.role == Role::User);
+    let said: Vec<&str> = from_user
+        .flat_map(|message| message.parts.iter())
+        .filter_map(|part| Some(part.as_text()?.as_str()))
+        .collect();
+    (!said.is_empty()).then(|| format!("{:016x}", Text::from(said.join("\n")).digest()))
 }
 
 /// The provider's side of a trip that was sent at `at`.

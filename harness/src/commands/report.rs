@@ -2,10 +2,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use toolfare_fixtures::read_text;
-use toolfare_reports::RunResult;
+use toolfare_reports::{RunResult, html};
 
 use crate::failure::Failure;
-use crate::output::OutputArgs;
+use crate::output::{self, OutputArgs};
 
 /// Render a result again
 #[derive(Args)]
@@ -13,13 +13,22 @@ use crate::output::OutputArgs;
 pub(super) struct Report {
     /// A result.json, or the folder that holds it
     result: PathBuf,
+    /// Also save the summary plots as SVG files in this folder
+    #[arg(long, value_name = "DIR")]
+    plots: Option<PathBuf>,
     #[command(flatten)]
     output: OutputArgs,
 }
 
 impl Report {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        self.output.deliver(&read_result(&self.result)?)
+        let result = read_result(&self.result)?;
+        if let Some(folder) = &self.plots {
+            for (name, svg) in html::page(&result).plot_files()? {
+                output::write(&folder.join(name), svg)?;
+            }
+        }
+        self.output.deliver(&result)
     }
 }
 
