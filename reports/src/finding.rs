@@ -16,7 +16,7 @@ impl RunResult {
             ([only], _) => profile(only, ""),
             (_, []) => None,
             (_, [first, ..]) => price_of_memory(&finished)
-                .or_else(|| cheapest(&finished))
+                .or_else(|| cheapest(&peers(&finished)?))
                 .or_else(|| profile(first, &format!(" in {}", first.name))),
         };
         let partial = self.partial.then(|| "The run was stopped early.".into());
@@ -26,12 +26,14 @@ impl RunResult {
     /// What the finding cannot claim.
     pub fn caveat(&self) -> String {
         let any = |origin| self.variants.iter().any(|variant| variant.origin == origin);
-        let mut sentences = Vec::new();
+        let finished: Vec<&VariantResult> = self.ran().filter(|variant| !cut_short(variant)).collect();
+        let mut sentences = Vec::from_iter(unranked(&finished));
         if any(Origin::Reconstructed) {
-            sentences.push("Traces are reconstructed, not recorded.");
+            sentences.push("Traces are reconstructed, not recorded.".into());
         }
         if self.variants.len() > 1 || any(Origin::Derived) {
-            sentences.push("Replay cannot tell whether the model would choose differently after a change.");
+            sentences
+                .push("Replay cannot tell whether the model would choose differently after a change.".into());
         }
         sentences.join(" ")
     }
@@ -79,45 +81,65 @@ fn same_work(a: &VariantResult, b: &VariantResult) -> bool {
     !a.records.is_empty() && work(a) == work(b)
 }
 
-/// The cheapest of the first variants to do the same work, against the first of them.
-fn cheapest(finished: &[&VariantResult]) -> Option<String> {
-    let peers_of = |first| finished.iter().copied().filter(move |other| same_work(first, other));
-    let peers =
-        finished.iter().map(|first| peers_of(first).collect::<Vec<_>>()).find(|peers| peers.len() > 1)?;
+/// The first variants to finish the same work, if there are two or more.
+fn peers<'a>(finished: &[&'a VariantResult]) -> Option<Vec<&'a VariantResult>> {
+    let peers_of =
+        |first| finished.iter().copied().filter(|other| same_work(first, other)).collect::<Vec<_>>();
+    finished.iter().map(|first| peers_of(first)).find(|peers| peers.len() > 1)
+}
+
+/// Names the finished variants that a reader might otherwise rank by eye.
+fn unranked(finished: &[&VariantResult]) -> Option<String> {
+    let Some(peers) = peers(finished) else {
+        return (finished.len() > 1)
+            .then(|| "The variants do different tasks, so they are not ranked.".into());
+    };
+    let others: Vec<&String> = finished
+        .iter()
+        .filter(|variant| !same_work(variant, peers[0]))
+        .map(|variant| &variant.name)
+        .collect();
+    (!others.is_empty()).then(|| format!("The task is a different one in {}.", list(others, 4)))
+}
+
+/// The cheapest against the first, or against the dearest if it is the first.
+fn cheapest(peers: &[&VariantResult]) -> Option<String> {
     let priced = peers.iter().all(|peer| peer.mean(Metric::CostUsd).is_some());
     let metric = if priced { Metric::CostUsd } else { Metric::InputTokens };
     let figure = |variant: &VariantResult| variant.mean(metric).unwrap_or_default();
     let order = |a: &&&VariantResult, b: &&&VariantResult| figure(a).total_cmp(&figure(b));
     let (best, worst) = (*peers.iter().min_by(order)?, *peers.iter().max_by(order)?);
-    let winners = peers.iter().filter(|peer| figure(peer) == figure(best)).map(|peer| &peer.name);
-    let shown = |variant| metric.format(Some(figure(variant)));
-    if figure(best) == figure(worst) {
+    let winners: Vec<&String> =
+        peers.iter().filter(|peer| figure(peer) == figure(best)).map(|peer| &peer.name).collect();
+    if winners.len() == peers.len() {
         let (verb, unit) = if priced { ("cost", "") } else { ("use", " input tokens") };
-        return Some(format!("{} {verb} the same: {}{unit} a conversation.", list(winners, 4), shown(best)));
+        let (names, each) = (list(winners, 4), metric.format(Some(figure(best))));
+        return Some(format!("For the same task, {names} {verb} the same: {each}{unit} a conversation."));
     }
     let other = if figure(peers[0]) > figure(best) { peers[0] } else { worst };
     let saving = percent(1.0 - figure(best) / figure(other));
     let claim =
         if priced { format!("costs {saving} less") } else { format!("uses {saving} fewer input tokens") };
-    let rank = match (peers.len(), winners.count()) {
-        (3.., 1) => format!(", the least of the {} variants that finish it", peers.len()),
-        _ => String::new(),
+    let rank = if priced { "cheapest" } else { "leanest" };
+    let subject = match (peers.len(), winners.len()) {
+        (count @ 3.., 1) => {
+            format!("The {rank} of {count} variants that finish the same task, {},", best.name)
+        }
+        _ => format!("For the same task, {}", best.name),
     };
-    let mut figures = vec![format!("{} against {} a conversation", shown(best), shown(other))];
-    figures.extend(against(best, other, Metric::InputTokens, number, " input tokens").filter(|_| priced));
-    figures.extend(against(best, other, Metric::Seconds, format::decimal, " seconds"));
-    Some(format!("{} {claim} than {} for the same task{rank}: {}.", best.name, other.name, list(figures, 3)))
-}
-
-fn against(
-    a: &VariantResult,
-    b: &VariantResult,
-    metric: Metric,
-    show: fn(f64) -> String,
-    unit: &str,
-) -> Option<String> {
-    let (ours, theirs) = (show(a.mean(metric)?), show(b.mean(metric)?));
-    (ours != theirs).then(|| format!("{ours} against {theirs}{unit}"))
+    let against = |metric: Metric, unit: &str| {
+        let (ours, theirs) =
+            (metric.format(Some(best.mean(metric)?)), metric.format(Some(other.mean(metric)?)));
+        (ours != theirs).then(|| format!("{ours}{unit} against {theirs}"))
+    };
+    let figures = [
+        against(Metric::CostUsd, ""),
+        against(Metric::InputTokens, " input tokens"),
+        against(Metric::Seconds, " seconds"),
+    ];
+    let figures: Vec<String> = figures.into_iter().flatten().collect();
+    let colon = if figures.is_empty() { "" } else { ": " };
+    Some(format!("{subject} {claim} than {}{colon}{}.", other.name, figures.join(", ")))
 }
 
 fn uses_memory(variant: &VariantResult) -> bool {
@@ -157,7 +179,7 @@ fn price_of_memory(finished: &[&VariantResult]) -> Option<String> {
         extra(Metric::CostUsd).and_then(|usd| with_change(Metric::CostUsd, money(usd))),
     ];
     let costs = list(costs.into_iter().flatten(), 4);
-    Some(format!("Memory adds {costs} to the same conversation: {} against {}.", with.name, without.name))
+    Some(format!("On the same conversation ({} against {}), memory adds {costs}.", with.name, without.name))
 }
 
 /// The variants that were cut short, or failing that, one that is about to be.
@@ -188,7 +210,7 @@ fn stoppage(variant: &VariantResult, named: bool) -> String {
     let total = variant.conversations;
     let clauses = verbs.into_iter().filter_map(|(outcome, one, many)| match variant.outcomes.get(outcome) {
         0 => None,
-        count if count == total && named => Some(format!("{} {one}", variant.name)),
+        count if count == total && named => Some(format!("The {} variant {one}", variant.name)),
         1 if total == 1 => Some(format!("The conversation {one}")),
         count => {
             let place = if named { format!(" in {}", variant.name) } else { String::new() };

@@ -18,10 +18,14 @@ pub fn decimal(value: f64) -> String {
     fixed(value, places_for(value, 2).max(1))
 }
 
-/// US dollars with three significant digits, so that a small cost never reads as free: `$0.00214`, `$12.50`.
+/// US dollars with at least three significant digits, so that a small cost never reads as free: `$0.00214`, `$12.50`.
 pub fn money(usd: f64) -> String {
     let sign = if usd < 0.0 { "-" } else { "" };
-    let places = if usd.abs() >= 1000.0 { 0 } else { places_for(usd, 3).max(2) };
+    let places = match usd.abs() {
+        1000.0.. => 0,
+        1.0.. | 0.0 => 2,
+        small => places_for(small, 3).max(4),
+    };
     format!("{sign}${}", fixed(usd.abs(), places))
 }
 
@@ -113,6 +117,28 @@ pub fn shorten(text: &str, columns: usize) -> String {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
+/// Cuts out the middle, because names and outputs tend to differ at their ends.
+pub(crate) fn abridge(text: &str, columns: usize) -> String {
+    abridge_by(text, columns as f64, |text| text.width() as f64)
+}
+
+pub(crate) fn abridge_by(text: &str, room: f64, width: impl Fn(&str) -> f64) -> String {
+    if width(text) <= room {
+        return text.into();
+    }
+    let half = (room - width("…")) / 2.0;
+    let within_half = |used: &mut f64, character: char| {
+        *used += width(character.encode_utf8(&mut [0; 4]));
+        (*used <= half).then_some(character)
+    };
+    let end: Vec<char> = text.chars().rev().scan(0.0, within_half).collect();
+    text.chars().scan(0.0, within_half).chain(['…']).chain(end.into_iter().rev()).collect()
+}
+
+pub(crate) fn capitalised(text: &str) -> String {
+    text.chars().take(1).flat_map(char::to_uppercase).chain(text.chars().skip(1)).collect()
+}
+
 /// Breaks text into lines that `fit`, between words where it can.
 pub(crate) fn wrap(text: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
@@ -121,7 +147,9 @@ pub(crate) fn wrap(text: &str, fits: impl Fn(&str) -> bool) -> Vec<String> {
             line.extend([" ", word]);
             continue;
         }
-        let mut line = String::new();
+        // A word that has to be broken anyway starts where the last one ended.
+        let unfinished = lines.pop_if(|line| !fits(word) && fits(&format!("{line} mm")));
+        let mut line = unfinished.map(|line| line + " ").unwrap_or_default();
         for character in word.chars() {
             if !line.is_empty() && !fits(&format!("{line}{character}")) {
                 lines.push(std::mem::take(&mut line));

@@ -97,7 +97,9 @@ impl Metric {
     pub fn basis_of(self, record: &ConversationRecord) -> Basis {
         let of_trip = |trip: &TripRecord| match self {
             Self::ToolCalls | Self::RoundTrips => record.shape_basis,
-            Self::InputTokens | Self::CacheReadTokens | Self::CacheWriteTokens => trip.basis.input,
+            Self::InputTokens => trip.basis.input,
+            // A modelled cache shows in the basis of the cost.
+            Self::CacheReadTokens | Self::CacheWriteTokens => trip.basis.input.max(trip.basis.cost),
             Self::OutputTokens => trip.basis.output,
             Self::CostUsd => trip.basis.cost,
             Self::Seconds => trip.basis.seconds,

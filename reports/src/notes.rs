@@ -1,7 +1,7 @@
 //! The short remarks under the summary table, shared by the terminal and the page.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::format::{self, counted, list, number, shorten};
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
 /// How many remarks of one kind a variant gets before the rest are only counted.
 const MOST: usize = 5;
 
-/// Remarks, each after the name of what it is about.
+/// Remarks, each after the name of what it is about. The name is empty where it goes without saying.
 pub(crate) type Notes = Vec<(String, String)>;
 
 /// Asks each variant for its remarks, keeping the first few.
@@ -24,7 +24,8 @@ fn by_variant(result: &RunResult, remarks: impl Fn(&VariantResult) -> Vec<String
             let rest = texts.split_off(MOST).len();
             texts.push(format!("and {} more in the result file", number(rest as f64)));
         }
-        let names = [variant.name.clone()].into_iter().chain(std::iter::repeat(String::new()));
+        let name = (result.variants.len() > 1).then(|| variant.name.clone());
+        let names = name.into_iter().chain(std::iter::repeat(String::new()));
         notes.extend(names.zip(texts));
     }
     notes
@@ -84,8 +85,8 @@ pub(crate) fn programs_of(record: &ConversationRecord) -> impl Iterator<Item = &
     record.calls().filter_map(|call| call.program.as_ref())
 }
 
-/// For each conversation that ran programs: how they went, and the start of the last one's output.
-pub(crate) fn programs(result: &RunResult, output_columns: usize) -> Notes {
+/// For each conversation that ran programs: how they went, and the two ends of the last one's output.
+pub(crate) fn programs(result: &RunResult) -> Notes {
     let describe = |record: &ConversationRecord| {
         let last = programs_of(record).last()?;
         let failed = programs_of(record).filter(|program| program.error.is_some()).count();
@@ -101,7 +102,7 @@ pub(crate) fn programs(result: &RunResult, output_columns: usize) -> Notes {
             counted(calls, "inner call"),
             format::bytes(heap),
             if count == 1 { "it" } else { "the last" },
-            shorten(output, output_columns),
+            format::abridge(output, 130),
         ))
     };
     by_variant(result, |variant| {
@@ -137,19 +138,33 @@ fn pooled(result: &RunResult, texts: impl Fn(&VariantResult) -> Vec<String>) -> 
     holders.sort_by_key(|(_, names)| names.len() < all);
     let mut previous = String::new();
     let note = |(text, names): (String, Vec<&str>)| {
-        let who = if names.len() == all && all > 1 { "every variant".into() } else { names.join(", ") };
+        let who = match all {
+            1 => String::new(),
+            _ if names.len() == all => "every variant".into(),
+            _ => names.join(", "),
+        };
         let repeated = std::mem::replace(&mut previous, who.clone()) == who;
         (if repeated { String::new() } else { who }, text)
     };
     holders.into_iter().map(note).collect()
 }
 
-pub(crate) fn assumptions(result: &RunResult) -> Notes {
+/// Past `most` for one key in one variant, such as a price for each of many models, the rest are counted.
+pub(crate) fn assumptions(result: &RunResult, most: usize) -> Notes {
     let describe = |assumption: &Assumption| match assumption.key.as_str() {
         "" => assumption.text.clone(),
         key => format!("{} [{key}]", assumption.text),
     };
-    pooled(result, |variant| variant.assumptions.iter().map(describe).collect())
+    pooled(result, |variant| {
+        let mut seen = HashMap::new();
+        let among_first = |assumption: &&Assumption| {
+            *seen.entry(assumption.key.clone()).and_modify(|count| *count += 1).or_insert(1) <= most
+        };
+        let mut texts: Vec<String> = variant.assumptions.iter().filter(among_first).map(describe).collect();
+        let rest = variant.assumptions.len() - texts.len();
+        texts.extend((rest > 0).then(|| format!("The page lists {} more.", number(rest as f64))));
+        texts
+    })
 }
 
 /// What a reader must know to compare the published rows with ours.
@@ -171,4 +186,10 @@ pub(crate) fn unpriced(result: &RunResult) -> String {
     }
     let names = models.into_iter().map(|model| if model.is_empty() { "an unnamed model" } else { model });
     format!("Cost is unknown: there is no price for {}.", list(names, 6))
+}
+
+/// Empty when each variant has one conversation.
+pub(crate) fn means(result: &RunResult) -> &'static str {
+    let several = result.ran().any(|variant| variant.conversations > 1);
+    if several { "Figures are means for a conversation, finished or not." } else { "" }
 }

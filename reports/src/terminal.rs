@@ -1,5 +1,7 @@
 //! A result as plain text.
 
+use std::collections::BTreeSet;
+
 use unicode_width::UnicodeWidthStr;
 
 use crate::format::{self, number};
@@ -8,6 +10,7 @@ use crate::{Basis, Metric, Outcome, Published, RunResult, Table, VariantResult};
 
 const COLUMNS: usize = 100;
 const NAME_COLUMNS: usize = 28;
+const ASSUMPTIONS_A_KEY: usize = 4;
 
 /// The finding, the table of variants and the remarks. Warnings are left to the caller, for stderr.
 pub fn render(result: &RunResult) -> String {
@@ -17,10 +20,10 @@ pub fn render(result: &RunResult) -> String {
         paragraph(&format!("{} {}", notes::unpriced(result), result.caveat())),
         section("Unfinished", &notes::unfinished(result)),
         section("Tool budget", &notes::budgets(result)),
-        section("Programs", &notes::programs(result, 200)),
+        section("Programs", &notes::programs(result)),
         section("Refusals", &notes::refusals(result)),
         published(result),
-        section("Assumptions", &notes::assumptions(result)),
+        titled("Assumptions", remarks(&notes::assumptions(result, ASSUMPTIONS_A_KEY), 0)),
         paragraph(result.credit.as_deref().unwrap_or_default()),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
@@ -39,13 +42,17 @@ fn wrap(text: &str, columns: usize) -> Vec<String> {
 
 /// A title over named remarks; nothing if there are none.
 pub fn section(title: &str, notes: &[(String, String)]) -> String {
-    if notes.is_empty() { String::new() } else { paragraph(title) + &remarks(notes) }
+    let widths = notes.iter().map(|(name, _)| format::safe(name).width());
+    titled(title, remarks(notes, widths.filter(|&width| width <= NAME_COLUMNS).max().unwrap_or(0)))
+}
+
+fn titled(title: &str, body: String) -> String {
+    if body.is_empty() { body } else { paragraph(title) + &body }
 }
 
 /// Names in one column and texts in the next. A name too long for its column gets a line of its own.
-fn remarks(notes: &[(String, String)]) -> String {
-    let widths = notes.iter().map(|(name, _)| format::safe(name).width());
-    let column = widths.filter(|&width| width <= NAME_COLUMNS).max().unwrap_or(0);
+fn remarks(notes: &[(String, String)], column: usize) -> String {
+    let indent = if notes.iter().all(|(name, _)| name.is_empty()) { 0 } else { column + 2 };
     let mut text = String::new();
     for (name, remark) in notes {
         let mut beside = format::safe(name);
@@ -53,9 +60,10 @@ fn remarks(notes: &[(String, String)]) -> String {
             text.extend(wrap(name, COLUMNS - 2).iter().map(|line| format!("  {line}\n")));
             beside.clear();
         }
-        for line in wrap(remark, COLUMNS - column - 4) {
-            text += &format!("  {beside}{}  {line}\n", " ".repeat(column - beside.width()));
-            beside.clear();
+        let mut hang = "";
+        for line in wrap(remark, COLUMNS - indent - 4) {
+            text += &format!("  {beside}{}{hang}{line}\n", " ".repeat(indent - beside.width()));
+            (beside, hang) = (String::new(), "  ");
         }
     }
     text
@@ -70,47 +78,39 @@ fn heading(metric: Metric) -> &'static str {
     }
 }
 
-/// Each variant's means, over a row that gives each column's basis.
+/// Each variant's means, over a row that gives each column's basis. A weaker figure is marked.
 pub fn table(result: &RunResult) -> String {
     if result.ran().next().is_none() {
         return String::new();
     }
-    let shared_basis = |metric| {
-        let mut bases = result.ran().map(|variant| variant.per_conversation.get(metric).basis());
-        bases.next().filter(|&first| bases.all(|basis| basis == first))
-    };
-    let shared = Metric::MAIN.map(shared_basis);
+    let basis = |variant: &VariantResult, metric| variant.per_conversation.get(metric).basis();
+    let firmest = |metric| result.ran().filter(|v| v.mean(metric).is_some()).map(|v| basis(v, metric)).min();
+    let mut marked = BTreeSet::new();
     let mut table = Table::new().text(["variant", "outcome"]).numbers(Metric::MAIN.map(heading));
     for variant in &result.variants {
-        let figures = Metric::MAIN.iter().zip(shared).map(|(&metric, shared)| {
-            let own = variant.per_conversation.get(metric).basis();
-            format!(
-                "{}{}",
-                if shared.is_some() { "" } else { mark(own) },
-                metric.format(variant.mean(metric))
-            )
+        let figures = Metric::MAIN.map(|metric| {
+            let (mean, own) = (variant.mean(metric), basis(variant, metric));
+            let weaker = (mean.is_some() && Some(own) > firmest(metric)).then_some(own);
+            marked.extend(weaker);
+            format!("{}{}", weaker.map_or("", mark), metric.format(mean))
         });
-        let names = [format::shorten(&variant.name, NAME_COLUMNS), outcome(variant)];
-        table.row(names.into_iter().chain(figures.filter(|_| variant.conversations > 0)));
+        let names = [format::abridge(&variant.name, NAME_COLUMNS), outcome(variant)];
+        table.row(names.into_iter().chain(figures.into_iter().filter(|_| variant.conversations > 0)));
     }
-    let bases = shared.map(|basis| basis.map_or("mixed".into(), |basis| basis.to_string()));
+    let bases = Metric::MAIN.map(|metric| firmest(metric).map(|basis| basis.to_string()).unwrap_or_default());
     table.row([String::new(), "basis:".into()].into_iter().chain(bases));
-    let mut key = String::new();
-    if result.ran().any(|variant| variant.conversations > 1) {
-        key += "Figures are means for a conversation. ";
-    }
-    if shared.contains(&None) {
-        key += "Where mixed: * recounted, ~ modelled, otherwise recorded.";
-    }
-    table.to_string() + &paragraph(&key)
+    table.to_string() + &paragraph(&key(result, &marked))
+}
+
+fn key(result: &RunResult, marked: &BTreeSet<Basis>) -> String {
+    let marks: Vec<String> = marked.iter().map(|&basis| format!("{} {basis}", mark(basis))).collect();
+    let exceptions =
+        if marks.is_empty() { String::new() } else { format!("Exceptions: {}.", marks.join(", ")) };
+    format!("{exceptions} {}", notes::means(result))
 }
 
 fn mark(basis: Basis) -> &'static str {
-    match basis {
-        Basis::Recorded => "",
-        Basis::Recounted => "*",
-        Basis::Modelled => "~",
-    }
+    if basis == Basis::Modelled { "~" } else { "*" }
 }
 
 /// Short enough for a column; the remarks give the rest.
@@ -140,9 +140,9 @@ fn published(result: &RunResult) -> String {
                 format!("{} / {}{change}", metric.format(Some(ours)), metric.format(Some(theirs)))
             }
         };
-        let label = format!("  {}", format::shorten(&row.label(variant), NAME_COLUMNS));
+        let label = format!("  {}", format::abridge(&row.label(variant), NAME_COLUMNS));
         table.row([label].into_iter().chain(metrics.iter().map(pair)));
     }
-    let notes = notes::published(result, false);
-    if table.is_empty() { section("Published", &notes) } else { table.to_string() + &remarks(&notes) }
+    let notes = remarks(&notes::published(result, false), 0);
+    if table.is_empty() { titled("Published", notes) } else { table.to_string() + &notes }
 }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::Block;
 use super::stacks::Stacks;
 use crate::format::{self, counted, list, number};
+use crate::notes;
 use crate::plot::{Axis, Bar, Bars, Chart, Colour, Plot, Quantity, Span};
 use crate::{
     CallStatus, Cell, ConversationRecord, Metric, Outcome, RunResult, Table, TripRecord, VariantResult,
@@ -84,13 +85,27 @@ fn detail<'a>(record: &'a ConversationRecord, colours: &Stacks<'a>) -> Vec<Block
     trips.reverse();
     let sampled = if step > 1 { format!("One trip in {step} is shown.") } else { String::new() };
     vec![
-        Block::Note(record.reason.clone().unwrap_or_default()),
+        Block::Text(format::capitalised(record.reason.as_deref().unwrap_or_default())),
         Block::Note(sampled),
         Block::Plots(
             [tokens(record, &trips, colours), timeline(record, &trips)].into_iter().flatten().collect(),
         ),
         Block::Fold { summary: "As a table".into(), open: false, blocks: vec![Block::Table(table(&trips))] },
+        Block::Fold { summary: "Programs".into(), open: false, blocks: programs(record) },
     ]
+}
+
+fn programs(record: &ConversationRecord) -> Vec<Block> {
+    let described = notes::programs_of(record).take(MOST_TRIPS).zip(1..).flat_map(|(program, place)| {
+        let (calls, heap) =
+            (counted(program.inner_calls.into(), "inner call"), format::bytes(program.peak_heap_bytes));
+        let verdict = if program.error.is_some() { ", failed" } else { "" };
+        [
+            Block::Note(format!("Program {place}: {calls}, peak heap {heap}{verdict}")),
+            Block::Code(program.error.as_ref().unwrap_or(&program.output).clone()),
+        ]
+    });
+    described.collect()
 }
 
 type Labelled<'a> = (String, &'a TripRecord);

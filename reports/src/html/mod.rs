@@ -39,7 +39,7 @@ pub fn page(result: &RunResult) -> Page {
             section("Refusals", vec![Block::Terms(notes::refusals(result))]),
             section("Trip by trip", conversations::blocks(result)),
             section("Beside the published figures", overview::published(result)),
-            section("Assumptions", vec![Block::Terms(notes::assumptions(result))]),
+            section("Assumptions", vec![assumptions(result)]),
             section("What the figures rest on", vec![bases()]),
         ]
         .concat(),
@@ -67,6 +67,18 @@ fn warnings(result: &RunResult) -> Vec<Block> {
     match blocks.len() {
         0..=3 => blocks,
         many => vec![Block::Fold { summary: format!("{many} warnings"), open: false, blocks }],
+    }
+}
+
+fn assumptions(result: &RunResult) -> Block {
+    let notes = notes::assumptions(result, usize::MAX);
+    match notes.len() {
+        0..=20 => Block::Terms(notes),
+        many => Block::Fold {
+            summary: format!("{many} assumptions"),
+            open: false,
+            blocks: vec![Block::Terms(notes)],
+        },
     }
 }
 

@@ -19,17 +19,14 @@ pub(super) fn variants(result: &RunResult) -> Vec<Block> {
         };
         let figures = Metric::MAIN.map(|metric| figure(variant, metric));
         table.row(
-            [Cell::noted(&variant.name, origin), notes::outcomes(variant).into()].into_iter().chain(figures),
+            [Cell::noted(&variant.name, &variant.description), Cell::noted(notes::outcomes(variant), origin)]
+                .into_iter()
+                .chain(figures),
         );
     }
-    let described = result.variants.iter().filter(|variant| !variant.description.is_empty());
-    let several = result.ran().any(|variant| variant.conversations > 1);
     vec![
         Block::Table(table),
-        Block::Note(
-            if several { "Figures are means for a conversation, finished or not." } else { "" }.into(),
-        ),
-        Block::Terms(described.map(|variant| (variant.name.clone(), variant.description.clone())).collect()),
+        Block::Note(notes::means(result).into()),
         Block::Plots(Metric::MAIN.into_iter().filter_map(|metric| side_by_side(result, metric)).collect()),
         Block::Fold {
             summary: "Percentiles".into(),
@@ -65,11 +62,11 @@ fn side_by_side(result: &RunResult, metric: Metric) -> Option<Plot> {
         )
     };
     let rows: Vec<Bar> = result.ran().map(bar).collect();
-    let series = vec![(String::new(), Colour::BLUE), ("did not all finish".into(), Colour::GREY)];
-    let (first, rest) = metric.label().split_at(1);
+    let series =
+        vec![(String::new(), Colour::BLUE), ("unfinished, in whole or in part".into(), Colour::GREY)];
     let worth_drawing = rows.len() > 1 && result.ran().any(|variant| variant.mean(metric) > Some(0.0));
     let chart = Chart::Bars(Bars::new(Axis::of(metric), series, rows));
-    worth_drawing.then(|| Plot::new(first.to_uppercase() + rest, bases(result, metric), chart))
+    worth_drawing.then(|| Plot::new(format::capitalised(metric.label()), bases(result, metric), chart))
 }
 
 fn percentiles(result: &RunResult) -> Table {
@@ -103,10 +100,13 @@ pub(super) fn sources(result: &RunResult) -> Vec<Block> {
         rows.push(Bar::stacked(&variant.name, means.into_iter().enumerate(), total));
     }
     let copies = result.ran().any(|variant| variant.conversations > variant.records.len() as u64);
+    let bases = match bases(result, Metric::InputTokens).as_str() {
+        "recounted" => "Recounted.".into(),
+        totals => format!("Totals are {totals}; their split is recounted."),
+    };
     let note = format!(
-        "All trips of a conversation{}. Totals are {}; their split is recounted.",
-        if copies { ", with each trace counted once" } else { "" },
-        bases(result, Metric::InputTokens),
+        "All trips of a conversation{}. {bases}",
+        if copies { ", with each trace counted once" } else { "" }
     );
     let chart =
         Chart::Bars(Bars::new(Axis::new("input tokens a conversation", Quantity::Count), series, rows));
@@ -129,7 +129,7 @@ pub(super) fn budgets(result: &RunResult) -> Vec<Block> {
         .collect();
     let units: BTreeSet<String> = limited().map(|(_, budget)| format!("{}s", budget.unit())).collect();
     let axis = Axis::new(format!("{} in one user turn", list(units, 2)), Quantity::Count);
-    let series = vec![("used on tools".into(), Colour::BLUE), ("used on memory".into(), Colour::PINK)];
+    let series = vec![("used".into(), Colour::BLUE), ("used on memory".into(), Colour::PINK)];
     let plot = (!rows.is_empty()).then(|| {
         let chart = Chart::Bars(Bars { marker_name: "limit".into(), ..Bars::new(axis, series, rows) });
         Plot::new(
@@ -161,7 +161,7 @@ pub(super) fn peaks(result: &RunResult) -> Vec<Block> {
     }
     let key = "In tokens. Peak context is the largest trip's input and output; cache figures are for a conversation.";
     let key = Block::Note(if table.is_empty() { "" } else { key }.into());
-    vec![Block::Table(table), key, Block::Terms(notes::programs(result, 600))]
+    vec![Block::Table(table), key, Block::Terms(notes::programs(result))]
 }
 
 pub(super) fn published(result: &RunResult) -> Vec<Block> {

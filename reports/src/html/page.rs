@@ -33,7 +33,9 @@ pub enum Block {
     /// Small print.
     Note(String),
     Warning(String),
-    /// Terms, each with its text.
+    /// In a fixed-width font.
+    Code(String),
+    /// Terms, each with its text. A term may be empty.
     Terms(Vec<(String, String)>),
     Table(Table),
     /// Up to three abreast on a desktop, and one under another on a phone.
@@ -95,9 +97,11 @@ impl Page {
 impl Block {
     pub(super) fn is_empty(&self) -> bool {
         match self {
-            Self::Heading(text) | Self::Text(text) | Self::Note(text) | Self::Warning(text) => {
-                text.is_empty()
-            }
+            Self::Heading(text)
+            | Self::Text(text)
+            | Self::Note(text)
+            | Self::Warning(text)
+            | Self::Code(text) => text.is_empty(),
             Self::Terms(terms) => terms.is_empty(),
             Self::Table(table) => table.is_empty(),
             Self::Plots(plots) => plots.is_empty(),

@@ -15,16 +15,14 @@ pub(super) struct Stacks<'a> {
 }
 
 impl<'a> Stacks<'a> {
-    /// A tool that has a colour in `like` keeps it.
+    /// Colours are those of `like`, unless it has none for the largest tool here.
     pub(super) fn new(trips: impl IntoIterator<Item = &'a TripRecord>, like: Option<&Self>) -> Self {
         let ranked: Vec<SourceKey<'a>> =
             sources::largest_first(trips).into_iter().map(|(key, _)| key).collect();
-        let named = ranked.iter().map(|key| key.1).filter(|tool| !tool.is_empty());
-        let largest: Vec<&str> = named.take(TOOL_COLOURS.len()).collect();
-        let kept =
-            like.map_or([None; 3], |like| like.tools.map(|tool| tool.filter(|tool| largest.contains(tool))));
-        let mut new = largest.iter().copied().filter(|&tool| !kept.contains(&Some(tool)));
-        let mut stacks = Self { keys: Vec::new(), tools: kept.map(|tool| tool.or_else(|| new.next())) };
+        let mut named = ranked.iter().map(|key| key.1).filter(|tool| !tool.is_empty());
+        let own = TOOL_COLOURS.map(|_| named.next());
+        let tools = like.map(|like| like.tools).filter(|tools| tools.contains(&own[0])).unwrap_or(own);
+        let mut stacks = Self { keys: Vec::new(), tools };
         let mut keys: Vec<_> = ranked.into_iter().map(|key| stacks.pool(key)).collect();
         keys.sort_by_key(|&(kind, tool)| (kind, stacks.slot(tool).unwrap_or(usize::MAX)));
         keys.dedup();

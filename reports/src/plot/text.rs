@@ -32,18 +32,8 @@ impl Font {
         texts.into_iter().map(|text| self.width(text.as_ref())).fold(0.0, f64::max)
     }
 
-    /// Cuts out the middle, because long names tend to differ at their ends.
     pub(super) fn fit(self, text: &str, room: f64) -> String {
-        if self.width(text) <= room {
-            return text.into();
-        }
-        let half = (room - self.width("…")) / 2.0;
-        let within_half = |used: &mut f64, character: char| {
-            *used += self.width(character.encode_utf8(&mut [0; 4]));
-            (*used <= half).then_some(character)
-        };
-        let end: Vec<char> = text.chars().rev().scan(0.0, within_half).collect();
-        text.chars().scan(0.0, within_half).chain(['…']).chain(end.into_iter().rev()).collect()
+        format::abridge_by(text, room, |text| self.width(text))
     }
 }
 

@@ -21,8 +21,8 @@ fn a_variant_that_stops_early_is_never_the_cheapest() {
     let cut = variant("cut", [order(BudgetExhausted, &[200])]);
     assert_eq!(
         result([cut, done("long", &[1000, 3000]), done("short", &[1000])]).finding(),
-        "short costs 75% less than long for the same task: $0.0100 against $0.0400 a conversation, 1,000 against \
-         4,000 input tokens and 2.0 against 4.0 seconds. cut exhausts its tool budget, wasting 210 tokens."
+        "For the same task, short costs 75% less than long: $0.0100 against $0.0400, 1,000 input tokens against \
+         4,000, 2.0 seconds against 4.0. The cut variant exhausts its tool budget, wasting 210 tokens."
     );
 }
 
@@ -43,8 +43,9 @@ fn only_variants_with_the_same_task_are_ranked() {
     };
     let finding =
         result([asked("a", "sum", 4000), asked("b", "sum", 2000), asked("c", "greet", 200)]).finding();
-    assert!(finding.starts_with("b costs 50% less than a for the same task:"), "{finding}");
-    assert!(!result([asked("a", "sum", 4000), asked("c", "greet", 200)]).finding().contains("less"));
+    assert!(finding.starts_with("For the same task, b costs 50% less than a:"), "{finding}");
+    let unlike = result([asked("a", "sum", 4000), asked("c", "greet", 200)]);
+    assert!(!unlike.finding().contains("less") && unlike.caveat().contains("different tasks"));
 }
 
 #[test]
@@ -52,7 +53,10 @@ fn an_unpriced_variant_is_ranked_by_tokens() {
     let mut record = order(Completed, &[2000]);
     record.trips[0].cost_usd = None;
     let finding = result([variant("local", [record]), done("hosted", &[1000])]).finding();
-    assert!(finding.starts_with("hosted uses 50% fewer input tokens than local"), "{finding}");
+    assert!(
+        finding.starts_with("For the same task, hosted uses 50% fewer input tokens than local"),
+        "{finding}"
+    );
     assert!(!finding.contains('$'));
 }
 
@@ -60,7 +64,7 @@ fn an_unpriced_variant_is_ranked_by_tokens() {
 fn a_tie_has_no_winner() {
     assert_eq!(
         result([done("a", &[1000]), done("b", &[1000])]).finding(),
-        "a and b cost the same: $0.0100 a conversation."
+        "For the same task, a and b cost the same: $0.0100 a conversation."
     );
 }
 
@@ -71,8 +75,8 @@ fn memory_is_priced_only_against_an_otherwise_equal_variant() {
     more_tools.trips[0].sources[0].name = "refund".into();
     assert_eq!(
         result([variant("more", [more_tools]), variant("with", [with]), done("without", &[500])]).finding(),
-        "Memory adds 1,000 input tokens (+200%), 1 trip, 2.0 s and $0.0100 (+200%) to the same conversation: with \
-         against without."
+        "On the same conversation (with against without), memory adds 1,000 input tokens (+200%), 1 trip, 2.0 s \
+         and $0.0100 (+200%)."
     );
 }
 

@@ -19,11 +19,11 @@ fn the_table_gives_each_figure_its_basis() {
             variant("after", [changed])
         ])),
         "\
-variant  outcome       calls     trips  tokens in  tokens out      cost  seconds
-before   completed         2         2      4,000          20   $0.0400      4.0
-after    completed         1         1     *2,000          10   $0.0200     ~2.0
-         basis:     recorded  recorded      mixed    recorded  recorded    mixed
-Where mixed: * recounted, ~ modelled, otherwise recorded.
+variant  outcome       calls     trips  tokens in  tokens out      cost   seconds
+before   completed         2         2      4,000          20   $0.0400       4.0
+after    completed         1         1     *2,000          10   $0.0200      ~2.0
+         basis:     recorded  recorded   recorded    recorded  recorded  recorded
+Exceptions: * recounted, ~ modelled.
 "
     );
 }

@@ -49,8 +49,12 @@ pub(crate) fn full(text: &str) -> RunResult {
     let mut first = trip(1000, &[text, "memory"]);
     first.thread = own();
     first.sources[1].name = own();
-    first.calls[0].program =
-        Some(ProgramRecord { inner_calls: 26, peak_heap_bytes: 250_000, output: own(), error: None });
+    first.calls[0].program = Some(ProgramRecord {
+        inner_calls: 26,
+        peak_heap_bytes: 250_000,
+        output: own(),
+        ..Default::default()
+    });
     let last = TripRecord { model: own(), cost_usd: None, error: Some(own()), ..trip(2000, &[]) };
     let budget = BudgetRecord {
         limit: Some(2),
