@@ -6,3 +6,4 @@ mod run;
 mod scenario;
 mod support;
 mod traces;
+mod workloads;

@@ -184,11 +184,14 @@ fn the_credit_note_results_cover_the_eight_rule_cases() {
         let code = format!("result = await callTool('SC_RAISE_CREDIT_NOTE', {arguments})");
         let mut trace = bundled("credit-note", "in-full.json");
         trace["agent"]["code_mode"] = json!(true);
-        trace["trips"][1] =
-            json!({ "reply": { "calls": [{ "id": "p", "name": "uc_ai__run_code", "arguments": { "code": code } }] } });
-        let scenario = format!("traces = ['case.json']\nagent.context = {{ {contract} engineer = 'ENG-07' }}");
+        trace["trips"][1] = json!({ "reply": { "calls": [{ "id": "p", "name": "uc_ai__run_code", "arguments": { "code": code } }] } });
+        let scenario =
+            format!("traces = ['case.json']\nagent.context = {{ {contract} engineer = 'ENG-07' }}");
 
-        let result = Folder::new().write("case.json", trace.to_string()).write("toolfare.toml", scenario).json(&["run"]);
+        let result = Folder::new()
+            .write("case.json", trace.to_string())
+            .write("toolfare.toml", scenario)
+            .json(&["run"]);
         let verdict = last_program_output(&result["variants"][0]);
         assert_eq!(verdict.get("reason").unwrap_or(&verdict["status"]), expected, "{invoice} for {amount}");
     }
