@@ -14,6 +14,7 @@ pub(crate) struct Line {
     pub(crate) id: String,
     pub(crate) prev: Option<String>,
     pub(crate) repo: String,
+    pub(crate) path: String,
     pub(crate) protocol: Protocol,
     pub(crate) input_tokens: u64,
     model: String,

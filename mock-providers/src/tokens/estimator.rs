@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use toolfare_wire::{Part, Protocol, Request, Role};
+use toolfare_wire::{Message, Part, Protocol, Request, Role};
 
 use super::layout::{Layout, Meter};
 use super::memo::Memo;
@@ -54,6 +54,10 @@ impl Estimator {
         {
             return self.continued(&model, &sent, anchor);
         }
+        if drops_reasoning(&model, request, anchor) {
+            // The anchor's estimate missed mostly on reasoning, which is no longer there.
+            return sent.total();
+        }
         let recorded = self.request_to(&model, anchor.request).total();
         let total = anchored(anchor.input_tokens, recorded, sent.total());
         match (anchor.output_tokens, replayed_reply(&model, request, anchor)) {
@@ -91,6 +95,18 @@ impl Estimator {
     fn scale(&self, style: Style) -> Scale<'_> {
         Scale { style, weights: &self.weights[&style], memo: &self.memo, tokens: 0.0 }
     }
+}
+
+/// Whether the anchor was billed for sealed reasoning that a new user turn has since put out of sight.
+fn drops_reasoning(model: &Model, request: &Request, anchor: &Anchor) -> bool {
+    let is_user = |message: &&Message| message.role == Role::User;
+    let user_turns = |request: &Request| request.messages.iter().filter(is_user).count();
+    let last_turn = anchor.request.messages.iter().rev().take_while(|message| !is_user(message));
+    let mut signatures = last_turn.flat_map(|message| message.parts.iter().filter_map(signature));
+    model.replayed(true).signature
+        && !model.replayed(false).signature
+        && user_turns(request) > user_turns(anchor.request)
+        && signatures.any(|signature| model.sealed_length(signature).is_some())
 }
 
 /// The anchor's reply, if `request` sends it back with reasoning that is billed.

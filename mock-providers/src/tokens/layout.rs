@@ -1,6 +1,6 @@
 //! Lays a request out as its provider does: which blocks the model reads, and the framing of each.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use toolfare_wire::{Message, Part, Request, Role, Text, Tool, ToolCall, ToolChoice, ToolResult};
 
@@ -51,11 +51,14 @@ impl<'a, M: Meter> Layout<'a, M> {
         }
     }
 
-    /// What the model wrote: all of its reasoning, and none of the framing of a message.
+    /// What the model wrote: all of its reasoning, and no opening of a message.
     pub(super) fn reply(mut self, parts: &[Part]) -> u64 {
         let mut turn = Turn::new(parts, Replayed { text: true, signature: true });
-        self.add_if(Unit::ParallelRound, turn.is_parallel);
-        parts.iter().for_each(|part| self.part(part, &mut turn));
+        // Claude's framing of a parallel round is around the results.
+        self.add_if(Unit::ParallelRound, turn.is_parallel && self.model.style.notation() != Notation::Claude);
+        self.add_if(Unit::Ending, matches!(parts.last(), Some(Part::Text(_))));
+        let is_written = |part: &&Part| part.as_call().is_none_or(|call| call.caller.is_none());
+        parts.iter().filter(is_written).for_each(|part| self.part(part, &mut turn));
         self.meter.end_block()
     }
 
@@ -65,7 +68,7 @@ impl<'a, M: Meter> Layout<'a, M> {
         if has_tools {
             let is_forced = matches!(settings.tool_choice, ToolChoice::Required | ToolChoice::Tool(_));
             let is_serial = settings.parallel_tool_calls == Some(false);
-            self.meter.add(Unit::PublishedToken, self.model.tool_preamble(is_forced) as f64);
+            self.meter.add(Unit::PreambleToken, self.model.tool_preamble(is_forced) as f64);
             self.add_if(Unit::Tools, true);
             self.add_if(Unit::ForcedCall, is_forced);
             self.add_if(Unit::NamedCall, matches!(settings.tool_choice, ToolChoice::Tool(_)));
@@ -108,34 +111,31 @@ impl<'a, M: Meter> Layout<'a, M> {
         let mut blocks = Vec::with_capacity(messages.len());
         let mut previous = Role::Assistant;
         // The calls of the provider's own program: the model reads neither them nor their results.
-        let mut unread: Vec<&Text> = Vec::new();
+        let mut unread = HashSet::new();
         for (at, message) in messages.iter().enumerate() {
             let mut turn = Turn::new(&message.parts, self.model.replayed(Some(at) > last_asked));
-            if message.role == Role::Assistant {
-                let calls = message.parts.iter().filter_map(Part::as_call);
-                unread = calls.filter(|call| call.caller.is_some()).map(|call| &call.id).collect();
-                unread.sort_unstable_by_key(|id| id.digest());
-            }
-            let is_read = |part: &Part| match part {
-                Part::Call(call) => call.caller.is_none(),
-                Part::Result(result) => {
-                    unread.binary_search_by_key(&result.id.digest(), |id| id.digest()).is_err()
-                }
-                _ => true,
-            };
-            let mut is_open = false;
+            let mut is_open = at + 1 == messages.len() && self.is_continued(message);
             for part in message.parts.iter() {
-                if is_read(part) {
-                    if !std::mem::replace(&mut is_open, true) {
-                        self.open(message, previous, &turn);
+                match part {
+                    Part::Call(call) if call.caller.is_some() => _ = unread.insert(&call.id),
+                    Part::Result(result) if !unread.is_empty() && unread.remove(&result.id) => {}
+                    _ => {
+                        if !std::mem::replace(&mut is_open, true) {
+                            self.open(message, previous, &turn);
+                        }
+                        self.part(part, &mut turn);
                     }
-                    self.part(part, &mut turn);
                 }
                 blocks.push(self.meter.end_block());
             }
             previous = message.role;
         }
         blocks
+    }
+
+    /// Claude carries on from a last turn of its own, which so needs no framing.
+    fn is_continued(&self, last: &Message) -> bool {
+        last.role == Role::Assistant && self.model.style.notation() == Notation::Claude
     }
 
     fn open(&mut self, message: &Message, previous: Role, turn: &Turn) {
@@ -172,13 +172,13 @@ impl<'a, M: Meter> Layout<'a, M> {
             }
         }
         if let Some(signature) = signature(part).filter(|_| turn.replayed.signature) {
-            self.sealed_reasoning(signature.len(), std::mem::take(&mut turn.shown));
+            self.sealed_reasoning(signature, std::mem::take(&mut turn.shown));
         }
     }
 
     /// Encryption keeps the length of a text, and base64 adds a third.
-    fn sealed_reasoning(&mut self, signature_length: usize, shown: usize) {
-        let Some(sealed) = signature_length.checked_sub(self.model.empty_signature()) else { return };
+    fn sealed_reasoning(&mut self, signature: &str, shown: usize) {
+        let Some(sealed) = self.model.sealed_length(signature) else { return };
         self.add_if(Unit::Reasoning, true);
         self.meter.add(Unit::Sealed, sealed.saturating_sub(shown * 4 / 3) as f64 / 100.0);
     }

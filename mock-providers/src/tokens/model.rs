@@ -184,11 +184,24 @@ impl Model {
             .then(|| Self { style: Style::GeminiBare, ..self.clone() })
     }
 
-    /// The size of the instructions that come with any tool, from Anthropic's pricing page.
+    /// The size of the instructions that come with any tool, where it is not fitted. Claude's are from
+    /// Anthropic's pricing page, and open models' are read off a few bills of each.
     pub(super) fn tool_preamble(&self, is_forced: bool) -> usize {
         let is = |word| self.name.contains(word);
-        let (free, forced) = match self.version {
-            _ if self.style.notation() != Notation::Claude => (0, 0),
+        match self.style.notation() {
+            Notation::TypeScript | Notation::Gemini => 0,
+            Notation::Json if is("stral") || is("mixtral") => 5,
+            Notation::Json if is("deepseek") || is("grok") => 200,
+            Notation::Json => 60,
+            Notation::Claude if is_forced => self.claude_preambles().1,
+            Notation::Claude => self.claude_preambles().0,
+        }
+    }
+
+    /// When the model is free to answer in words, and when it must call a tool.
+    fn claude_preambles(&self) -> (usize, usize) {
+        let is = |word| self.name.contains(word);
+        match self.version {
             (..=3, _) if is("haiku") => (264, 340),
             (..=3, _) if is("opus") => (530, 281),
             (..=3, 0) => (159, 235),
@@ -201,8 +214,7 @@ impl Model {
             (4, _) => (290, 410),
             (5, 0) if is("sonnet") => (354, 474),
             _ => (286, 406),
-        };
-        if is_forced { forced } else { free }
+        }
     }
 
     /// Whether switching off parallel calls changes the preamble. Only the long preambles of Claude
@@ -216,6 +228,7 @@ impl Model {
         let kept_from = |version: Version| in_current_turn || self.version >= version;
         let both = |is_billed| (is_billed, is_billed);
         let (text, signature) = match self.style {
+            Style::Gpt5Chat if self.name.contains("oss") => (in_current_turn, false),
             Style::Gpt35 | Style::Gpt4oChat | Style::Gpt4oResponses | Style::Gpt5Chat => both(false),
             Style::Gpt5Responses => both(kept_from((5, 6))),
             Style::Claude if self.name.contains("opus") => both(kept_from((4, 5))),
@@ -228,13 +241,15 @@ impl Model {
         Replayed { text, signature }
     }
 
-    /// The length of a signature that holds no reasoning.
-    pub(super) fn empty_signature(&self) -> usize {
-        match self.style.notation() {
+    /// How much of `signature` is the reasoning rather than its envelope.
+    pub(super) fn sealed_length(&self, signature: &str) -> Option<usize> {
+        signature.len().checked_sub(match self.style.notation() {
+            // OpenAI's open with their date, and the envelope has been larger since about May 2026.
+            Notation::TypeScript if signature >= "gAAAAABq" => 1_150,
             Notation::TypeScript => 900,
             Notation::Claude => 350,
             Notation::Gemini | Notation::Json => 80,
-        }
+        })
     }
 }
 

@@ -66,6 +66,8 @@ units! {
     /// A schema below the top that states a type.
     Type,
     Property,
+    /// A property that is not required.
+    OptionalProperty,
     /// An object below the top that has properties.
     NestedObject,
     /// A list of required properties or allowed values.
@@ -107,11 +109,13 @@ units! {
     Sealed,
 
     // Sizes that are known rather than fitted.
-    /// A token of a preamble whose size the provider publishes.
-    PublishedToken,
+    /// A token of the instructions that come with any tool.
+    PreambleToken,
     /// A token of a built-in tool's definition.
     BuiltInToken,
     Media,
+    /// The end of a reply with no calls, billed as output.
+    Ending,
 }
 
 /// A number for each unit: how often it occurs or, as weights, the tokens that one takes.

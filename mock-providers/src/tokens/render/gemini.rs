@@ -5,12 +5,12 @@
 use serde_json::Value;
 use toolfare_wire::Tool;
 
-use super::schema::{References, bare, list, properties};
+use super::schema::{References, bare, list, properties, required};
 use crate::tokens::model::Style;
 use crate::tokens::unit::{Tally, Unit};
 
-/// How many times a recursive definition is written inside itself.
-const RECURSION: usize = 3;
+/// How many times a recursive definition is written inside itself, going by the bills of one schema.
+const RECURSION: usize = 5;
 
 pub(super) fn count_function(tool: &Tool, parameters: &Value, style: Style, tally: &mut Tally) {
     tally.add_text(&tool.name);
@@ -39,12 +39,8 @@ impl<'a> Declaration<'a> {
         }
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             match keyword.as_str() {
-                "properties" => {
-                    for (name, property) in value.as_object().into_iter().flatten() {
-                        self.element(Unit::Property, name);
-                        self.nested(property);
-                    }
-                }
+                "properties" => self.properties(schema),
+                "required" if self.style == Style::Gemini25 => {}
                 "items" => self.nested(value),
                 "anyOf" | "any_of" | "oneOf" | "allOf" | "prefixItems" => {
                     list(value).iter().for_each(|alternative| self.nested(alternative));
@@ -62,6 +58,19 @@ impl<'a> Declaration<'a> {
                 _ if keyword.starts_with('$') || self.style == Style::GeminiBare => {}
                 _ => self.element(Unit::Keyword, &bare(value)),
             }
+        }
+    }
+
+    fn properties(&mut self, schema: &'a Value) {
+        let required = required(schema);
+        for (name, property) in properties(schema).into_iter().flatten() {
+            self.element(Unit::Property, name);
+            self.tally.add(Unit::OptionalProperty, usize::from(!required.contains(name.as_str())));
+            if self.style == Style::Gemini25 {
+                // As in Python: once in the signature and once in the docstring.
+                self.tally.add_text(name);
+            }
+            self.nested(property);
         }
     }
 

@@ -5,25 +5,10 @@ mod schema;
 mod typescript;
 
 use serde_json::{Map, Value, json};
-use toolfare_wire::{Json, OutputSchema, Text, Tool, ToolKind};
+use toolfare_wire::{Json, OutputSchema, Protocol, Text, Tool, ToolKind};
 
 use super::model::{Notation, Style};
 use super::unit::{Tally, Unit};
-
-/// Tokens that Anthropic's built-in tools add before Claude 4.7, by the start of their type. The
-/// first three are published; the rest are read off single bills.
-const CLAUDE_BUILT_INS: [(&str, usize); 10] = [
-    ("bash", 244),
-    ("text_editor", 700),
-    ("computer", 735),
-    ("memory", 1_069),
-    ("code_execution", 2_000),
-    ("tool_search", 200),
-    ("web_search_2025", 1_650),
-    ("web_search", 4_330),
-    ("web_fetch_2025", 450),
-    ("web_fetch", 3_260),
-];
 
 /// Whatever takes time to count. It holds no ids, and its hash takes constant time.
 #[derive(Clone, Copy, Hash)]
@@ -55,12 +40,10 @@ fn count_tool(tool: &Tool, style: Style, tally: &mut Tally) {
     let parameters = tool.parameters.as_ref().map_or(Value::Null, Json::to_value);
     tally.add(Unit::Tool, 1);
     match (&tool.kind, style.notation()) {
-        (ToolKind::BuiltIn { kind, definition, .. }, _) => {
-            match CLAUDE_BUILT_INS.iter().find(|(start, _)| kind.starts_with(start) && is_dated(kind)) {
-                Some(&(_, tokens)) => tally.add(Unit::BuiltInToken, tokens),
-                None => count_opaque(&definition.to_value(), tally),
-            }
-        }
+        (ToolKind::BuiltIn { protocol, kind, definition }, _) => match built_in_size(*protocol, kind) {
+            Some(tokens) => tally.add(Unit::BuiltInToken, tokens),
+            None => count_opaque(&definition.to_value(), tally),
+        },
         (ToolKind::Custom, _) => {
             tally.add(Unit::CustomTool, 1);
             count_opaque(&json!([tool.name, tool.description, parameters]), tally);
@@ -80,9 +63,24 @@ fn count_tool(tool: &Tool, style: Style, tally: &mut Tally) {
     }
 }
 
-/// Anthropic's tools carry a date, as in `web_search_20250305`; other providers' namesakes do not.
-fn is_dated(kind: &str) -> bool {
-    kind.rsplit('_').next().is_some_and(|last| last.len() == "YYYYMMDD".len() && last.starts_with("20"))
+/// Anthropic publishes the first three sizes, and the rest are read off single bills. Claude's are in
+/// the tokens of models before 4.7.
+fn built_in_size(protocol: Protocol, kind: &str) -> Option<usize> {
+    let sizes: &[_] = match protocol {
+        Protocol::Anthropic => &[
+            ("bash", 244),
+            ("text_editor", 700),
+            ("computer", 735),
+            ("memory", 1_062),
+            ("code_execution", 2_000),
+            ("tool_search", 220),
+            ("web_search_2026", 4_330),
+            ("web_fetch_2026", 3_260),
+        ],
+        Protocol::OpenAiResponses => &[("tool_search", 100)],
+        _ => &[],
+    };
+    sizes.iter().find(|(start, _)| kind.starts_with(start)).map(|&(_, tokens)| tokens)
 }
 
 fn count_output_schema(output: &OutputSchema, notation: Notation, tally: &mut Tally) {

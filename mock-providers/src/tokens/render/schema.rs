@@ -1,5 +1,7 @@
 //! Reading a JSON Schema.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 /// Definitions that refer to each other can expand without end, or double at every level.
@@ -40,6 +42,10 @@ impl<'a> References<'a> {
 
 pub(super) fn properties(schema: &Value) -> Option<&Map<String, Value>> {
     schema["properties"].as_object().filter(|properties| !properties.is_empty())
+}
+
+pub(super) fn required(schema: &Value) -> HashSet<&str> {
+    list(&schema["required"]).iter().filter_map(Value::as_str).collect()
 }
 
 pub(super) fn list(value: &Value) -> &[Value] {

@@ -14,7 +14,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 use toolfare_wire::Tool;
 
-use super::schema::{References, bare, list, properties};
+use super::schema::{References, bare, properties, required};
 use crate::tokens::model::Style;
 
 /// The text starts with the end of the line before, which shares a token with a comment's `//`.
@@ -29,10 +29,14 @@ pub(super) fn function(tool: &Tool, parameters: &Value, style: Style) -> String 
     writer.out.extend(["type ", &tool.name, " = ("]);
     if properties(parameters).is_some() {
         writer.out += "_: ";
-        writer.comment(writer.note(parameters, if writer.is_gpt5 { "description" } else { "title" }));
+        writer.comment(note(parameters, if writer.is_gpt5 { "description" } else { "title" }));
         writer.object(parameters);
     }
     writer.out + ") => any"
+}
+
+fn note<'a>(schema: &'a Value, key: &str) -> &'a str {
+    schema[key].as_str().unwrap_or_default()
 }
 
 struct Writer<'a> {
@@ -45,10 +49,6 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn note(&self, schema: &'a Value, key: &str) -> &'a str {
-        schema[key].as_str().unwrap_or_default()
-    }
-
     fn comment(&mut self, text: &str) {
         for line in text.lines() {
             if self.is_gpt5 {
@@ -61,7 +61,7 @@ impl<'a> Writer<'a> {
 
     fn object(&mut self, schema: &'a Value) {
         let Some(properties) = properties(schema) else { return self.out += "object" };
-        let required: HashSet<_> = list(&schema["required"]).iter().filter_map(Value::as_str).collect();
+        let required = required(schema);
         let is_plain = |property: &Value| {
             ["title", "description", "default"].iter().all(|key| property.get(key).is_none())
         };
@@ -71,8 +71,8 @@ impl<'a> Writer<'a> {
             if is_joined && (at > 0 || self.is_gpt5) {
                 self.out += if at > 0 { ", " } else { " " };
             }
-            self.comment(self.note(property, "title"));
-            self.comment(self.note(property, "description"));
+            self.comment(note(property, "title"));
+            self.comment(note(property, "description"));
             self.out.extend([name.as_str(), if required.contains(name.as_str()) { ": " } else { "?: " }]);
             self.type_of(property);
             match property.get("default") {
