@@ -1,5 +1,6 @@
 //! The command line: one thin file a command.
 
+mod count;
 mod report;
 mod run;
 
@@ -23,12 +24,14 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Count(count::Count),
     Report(report::Report),
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.execute(),
+        Command::Count(command) => command.execute(),
         Command::Report(command) => command.execute(),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };

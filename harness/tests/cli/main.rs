@@ -2,6 +2,7 @@
 
 mod agent;
 mod budget;
+mod count;
 mod run;
 mod scenario;
 mod support;

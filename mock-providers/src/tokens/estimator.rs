@@ -46,7 +46,9 @@ impl Estimator {
         let named = Model::of_request(protocol, request);
         let miss =
             |model: &Model| self.request_to(model, anchor.request).total().abs_diff(anchor.input_tokens);
-        let model = named.on_vertex().filter(|vertex| miss(vertex) < miss(&named)).unwrap_or(named);
+        let is_clearly_nearer =
+            |other: &Model| miss(&named).saturating_sub(miss(other)) > anchor.input_tokens / 20;
+        let model = named.on_vertex().filter(is_clearly_nearer).unwrap_or(named);
 
         let sent = self.request_to(&model, request);
         if request.previous_response_id.is_some()
@@ -62,7 +64,9 @@ impl Estimator {
         let total = anchored(anchor.input_tokens, recorded, sent.total());
         match (anchor.output_tokens, replayed_reply(&model, request, anchor)) {
             // The reply's bill sizes its hidden reasoning better than a signature does.
-            (Some(billed), Some(reply)) => (total + billed).saturating_sub(self.reply_by(&model, reply)),
+            (Some(billed), Some(reply)) => {
+                total.saturating_add(billed).saturating_sub(self.reply_by(&model, reply))
+            }
             _ => total,
         }
     }
@@ -81,7 +85,8 @@ impl Estimator {
     fn continued(&self, model: &Model, sent: &Estimate, anchor: &Anchor) -> u64 {
         let before = self.request_to(model, anchor.request);
         let not_inherited = before.total() - before.history.iter().sum::<u64>();
-        anchor.input_tokens.saturating_sub(not_inherited) + anchor.output_tokens.unwrap_or(0) + sent.total()
+        let inherited = anchor.input_tokens.saturating_sub(not_inherited);
+        inherited.saturating_add(anchor.output_tokens.unwrap_or(0)).saturating_add(sent.total())
     }
 
     fn request_to(&self, model: &Model, request: &Request) -> Estimate {

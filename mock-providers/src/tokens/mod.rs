@@ -95,5 +95,5 @@ pub fn anchored(billed: u64, recorded: u64, sent: u64) -> u64 {
         return billed;
     }
     // When most of a request is taken away, the error in estimating it could exceed what is left.
-    (billed + sent).saturating_sub(recorded).max(sent.min(billed) / 2)
+    billed.saturating_add(sent).saturating_sub(recorded).max(sent.min(billed) / 2)
 }

@@ -1,1 +1,322 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+use toolfare_wire::{
+    CacheMark, MarkAt, Media, Message, Opaque, Reasoning, Role, Settings, Tool, ToolCall, ToolChoice,
+    ToolKind, ToolResult,
+};
 
+use super::memo::Memo;
+use super::*;
+
+const CHAT: Protocol = Protocol::OpenAiChat;
+const RESPONSES: Protocol = Protocol::OpenAiResponses;
+const CLAUDE: Protocol = Protocol::Anthropic;
+const GEMINI: Protocol = Protocol::Gemini;
+/// One for each style.
+const MODELS: [(Protocol, &str); 12] = [
+    (CHAT, "gpt-3.5-turbo"),
+    (CHAT, "gpt-4o"),
+    (RESPONSES, "gpt-4.1"),
+    (CHAT, "gpt-5"),
+    (RESPONSES, "gpt-5"),
+    (CLAUDE, "claude-sonnet-4-6"),
+    (CLAUDE, "claude-opus-4-8"),
+    (GEMINI, "gemini-2.0-flash"),
+    (GEMINI, "gemini-2.5-flash"),
+    (GEMINI, "gemini-3-flash-preview"),
+    (Protocol::Ollama, "llama3.1"),
+    (Protocol::Ollama, "qwen3"),
+];
+const PROSE: &str = "The night shift at the depot begins when the last van has been unloaded. Someone checks \
+    that the freezers are shut, writes down the temperature of each, and calls the carrier if a pallet arrived \
+    warm. Most nights nothing is wrong, and the work is mostly waiting. When something is wrong, it matters a \
+    great deal how quickly anyone notices, because a claim must be filed within two days and the evidence has \
+    to be complete.";
+
+fn asking(model: &str, later: impl IntoIterator<Item = Message>) -> Request {
+    let messages = [Message::text(Role::User, "Where is my order?")].into_iter().chain(later).collect();
+    Request { model: model.into(), messages, ..Request::default() }
+}
+
+fn tool(description: &str, parameters: Value) -> Tool {
+    let (name, description) = ("find_order".into(), description.into());
+    Tool { name, description, parameters: Some(parameters.into()), ..Tool::default() }
+}
+
+fn offering(model: &str, tool: Tool) -> Request {
+    Request { tools: [tool].into(), ..asking(model, []) }
+}
+
+fn call(id: &str) -> ToolCall {
+    ToolCall {
+        id: id.into(),
+        name: "find_order".into(),
+        arguments: r#"{"id":7}"#.into(),
+        ..ToolCall::default()
+    }
+}
+
+fn round(before: Option<Part>, call: ToolCall, result: &str) -> [Message; 2] {
+    let result = Part::Result(ToolResult::answering(&call, result));
+    let parts: Vec<_> = before.into_iter().chain([Part::Call(call)]).collect();
+    [Message::new(Role::Assistant, parts), Message::new(Role::Tool, [result])]
+}
+
+fn sealed_round() -> [Message; 2] {
+    let reasoning = Reasoning { signature: Some("A".repeat(6_000).into()), ..Reasoning::default() };
+    round(Some(Part::Reasoning(reasoning)), call("a"), "Shipped")
+}
+
+#[track_caller]
+fn assert_near(found: u64, expected: u64, percent: u64) {
+    assert!(
+        found.abs_diff(expected) * 100 <= expected * percent,
+        "{found} is not within {percent}% of {expected}"
+    );
+}
+
+#[test]
+fn names_find_their_family() {
+    let families = [
+        (Family::Gpt35, "gpt-3.5-turbo-16k gpt-35-turbo gpt-4 gpt-4-0613 gpt-4-32k gpt-4-turbo-2024-04-09"),
+        (Family::Gpt4o, "gpt-4o-2024-08-06 GPT-4.1-nano chatgpt-4o-latest ft:gpt-4o-mini:acme::x1"),
+        (Family::Gpt5, "gpt-5 openai.gpt-5.6-luna gpt-6.1-terra o3-mini openai/o1 gpt-oss:20b codex-mini"),
+        (Family::Claude, "claude-3-5-sonnet-latest claude-sonnet-4-20250514 claude-opus-4@20250514"),
+        (Family::Claude, "anthropic/claude-haiku-4.5 us.anthropic.claude-sonnet-4-5-20250929-v1:0"),
+        (Family::Claude47, "claude-opus-4-7 anthropic/claude-opus-4.8 claude-sonnet-5 claude-fable-5-1"),
+        (Family::Gemini20, "gemini-1.5-pro gemini-2.0-flash-001"),
+        (Family::Gemini25, "models/gemini-2.5-pro google/gemini-2.5-flash-preview-04-17"),
+        (Family::Gemini3, "gemini-3-flash-preview gemini-3.6-flash gemini-flash-latest"),
+        (Family::Llama, "meta-llama/Llama-3.3-70B deepseek-reasoner grok-4.3"),
+        (Family::Qwen, "qwen3:latest mistral-small-latest gemma3:4b deepseek-r1-distill-qwen-32b"),
+        (Family::Unknown, "support-bot demo1"),
+    ];
+    for (family, names) in families {
+        names.split(' ').for_each(|name| assert_eq!(Family::of(name), family, "{name}"));
+    }
+}
+
+/// The expected counts are those of tiktoken, ctok 1.3.0 and the tokenizers of Gemma 3 and Qwen 3.
+#[test]
+fn prose_and_dense_json_agree_with_each_tokenizer() {
+    let reading = |at: usize| {
+        let (day, hour, degrees, tenths) = (1 + at / 24, at % 24, 18 + at % 5, at % 10);
+        format!(r#"{{"ts":"2026-08-{day:02}T{hour:02}:00","temp_c":-{degrees}.{tenths}}}"#)
+    };
+    let readings = format!("[{}]", (0..720).map(reading).collect::<Vec<_>>().join(","));
+    for (model, prose, json, percent) in [
+        ("gpt-5", 86, 15_122, 0),
+        ("claude-sonnet-4-6", 89, 16_562, 4),
+        ("claude-opus-4-7", 132, 19_442, 8),
+        ("gemini-2.5-pro", 86, 20_882, 3),
+        ("qwen3", 86, 19_442, 3),
+    ] {
+        assert_near(estimate_text(model, PROSE), prose, percent);
+        assert_near(estimate_text(model, &readings), json, percent);
+    }
+}
+
+#[test]
+fn openai_reads_a_schema_as_typescript() {
+    let parameters = json!({
+        "type": "object",
+        "$defs": {"Status": {"enum": ["open", "paid"]}},
+        "properties": {
+            "ids": {"type": "array", "items": {"type": "integer"}, "description": "Order numbers."},
+            "status": {"$ref": "#/$defs/Status", "default": "open"},
+        },
+        "required": ["ids"],
+        "additionalProperties": false,
+    });
+    let typescript = "// Finds orders.\ntype find_order = (_: {\n// Order numbers.\nids: number[],\n\
+                      status?: \"open\" | \"paid\", // default: open\n}) => any";
+    let estimate = estimate(CHAT, &offering("gpt-4o", tool("Finds orders.", parameters)));
+    assert_eq!(estimate.tools, [bpe_openai::o200k_base().count(typescript) as u64]);
+}
+
+#[test]
+fn claude_pays_the_published_preambles() {
+    for (model, free, forced) in [
+        ("claude-3-opus-20240229", 530, 281),
+        ("claude-sonnet-4-20250514", 313, 315),
+        ("claude-haiku-4-5", 496, 588),
+        ("claude-opus-4-7", 675, 804),
+        ("claude-sonnet-5", 354, 474),
+        ("claude-opus-5", 286, 406),
+    ] {
+        let mut request = offering(model, tool("", json!({})));
+        assert_near(estimate(CLAUDE, &request).preamble, free, 1);
+        request.settings = Settings { tool_choice: ToolChoice::Required, ..Settings::default() }.into();
+        assert_near(estimate(CLAUDE, &request).preamble, forced, 1);
+        assert_eq!(estimate(CLAUDE, &asking(model, [])).preamble, 0);
+    }
+    let kind =
+        ToolKind::BuiltIn { protocol: CLAUDE, kind: "bash_20250124".into(), definition: json!({}).into() };
+    assert_near(
+        estimate(CLAUDE, &offering("claude-opus-4-7", Tool { kind, ..Tool::default() })).tools[0],
+        325,
+        3,
+    );
+}
+
+#[test]
+fn a_longer_description_costs_its_tokens() {
+    for (protocol, model) in MODELS {
+        let total = |description| estimate(protocol, &offering(model, tool(description, json!({})))).total();
+        assert_near(total(&format!("Finds. {PROSE}")) - total("Finds."), estimate_text(model, PROSE), 3);
+    }
+}
+
+#[test]
+fn a_deferred_tool_is_paid_for_once_where_a_search_finds_it() {
+    let definition = tool(PROSE, json!({}));
+    let size = estimate(CLAUDE, &offering("claude-opus-4-6", definition.clone())).tools[0];
+    let block = json!({"type": "tool_reference", "tool_name": "find_order"}).into();
+    let found = Part::Opaque(Opaque { protocol: CLAUDE, kind: "tool_reference".into(), block });
+    let mut request = offering("claude-opus-4-6", Tool { deferred: true, ..definition });
+    request.messages.push(Message::new(Role::Tool, [found.clone(), found]));
+    let estimate = estimate(CLAUDE, &request);
+    assert_eq!(estimate.tools, [0]);
+    assert_near(estimate.history[1] - estimate.history[2], size, 1);
+}
+
+#[test]
+fn reasoning_is_billed_for_as_long_as_the_model_reads_it() {
+    for (protocol, model, in_its_turn, later) in [
+        (CHAT, "gpt-5", false, false),
+        (RESPONSES, "gpt-5", true, false),
+        (RESPONSES, "gpt-5.6-terra", true, true),
+        (CLAUDE, "claude-sonnet-4-5", true, false),
+        (CLAUDE, "claude-opus-4-5", true, true),
+        (GEMINI, "gemini-2.5-pro", false, false),
+        (GEMINI, "gemini-3-pro-preview", true, false),
+        (GEMINI, "vertex_ai/gemini-3-pro-preview", false, false),
+    ] {
+        let mut request = asking(model, sealed_round());
+        assert_eq!(estimate(protocol, &request).history[1] > 500, in_its_turn, "{model}");
+        request.messages.push(Message::text(Role::User, "Thanks"));
+        assert_eq!(estimate(protocol, &request).history[1] > 500, later, "{model}");
+    }
+}
+
+#[test]
+fn calls_made_by_the_providers_program_cost_nothing() {
+    let inner = ToolCall { caller: Some(json!({"type": "code_execution_20260120"}).into()), ..call("a") };
+    let rounds = [round(None, inner, PROSE), round(None, call("a"), PROSE)].concat();
+    let history = estimate(CLAUDE, &asking("claude-sonnet-4-6", rounds)).history;
+    assert_eq!(history[1..3], [0, 0]);
+    assert!(history[3] > 0 && history[4] > 80, "{history:?}");
+}
+
+#[test]
+fn media_costs_the_same_whatever_its_size() {
+    for (protocol, model) in MODELS {
+        let showing = |bytes: usize| {
+            let source = format!("data:image/png;base64,{}", "A".repeat(bytes));
+            let block = json!({"image_url": source}).into();
+            let parts = [
+                Part::Media(Media { media_type: "image/png".into(), source: source.into() }),
+                Part::Opaque(Opaque { protocol, kind: "screenshot".into(), block }),
+            ];
+            estimate(protocol, &asking(model, [Message::new(Role::User, parts)])).total()
+        };
+        assert_eq!(showing(2_000), showing(200_000));
+        assert!(showing(2_000) > 2 * 258);
+    }
+}
+
+#[test]
+fn definitions_that_refer_to_each_other_stay_bounded() {
+    let doubling = |level: usize| {
+        let next = json!({"$ref": format!("#/$defs/{}", (level + 1) % 40)});
+        (level.to_string(), json!({"type": "object", "properties": {"left": next, "right": next}}))
+    };
+    let definitions: serde_json::Map<_, _> = (0..40).map(doubling).collect();
+    let parameters = json!({"$defs": definitions, "properties": {"tree": {"$ref": "#/$defs/0"}}});
+    for (protocol, model) in MODELS {
+        assert!(
+            estimate(protocol, &offering(model, tool("", parameters.clone()))).total() < 20_000,
+            "{model}"
+        );
+    }
+}
+
+#[test]
+fn an_anchors_output_sizes_the_reasoning_that_is_sent_back() {
+    let (first, second) = (asking("gpt-5", []), asking("gpt-5", sealed_round()));
+    let anchor = Anchor { request: &first, input_tokens: 100, output_tokens: Some(3_000) };
+    let result = *estimate(RESPONSES, &second).history.last().unwrap();
+    assert_near(estimate_anchored(RESPONSES, &second, &anchor), 100 + 3_000 + result, 1);
+
+    let [_, result_only] = sealed_round();
+    let continued =
+        Request { messages: vec![result_only], previous_response_id: Some("resp_1".into()), ..first.clone() };
+    assert_eq!(estimate_anchored(RESPONSES, &continued, &anchor), 100 + 3_000 + result);
+}
+
+#[test]
+fn an_anchor_reveals_vertex_but_not_another_family() {
+    let trips = |model| {
+        let first = offering(model, tool("", json!({"properties": {"id": {"type": "integer"}}})));
+        let messages = asking(model, round(None, call("a"), "Shipped")).messages;
+        (first.clone(), Request { messages, ..first })
+    };
+    let ((first, second), on_vertex) = (trips("gemini-2.5-pro"), trips("vertex_ai/gemini-2.5-pro"));
+    let anchor =
+        Anchor { request: &first, input_tokens: estimate(GEMINI, &on_vertex.0).total(), output_tokens: None };
+    assert_eq!(estimate_anchored(GEMINI, &second, &anchor), estimate(GEMINI, &on_vertex.1).total());
+    let other = trips("gemini-3-pro").1;
+    assert_eq!(estimate_anchored(GEMINI, &other, &anchor), estimate(GEMINI, &other).total());
+}
+
+#[test]
+fn the_memo_keeps_the_newest_counts() {
+    let memo = Memo::new();
+    let key = |number: u64| (number + 1) << 40;
+    (0..5).for_each(|number| assert_eq!(memo.get_or_count(key(number), || number), number));
+    (1..5).for_each(|number| assert_eq!(memo.get_or_count(key(number), || unreachable!()), number));
+    assert_eq!(memo.get_or_count(key(0), || 99), 99);
+}
+
+fn any_json() -> impl Strategy<Value = Value> {
+    let key = "type|properties|items|required|enum|anyOf|\\$ref|default|description|x";
+    let leaf =
+        prop_oneof![any::<i8>().prop_map(Value::from), "object|array|#|#/x|.{0,5}".prop_map(Value::from)];
+    leaf.prop_recursive(4, 40, 4, move |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+            prop::collection::vec((key, inner), 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(8),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn ids_marks_and_later_rounds_leave_a_block_as_it_was(
+        (protocol, model) in prop::sample::select(&MODELS[..]),
+        schema in any_json(),
+        result in any_json(),
+        id in "[a-zA-Z0-9_]{0,40}",
+    ) {
+        let mut request = offering(model, tool("Finds.", json!({"properties": {"x": schema}, "x": schema})));
+        let mut other = request.clone();
+        request.messages.extend(round(None, call("a"), &result.to_string()));
+        other.messages.extend(round(None, call(&id), &result.to_string()));
+        other.cache_marks.push(CacheMark { at: MarkAt::Tool(0), ttl_seconds: None });
+        let before = estimate(protocol, &request);
+        prop_assert_eq!(&estimate(protocol, &other), &before);
+
+        request.messages.extend(round(None, call("b"), "Shipped"));
+        let after = estimate(protocol, &request);
+        prop_assert_eq!(after.history.len(), request.history().count());
+        prop_assert!(after.history.starts_with(&before.history) && after.total() > before.total());
+    }
+}

@@ -97,7 +97,8 @@ impl<'a> Writer<'a> {
             self.union(alternatives, Self::type_of);
         } else if let Some(names) = schema["type"].as_array() {
             let mut seen = HashSet::new();
-            let distinct = names.iter().filter(|name| seen.insert(name.as_str()));
+            let distinct =
+                names.iter().filter(|name| seen.insert(name.as_str().map(str::to_ascii_lowercase)));
             self.union(distinct, |writer, name| writer.named_type(name, schema));
         } else {
             self.named_type(&schema["type"], schema);

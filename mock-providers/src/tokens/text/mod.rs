@@ -18,11 +18,12 @@ const RARE_RANK: u32 = 49_152;
 const RECENT_BITS: u32 = 13;
 
 type Counts = [u64; TEXT_UNITS];
+/// Its key and its counts.
+type ShortPiece = (u128, [u8; TEXT_UNITS]);
 
 thread_local! {
     /// Short pieces seen lately: even new text is mostly made of the same few thousand.
-    static RECENT: RefCell<Box<[(u128, [u8; TEXT_UNITS])]>> =
-        RefCell::new(vec![Default::default(); 1 << RECENT_BITS].into());
+    static RECENT: RefCell<Vec<ShortPiece>> = RefCell::new(vec![Default::default(); 1 << RECENT_BITS]);
 }
 
 impl Tally {

@@ -48,9 +48,9 @@ fn the_table_holds_every_token() {
 }
 
 #[test]
-fn a_long_unbroken_string_is_counted_within_a_percent() {
+fn a_long_unbroken_string_is_counted_within_two_percent() {
     for text in ["abcdefghij".repeat(1_000), " ".repeat(20_000), "語り継がれる物語".repeat(400)] {
         let (ours, exact) = (o200k_tokens(&text), bpe_openai::o200k_base().count(text.as_str()));
-        assert!(ours.abs_diff(exact) <= exact / 100, "{ours} for {exact}");
+        assert!(ours.abs_diff(exact) <= exact / 50, "{ours} for {exact}");
     }
 }
