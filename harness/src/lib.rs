@@ -11,6 +11,8 @@ mod code_mode;
 mod commands;
 mod drive;
 mod failure;
+mod import;
+mod inspect;
 mod measure;
 mod memory;
 mod output;

@@ -114,7 +114,7 @@ pub(crate) fn empty_result(scenario: &Scenario) -> Result<RunResult, Failure> {
     let mut result = RunResult {
         description: scenario.description.clone(),
         credit: scenario.credit.clone(),
-        warnings: scenario.warnings.clone(),
+        warnings: scenario.remarks(),
         ..RunResult::new(&scenario.name, scenario.seed)
     };
     result.made_with.estimator = tokens::ESTIMATOR_VERSION.to_string();

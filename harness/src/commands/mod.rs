@@ -1,6 +1,8 @@
 //! The command line: one thin file a command.
 
 mod count;
+mod import;
+mod inspect;
 mod report;
 mod run;
 
@@ -25,6 +27,8 @@ struct Cli {
 enum Command {
     Run(run::Run),
     Count(count::Count),
+    Inspect(inspect::Inspect),
+    Import(import::Import),
     Report(report::Report),
 }
 
@@ -32,6 +36,8 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.execute(),
         Command::Count(command) => command.execute(),
+        Command::Inspect(command) => command.execute(),
+        Command::Import(command) => command.execute(),
         Command::Report(command) => command.execute(),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolfare_fixtures::{Recording, Trace, Workload, files_in, read_bytes, read_file, read_text};
+use toolfare_fixtures::{Recording, Skipped, Trace, Workload, files_in, read_bytes, read_file, read_text};
 
 use super::file::{ScenarioFile, VariantFile};
 use super::overrides::merge;
@@ -50,7 +50,7 @@ impl Scenario {
             [only] => stem(only),
             _ => format!("{} recordings", inputs.len()),
         };
-        Ok(Self { warnings: library.warnings, ..Self::of_traces(name, traces) })
+        Ok(Self { warnings: library.warnings, skipped: library.skipped, ..Self::of_traces(name, traces) })
     }
 
     /// These traces, to be run as recorded.
@@ -104,6 +104,7 @@ impl Home {
             credit: file.credit,
             seed: file.seed,
             warnings: library.warnings,
+            skipped: library.skipped,
         })
     }
 }
@@ -113,11 +114,12 @@ struct Library {
     home: Home,
     read: HashMap<PathBuf, Vec<Arc<Trace>>>,
     warnings: Vec<String>,
+    skipped: Vec<(String, Skipped)>,
 }
 
 impl Library {
     fn new(home: Home) -> Self {
-        Self { home, read: HashMap::new(), warnings: Vec::new() }
+        Self { home, read: HashMap::new(), warnings: Vec::new(), skipped: Vec::new() }
     }
 
     fn variant(
@@ -178,8 +180,8 @@ impl Library {
                 },
                 recording => recording?,
             };
-            let skipped = skipped.into_iter().map(|part| format!("skipped {}: {}", part.place, part.reason));
-            self.warnings.extend(skipped.chain(warnings).map(|warning| format!("{shown}: {warning}")));
+            self.skipped.extend(skipped.into_iter().map(|part| (shown.clone(), part)));
+            self.warnings.extend(warnings.iter().map(|warning| format!("{shown}: {warning}")));
             let pinned = traces.into_iter().map(|mut trace| {
                 trace.pin_bills();
                 Arc::new(trace)

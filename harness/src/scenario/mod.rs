@@ -6,10 +6,11 @@ mod input;
 mod keys;
 mod overrides;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use toolfare_fixtures::Trace;
+use toolfare_fixtures::{Skipped, Trace};
 
 pub(crate) use config::{Access, AgentConfig, Config, ToolConfig};
 pub(crate) use file::{PublishedRow, TokenScope};
@@ -24,8 +25,10 @@ pub(crate) struct Scenario {
     pub credit: Option<String>,
     pub seed: u64,
     pub variants: Vec<Variant>,
-    /// What the readers skipped or doubted.
+    /// What the readers doubted.
     pub warnings: Vec<String>,
+    /// What the readers left out, each with its file.
+    pub skipped: Vec<(String, Skipped)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,6 +46,25 @@ pub(crate) struct Variant {
 }
 
 impl Scenario {
+    /// Each trace once, with the first variant that runs it.
+    pub(crate) fn distinct_traces(&self) -> impl Iterator<Item = (&Variant, &Trace)> {
+        let mut seen = HashSet::new();
+        let all = self
+            .variants
+            .iter()
+            .flat_map(|variant| variant.traces.iter().map(move |trace| (variant, &**trace)));
+        all.filter(move |(_, trace)| seen.insert(std::ptr::from_ref(*trace)))
+    }
+
+    /// One line for each thing that was skipped or doubted.
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        let skipped = self
+            .skipped
+            .iter()
+            .map(|(file, part)| format!("{file}: skipped {}: {}", part.place, part.reason));
+        skipped.chain(self.warnings.iter().cloned()).collect()
+    }
+
     /// Keeps the named variants, or all if none is named.
     pub(crate) fn select(&mut self, names: &[String]) -> Result<(), Failure> {
         let known: Vec<&str> = self.variants.iter().map(|variant| variant.name.as_str()).collect();

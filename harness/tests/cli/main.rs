@@ -3,6 +3,8 @@
 mod agent;
 mod budget;
 mod count;
+mod import;
+mod inspect;
 mod run;
 mod scenario;
 mod support;

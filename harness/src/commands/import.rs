@@ -1,0 +1,36 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use toolfare_fixtures::UC_AI_EXPORT_QUERY;
+use toolfare_reports::format;
+
+use crate::failure::Failure;
+use crate::scenario::Scenario;
+use crate::{import, output};
+
+/// Write recordings as traces, one file a conversation
+#[derive(Args)]
+#[command(after_help = "Example:\n  toolfare import tests/cassettes --out traces")]
+pub(super) struct Import {
+    /// Recordings, folders of them, a scenario or a bundled workload
+    #[arg(value_name = "INPUT", required_unless_present = "uc_ai_query")]
+    inputs: Vec<PathBuf>,
+    /// Where to write the traces; one of the same name is replaced
+    #[arg(long, value_name = "DIR", required_unless_present = "uc_ai_query")]
+    out: Option<PathBuf>,
+    /// Print the SQL script that exports UC AI runs (untried on Oracle)
+    #[arg(long, exclusive = true)]
+    uc_ai_query: bool,
+}
+
+impl Import {
+    pub(super) fn execute(self) -> Result<(), Failure> {
+        let Some(folder) = self.out else { return output::print(UC_AI_EXPORT_QUERY) };
+        let scenario = Scenario::from_inputs(&self.inputs)?;
+        scenario.remarks().iter().for_each(|remark| output::warn(remark));
+        let written = import::write_traces(&scenario, &folder)?;
+        output::print(
+            &written.iter().map(|path| format::safe(&path.to_string_lossy()) + "\n").collect::<String>(),
+        )
+    }
+}

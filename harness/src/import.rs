@@ -1,0 +1,57 @@
+//! Writes traces into a folder.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use toolfare_fixtures::read_text;
+
+use crate::failure::Failure;
+use crate::output;
+use crate::scenario::Scenario;
+
+/// Leaves room for a number and the extension in a file name of 255 bytes.
+const MAX_STEM_BYTES: usize = 200;
+
+/// Writes nothing if a trace would replace a file that is not one, such as its own recording.
+pub(crate) fn write_traces(scenario: &Scenario, folder: &Path) -> Result<Vec<PathBuf>, Failure> {
+    let traces: Vec<_> = scenario.distinct_traces().map(|(_, trace)| trace).collect();
+    if traces.is_empty() {
+        return Err(Failure::Input(format!(
+            "{} holds no model call, so there is nothing to import",
+            scenario.name
+        )));
+    }
+    let mut names = FileNames::default();
+    let paths: Vec<PathBuf> = traces.iter().map(|trace| folder.join(names.next(&trace.name))).collect();
+    let is_trace = |path: &Path| read_text(path).is_ok_and(|text| text.contains("\"toolfare_trace\""));
+    if let Some(other) = paths.iter().find(|path| path.exists() && !is_trace(path)) {
+        let other = other.display();
+        return Err(Failure::Input(format!(
+            "{other} is not a trace and would be replaced; choose another --out"
+        )));
+    }
+    traces.iter().zip(&paths).try_for_each(|(trace, path)| output::write(path, trace.to_json()))?;
+    Ok(paths)
+}
+
+/// Names that stay inside the folder and differ even where letter case does not count.
+#[derive(Default)]
+struct FileNames {
+    taken: HashSet<String>,
+    last_number: HashMap<String, u64>,
+}
+
+impl FileNames {
+    fn next(&mut self, name: &str) -> String {
+        let plain = name.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "-");
+        let plain = plain[..plain.floor_char_boundary(MAX_STEM_BYTES)].trim_start_matches(['.', '-']);
+        let base = if plain.is_empty() { "trace" } else { plain };
+        let number = self.last_number.entry(base.to_lowercase()).or_insert(1);
+        let mut stem = base.to_owned();
+        while !self.taken.insert(stem.to_lowercase()) {
+            *number += 1;
+            stem = format!("{base}-{number}");
+        }
+        stem + ".json"
+    }
+}
