@@ -108,13 +108,13 @@ impl<'a> Sent<'a> {
             ),
             None => (self.estimate().total(), Basis::Recounted),
         };
-        let written = || tokens::estimate_output(self.protocol, &self.model.name, reply);
+        let written = || tokens::estimate_output(self.protocol, &self.model.counted_as, reply);
         let billed_output = anchor.usage.filter(comparable);
         let (output, output_basis) = match billed_output {
             Some(billed) if same_reply => (billed.output, Basis::Recorded),
             Some(billed) => {
                 let BilledAs { protocol, reply, .. } = &*anchor.exchange;
-                let was = tokens::estimate_output(*protocol, &anchor.model.name, &reply.parts);
+                let was = tokens::estimate_output(*protocol, &anchor.model.counted_as, &reply.parts);
                 (tokens::anchored(billed.output, was, written()), Basis::Recounted)
             }
             None => (written(), Basis::Recounted),
@@ -233,8 +233,8 @@ impl Count {
 /// The estimate for the model that is billed, which a request may know by another name.
 fn estimate(protocol: Protocol, model: &Model, request: &Request) -> Estimate {
     let mut request = Cow::Borrowed(request);
-    if request.model != model.name {
-        request.to_mut().model = model.name.clone();
+    if request.model != model.counted_as {
+        request.to_mut().model = model.counted_as.clone();
     }
     tokens::estimate(protocol, &request)
 }

@@ -15,6 +15,8 @@ const REMEMBERED_MODELS: usize = 1024;
 
 pub(crate) struct Model {
     pub name: Text,
+    /// The name to estimate under. It includes Vertex AI, which counts Gemini's tools in its own way.
+    pub counted_as: Text,
     pub quote: Quote,
     pub family: Family,
     pub maker: Maker,
@@ -74,7 +76,10 @@ impl Models {
         let quote = self.prices.quote(model);
         let discounted = quote.tariff.as_ref().is_some_and(|tariff| tariff.discounts_cache_reads());
         let (family, maker) = (Family::of(&name), Maker::of(&name));
-        let found = Arc::new(Model { cache: CacheRules::of(&name, discounted), family, maker, name, quote });
+        let on_vertex = maker == Maker::Google && model.host.is_some_and(|host| host.contains("aiplatform."));
+        let counted_as = if on_vertex { format!("vertex_ai/{name}").into() } else { name.clone() };
+        let cache = CacheRules::of(&name, discounted);
+        let found = Arc::new(Model { name, counted_as, quote, family, maker, cache });
         let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
         if known.len() < REMEMBERED_MODELS {
             known.insert(key, found.clone());

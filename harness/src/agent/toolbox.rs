@@ -136,7 +136,7 @@ impl<'a> Toolbox<'a> {
         }
         self.vetoed.get_or_insert_with(|| tool.to_owned());
         *self.refusals.entry((tool.to_owned(), "HOOK_VETO".to_owned())).or_default() += 1;
-        Err(format!("the hook vetoed {tool}"))
+        Err("it is listed in agent.hook_vetoes".to_owned())
     }
 
     /// A refusal is a result of the form `{"status": "refused", "reason": …}`.

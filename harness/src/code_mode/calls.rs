@@ -15,12 +15,11 @@ pub(super) struct Calls<'a> {
     context: &'a Map<String, Value>,
     attempts: u32,
     pub(super) served: u32,
-    pub(super) vetoed: Option<String>,
 }
 
 impl<'a> Calls<'a> {
     pub(super) fn new(host: &'a mut dyn Host, context: &'a Map<String, Value>) -> Self {
-        Self { host, context, attempts: 0, served: 0, vetoed: None }
+        Self { host, context, attempts: 0, served: 0 }
     }
 
     pub(super) fn are_spent(&self) -> bool {
@@ -37,9 +36,7 @@ impl<'a> Calls<'a> {
             return Err(format!("ORA-20504: {tool} is not a tool that a program may call"));
         }
         if let Err(reason) = self.host.before_call(tool) {
-            let veto = format!("ORA-20503: the call to {tool} was vetoed: {reason}");
-            self.vetoed.get_or_insert_with(|| veto.clone());
-            return Err(veto);
+            return Err(format!("ORA-20503: the call to {tool} was vetoed: {reason}"));
         }
         let mut arguments: Map<String, Value> = serde_json::from_str(arguments)
             .map_err(|_| format!("the arguments of {tool} must be a JSON object"))?;

@@ -54,8 +54,6 @@ pub(crate) struct ProgramRun {
     pub(crate) error: Option<String>,
     /// The calls that reached a tool.
     pub(crate) inner_calls: u32,
-    /// The hook's first veto. It ends the agent's run, even if the program caught it.
-    pub(crate) vetoed: Option<String>,
     /// The engine's own start-up heap included.
     pub(crate) peak_heap_bytes: u64,
 }
@@ -110,7 +108,6 @@ pub(crate) fn run(
         error: outcome.as_ref().err().map(Failure::to_string),
         output: outcome.unwrap_or_else(|failure| failure.envelope()).into(),
         inner_calls: calls.served,
-        vetoed: calls.vetoed,
         peak_heap_bytes,
     }
 }

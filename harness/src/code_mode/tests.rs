@@ -165,10 +165,10 @@ fn call_1001_stops_the_program() {
 }
 
 #[test]
-fn a_caught_veto_is_still_reported() {
-    let (run, tools) = traced("try { callTool('GUARDED') } catch {} result='carried on'");
-    assert_eq!((run.output.as_str(), run.error, tools.received.len()), ("carried on", None, 0));
-    assert_eq!(run.vetoed.unwrap(), "ORA-20503: the call to GUARDED was vetoed: not today");
+fn a_veto_keeps_the_call_from_its_tool_and_can_be_caught() {
+    let (run, tools) = traced("try { callTool('GUARDED') } catch (veto) { result=veto.message }");
+    assert_eq!((run.error, tools.received.len()), (None, 0));
+    assert_eq!(run.output, "ORA-20503: the call to GUARDED was vetoed: not today");
 }
 
 #[test]

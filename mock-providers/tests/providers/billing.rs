@@ -247,3 +247,17 @@ fn without_traces_every_request_gets_generated_text() {
     let answer = send_unplaced(&provider, &request).unwrap();
     assert_eq!((answer.bill.usage.output, answer.reply.finish), (5, Finish::Length));
 }
+
+#[test]
+fn a_trace_recorded_on_vertex_is_counted_without_the_syntax_of_its_tools() {
+    let input_at = |host: &str| {
+        let mut trace = refund("gemini-2.5-flash");
+        for trip in &mut trace.trips {
+            (trip.usage, trip.prompt.host) = (None, Some(host.into()));
+        }
+        play(&trace, "")[0].bill.usage.input
+    };
+    assert!(
+        input_at("europe-west4-aiplatform.googleapis.com") < input_at("generativelanguage.googleapis.com")
+    );
+}
