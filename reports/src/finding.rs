@@ -28,6 +28,9 @@ impl RunResult {
         let any = |origin| self.variants.iter().any(|variant| variant.origin == origin);
         let finished: Vec<&VariantResult> = self.ran().filter(|variant| !cut_short(variant)).collect();
         let mut sentences = Vec::from_iter(unranked(&finished));
+        if self.ran().any(|variant| variant.outcomes.get(Outcome::RecordingEnded) > 0) {
+            sentences.push("Where a recording ends early, the figures cover only the part it holds.".into());
+        }
         if any(Origin::Reconstructed) {
             sentences.push("Traces are reconstructed, not recorded.".into());
         }
@@ -99,7 +102,7 @@ fn unranked(finished: &[&VariantResult]) -> Option<String> {
         .filter(|variant| !same_work(variant, peers[0]))
         .map(|variant| &variant.name)
         .collect();
-    (!others.is_empty()).then(|| format!("The task is a different one in {}.", list(others, 4)))
+    (!others.is_empty()).then(|| format!("Not ranked, for doing a different task: {}.", list(others, 4)))
 }
 
 /// The cheapest against the first, or against the dearest if it is the first.
@@ -219,6 +222,10 @@ fn stoppage(variant: &VariantResult, named: bool) -> String {
         }
     });
     let wasted = variant.wasted.input_tokens as f64 + variant.wasted.output_tokens as f64;
-    let waste = if wasted > 0.0 { format!(", wasting {}", counted(wasted, "token")) } else { String::new() };
-    format!("{}{waste}.", list(clauses, 3))
+    let detail = match (variant.records.first().and_then(|record| record.reason.as_ref()), total) {
+        _ if wasted > 0.0 => format!(", wasting {}", counted(wasted, "token")),
+        (Some(reason), 1) => format!(": {}", format::shorten(reason.trim_end_matches('.'), 160)),
+        _ => String::new(),
+    };
+    format!("{}{detail}.", list(clauses, 3))
 }

@@ -50,9 +50,12 @@ pub(crate) fn unfinished(result: &RunResult) -> Notes {
         if variant.all_completed() || variant.conversations == 0 {
             return Vec::new();
         }
-        let stopped = variant.records.iter().filter(|record| record.outcome != Outcome::Completed);
-        let reasons =
-            stopped.filter_map(|record| Some(about(variant, record, &shorten(record.reason.as_ref()?, 300))));
+        let mut stopped: Vec<_> =
+            variant.records.iter().filter(|record| record.outcome != Outcome::Completed).collect();
+        stopped.sort_by_key(|record| record.outcome == Outcome::RecordingEnded);
+        let reasons = stopped
+            .into_iter()
+            .filter_map(|record| Some(about(variant, record, &shorten(record.reason.as_ref()?, 300))));
         [outcomes(variant) + &waste(variant)].into_iter().chain(reasons).collect()
     })
 }
@@ -102,7 +105,7 @@ pub(crate) fn programs(result: &RunResult) -> Notes {
             counted(calls, "inner call"),
             format::bytes(heap),
             if count == 1 { "it" } else { "the last" },
-            format::abridge(output, 130),
+            format::abridge(output, 72),
         ))
     };
     by_variant(result, |variant| {
@@ -169,12 +172,18 @@ pub(crate) fn assumptions(result: &RunResult, most: usize) -> Notes {
 
 /// What a reader must know to compare the published rows with ours.
 pub(crate) fn published(result: &RunResult, with_sources: bool) -> Notes {
-    let texts = |row: &Published| {
+    let texts = |variant: &VariantResult, row: &Published| {
         let scope = (row.scope == Scope::LastTrip).then(|| "Tokens are those of the last trip alone.".into());
+        let shared = variant.published.iter().all(|other| other.note == row.note);
+        let note = match &row.conversation {
+            _ if row.note.is_empty() => None,
+            Some(name) if !shared => Some(format!("{name}: {}", row.note)),
+            _ => Some(row.note.clone()),
+        };
         let source = (with_sources && !row.source.is_empty()).then(|| format!("Source: {}", row.source));
-        [scope, Some(row.note.clone()).filter(|note| !note.is_empty()), source].into_iter().flatten()
+        [scope, note, source].into_iter().flatten()
     };
-    pooled(result, |variant| variant.published.iter().flat_map(texts).collect())
+    pooled(result, |variant| variant.published.iter().flat_map(|row| texts(variant, row)).collect())
 }
 
 /// Empty when every cost is known.

@@ -99,9 +99,10 @@ fn programs(record: &ConversationRecord) -> Vec<Block> {
     let described = notes::programs_of(record).take(MOST_TRIPS).zip(1..).flat_map(|(program, place)| {
         let (calls, heap) =
             (counted(program.inner_calls.into(), "inner call"), format::bytes(program.peak_heap_bytes));
+        let hooks = counted(program.hook_firings.into(), "hook firing");
         let verdict = if program.error.is_some() { ", failed" } else { "" };
         [
-            Block::Note(format!("Program {place}: {calls}, peak heap {heap}{verdict}")),
+            Block::Note(format!("Program {place}: {calls}, {hooks}, peak heap {heap}{verdict}")),
             Block::Code(program.error.as_ref().unwrap_or(&program.output).clone()),
         ]
     });

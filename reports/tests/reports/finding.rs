@@ -85,3 +85,10 @@ fn a_partial_or_empty_run_says_so() {
     let stopped = RunResult { partial: true, ..result([VariantResult::new("v")]) };
     assert_eq!(stopped.finding(), "The run was stopped early. No conversation ran.");
 }
+
+#[test]
+fn a_recording_that_ends_early_or_holds_only_an_error_says_so() {
+    assert!(result([variant("v", [order(Outcome::RecordingEnded, &[200])])]).caveat().contains("ends early"));
+    let refused = ConversationRecord { reason: Some("the key is wrong".into()), ..order(Failed, &[]) };
+    assert_eq!(result([variant("v", [refused])]).finding(), "The conversation fails: the key is wrong.");
+}
