@@ -30,7 +30,13 @@ impl BudgetRecord {
             memory => format!("{memory} of {used} on memory"),
         };
         let limit = self.limit.map_or("no limit set".into(), |limit| format!("limit {limit}"));
-        format!("{limit} ({} rule); {spent}, {}", self.rule, self.margin())
+        // Without the need, the headroom would seem not to add up.
+        let need = if self.headroom() >= Some(0) && self.needed != self.used {
+            format!("needs a limit of {}, ", self.needed)
+        } else {
+            String::new()
+        };
+        format!("{limit} ({} rule); {spent}, {need}{}", self.rule, self.margin())
     }
 
     pub(crate) fn margin(&self) -> String {

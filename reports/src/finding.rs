@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::format::{self, counted, list, money, number, percent};
-use crate::{Metric, Origin, Outcome, RunResult, SourceKind, VariantResult, sources};
+use crate::{Metric, Origin, Outcome, RunResult, SourceKind, VariantResult, notes, sources};
 
 impl RunResult {
     /// What the reader most needs to know.
@@ -71,11 +71,17 @@ fn profile(variant: &VariantResult, place: &str) -> Option<String> {
     Some(format!("{subject}{place} takes {}{split}.", list(takes, 3)))
 }
 
-/// The tasks a variant was given and how each ended. Only variants that agree in this can be ranked.
-fn work(variant: &VariantResult) -> Vec<(&str, Outcome)> {
-    let tasks =
-        variant.records.iter().map(|record| (record.task.as_ref().unwrap_or(&record.name), record.outcome));
-    let mut work: Vec<_> = tasks.map(|(task, outcome)| (task.as_str(), outcome)).collect();
+/// The tasks a variant was given and how each went. Only variants that agree in this can be ranked.
+///
+/// Replay goes on to the recorded answer after a refusal or a broken last program, which would pass for a saving.
+fn work(variant: &VariantResult) -> impl PartialEq {
+    let tasks = variant.records.iter().map(|record| {
+        let broken = notes::programs_of(record).last().is_some_and(|program| program.error.is_some());
+        let refused: BTreeSet<_> =
+            record.refusals.iter().map(|refusal| (&refusal.tool, &refusal.reason)).collect();
+        (record.task.as_ref().unwrap_or(&record.name), record.outcome, refused, broken)
+    });
+    let mut work: Vec<_> = tasks.collect();
     work.sort_unstable();
     work
 }
@@ -95,14 +101,14 @@ fn peers<'a>(finished: &[&'a VariantResult]) -> Option<Vec<&'a VariantResult>> {
 fn unranked(finished: &[&VariantResult]) -> Option<String> {
     let Some(peers) = peers(finished) else {
         return (finished.len() > 1)
-            .then(|| "The variants do different tasks, so they are not ranked.".into());
+            .then(|| "The variants do different work, so they are not ranked.".into());
     };
     let others: Vec<&String> = finished
         .iter()
         .filter(|variant| !same_work(variant, peers[0]))
         .map(|variant| &variant.name)
         .collect();
-    (!others.is_empty()).then(|| format!("Not ranked, for doing a different task: {}.", list(others, 4)))
+    (!others.is_empty()).then(|| format!("Not ranked, for doing different work: {}.", list(others, 4)))
 }
 
 /// The cheapest against the first, or against the dearest if it is the first.

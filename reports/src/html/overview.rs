@@ -7,7 +7,7 @@ use super::stacks::Stacks;
 use crate::finding::cut_short;
 use crate::format::{self, list, number};
 use crate::plot::{Axis, Bar, Bars, Chart, Colour, Plot, Quantity};
-use crate::{Cell, Metric, Origin, Published, RunResult, Table, VariantResult, notes};
+use crate::{Cell, Metric, Origin, Outcome, Published, RunResult, Scope, Table, VariantResult, notes};
 
 pub(super) fn variants(result: &RunResult) -> Vec<Block> {
     let mut table = Table::new().text(["variant", "outcome"]).numbers(Metric::MAIN.map(Metric::label));
@@ -66,7 +66,13 @@ fn side_by_side(result: &RunResult, metric: Metric) -> Option<Plot> {
         vec![(String::new(), Colour::BLUE), ("unfinished, in whole or in part".into(), Colour::GREY)];
     let worth_drawing = rows.len() > 1 && result.ran().any(|variant| variant.mean(metric) > Some(0.0));
     let chart = Chart::Bars(Bars::new(Axis::of(metric), series, rows));
-    worth_drawing.then(|| Plot::new(format::capitalised(metric.label()), bases(result, metric), chart))
+    worth_drawing.then(|| {
+        Plot::new(
+            format::capitalised(metric.label()),
+            format!("for a conversation; {}", bases(result, metric)),
+            chart,
+        )
+    })
 }
 
 fn percentiles(result: &RunResult) -> Table {
@@ -96,24 +102,49 @@ pub(super) fn sources(result: &RunResult) -> Vec<Block> {
         let mut means = stacks.tokens(variant.trips());
         means.iter_mut().for_each(|tokens| *tokens /= variant.records.len() as f64);
         table.row([variant.name.clone()].into_iter().chain(means.iter().copied().map(number)));
-        let total = number(means.iter().sum()) + if cut_short(variant) { ", unfinished" } else { "" };
+        let total = number(means.iter().sum()) + unfinished(variant);
         rows.push(Bar::stacked(&variant.name, means.into_iter().enumerate(), total));
     }
+    let bars = Bars::new(Axis::new("input tokens a conversation", Quantity::Count), series, rows);
+    let (bars, table) = if bars.rows.len() == 1 { (unstacked(bars), Table::new()) } else { (bars, table) };
+    vec![
+        Block::Plots(vec![Plot::new("Input tokens by source", sources_note(result), Chart::Bars(bars))]),
+        Block::Fold { summary: "As a table".into(), open: false, blocks: vec![Block::Table(table)] },
+    ]
+}
+
+fn unfinished(variant: &VariantResult) -> &'static str {
+    match (cut_short(variant), variant.outcomes.get(Outcome::Completed)) {
+        (false, _) => "",
+        (true, 0) => ", unfinished",
+        (true, _) => ", some unfinished",
+    }
+}
+
+/// A lone stacked bar reads better as a bar for each part, largest first.
+fn unstacked(Bars { axis, series, rows, .. }: Bars) -> Bars {
+    let mut parts: Vec<(usize, f64)> =
+        rows[0].spans.iter().map(|span| (span.series, span.to - span.from)).collect();
+    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let total: f64 = parts.iter().map(|part| part.1).sum();
+    let bar = |(index, tokens): (usize, f64)| {
+        let text = format!("{} ({})", number(tokens), format::percent(tokens / total));
+        Bar::stacked(&series[index].0, [(index, tokens)], text)
+    };
+    let rows = parts.into_iter().map(bar).collect();
+    Bars::new(axis, series.into_iter().map(|(_, colour)| (String::new(), colour)).collect(), rows)
+}
+
+fn sources_note(result: &RunResult) -> String {
     let copies = result.ran().any(|variant| variant.conversations > variant.records.len() as u64);
     let bases = match bases(result, Metric::InputTokens).as_str() {
         "recounted" => "Recounted.".into(),
         totals => format!("Totals are {totals}; their split is recounted."),
     };
-    let note = format!(
+    format!(
         "All trips of a conversation{}. {bases}",
         if copies { ", with each trace counted once" } else { "" }
-    );
-    let chart =
-        Chart::Bars(Bars::new(Axis::new("input tokens a conversation", Quantity::Count), series, rows));
-    vec![
-        Block::Plots(vec![Plot::new("Input tokens by source", note, chart)]),
-        Block::Fold { summary: "As a table".into(), open: false, blocks: vec![Block::Table(table)] },
-    ]
+    )
 }
 
 pub(super) fn budgets(result: &RunResult) -> Vec<Block> {
@@ -179,7 +210,8 @@ pub(super) fn published(result: &RunResult) -> Vec<Block> {
                 ),
             }
         };
-        table.row([row.label(variant).into()].into_iter().chain(metrics.iter().map(cell)));
+        let scope = if row.scope == Scope::LastTrip { "tokens of the last trip" } else { "" };
+        table.row([Cell::noted(row.label(variant), scope)].into_iter().chain(metrics.iter().map(cell)));
     }
     vec![Block::Table(table), Block::Terms(notes::published(result, true))]
 }

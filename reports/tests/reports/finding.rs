@@ -45,7 +45,7 @@ fn only_variants_with_the_same_task_are_ranked() {
         result([asked("a", "sum", 4000), asked("b", "sum", 2000), asked("c", "greet", 200)]).finding();
     assert!(finding.starts_with("For the same task, b costs 50% less than a:"), "{finding}");
     let unlike = result([asked("a", "sum", 4000), asked("c", "greet", 200)]);
-    assert!(!unlike.finding().contains("less") && unlike.caveat().contains("different tasks"));
+    assert!(!unlike.finding().contains("less") && unlike.caveat().contains("different work"));
 }
 
 #[test]
@@ -91,4 +91,17 @@ fn a_recording_that_ends_early_or_holds_only_an_error_says_so() {
     assert!(result([variant("v", [order(Outcome::RecordingEnded, &[200])])]).caveat().contains("ends early"));
     let refused = ConversationRecord { reason: Some("the key is wrong".into()), ..order(Failed, &[]) };
     assert_eq!(result([variant("v", [refused])]).finding(), "The conversation fails: the key is wrong.");
+}
+
+#[test]
+fn a_refusal_or_a_broken_program_does_not_pass_for_a_saving() {
+    let refusals = vec![Refusal { tool: "search".into(), reason: "not offered".into(), count: 1 }];
+    let refused = ConversationRecord { refusals, ..order(Completed, &[200]) };
+    let mut broken = order(Completed, &[300]);
+    broken.trips[0].calls[0].program =
+        Some(ProgramRecord { error: Some("too many calls".into()), ..Default::default() });
+    let all =
+        result([done("a", &[4000]), done("b", &[2000]), variant("c", [refused]), variant("d", [broken])]);
+    assert!(all.finding().starts_with("For the same task, b costs 50% less than a"), "{}", all.finding());
+    assert!(all.caveat().starts_with("Not ranked, for doing different work: c and d."));
 }
