@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::format::{self, counted, list, money, number, percent};
-use crate::{Metric, Origin, Outcome, RunResult, SourceKind, VariantResult, notes, sources};
+use crate::{Metric, Origin, Outcome, RunResult, SourceKind, TripRecord, VariantResult, notes, sources};
 
 impl RunResult {
     /// What the reader most needs to know.
@@ -73,17 +73,26 @@ fn profile(variant: &VariantResult, place: &str) -> Option<String> {
 
 /// The tasks a variant was given and how each went. Only variants that agree in this can be ranked.
 ///
-/// Replay goes on to the recorded answer after a refusal or a broken last program, which would pass for a saving.
+/// Replay goes on to the recorded answer after a refusal, a call of a tool that is no longer offered, or a broken
+/// last program. Each would pass for a saving.
 fn work(variant: &VariantResult) -> impl PartialEq {
     let tasks = variant.records.iter().map(|record| {
         let broken = notes::programs_of(record).last().is_some_and(|program| program.error.is_some());
         let refused: BTreeSet<_> =
             record.refusals.iter().map(|refusal| (&refusal.tool, &refusal.reason)).collect();
-        (record.task.as_ref().unwrap_or(&record.name), record.outcome, refused, broken)
+        let called: BTreeSet<&str> =
+            record.calls().filter(|call| !call.memory).map(|call| &*call.tool).collect();
+        let withdrawn = &called - &offered(&record.trips);
+        (record.task.as_ref().unwrap_or(&record.name), record.outcome, refused, withdrawn, broken)
     });
     let mut work: Vec<_> = tasks.collect();
     work.sort_unstable();
     work
+}
+
+fn offered<'a>(trips: impl IntoIterator<Item = &'a TripRecord>) -> BTreeSet<&'a str> {
+    let sources = trips.into_iter().flat_map(|trip| &trip.sources);
+    sources.filter(|source| source.kind == SourceKind::ToolDefinition).map(|source| &*source.name).collect()
 }
 
 fn same_work(a: &VariantResult, b: &VariantResult) -> bool {
@@ -163,13 +172,13 @@ fn differ_only_in_memory(with: &VariantResult, without: &VariantResult) -> bool 
     fn setup(variant: &VariantResult) -> impl PartialEq {
         let names: Vec<&str> = variant.records.iter().map(|record| record.name.as_str()).collect();
         let models: BTreeSet<&str> = variant.trips().map(|trip| trip.model.as_str()).collect();
-        let sources = variant.trips().flat_map(|trip| &trip.sources);
-        let offered: BTreeSet<&str> = sources
-            .filter(|source| source.kind == SourceKind::ToolDefinition)
-            .map(|source| &*source.name)
-            .collect();
         let calls = variant.trips().flat_map(|trip| &trip.calls).filter(|call| !call.memory);
-        (names, models, offered, calls.map(|call| (&call.tool, call.result_bytes)).collect::<Vec<_>>())
+        (
+            names,
+            models,
+            offered(variant.trips()),
+            calls.map(|call| (&call.tool, call.result_bytes)).collect::<Vec<_>>(),
+        )
     }
     uses_memory(with) && !uses_memory(without) && same_work(with, without) && setup(with) == setup(without)
 }

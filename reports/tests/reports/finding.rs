@@ -94,14 +94,20 @@ fn a_recording_that_ends_early_or_holds_only_an_error_says_so() {
 }
 
 #[test]
-fn a_refusal_or_a_broken_program_does_not_pass_for_a_saving() {
+fn a_refusal_a_missing_tool_or_a_broken_program_does_not_pass_for_a_saving() {
     let refusals = vec![Refusal { tool: "search".into(), reason: "not offered".into(), count: 1 }];
     let refused = ConversationRecord { refusals, ..order(Completed, &[200]) };
     let mut broken = order(Completed, &[300]);
     broken.trips[0].calls[0].program =
         Some(ProgramRecord { error: Some("too many calls".into()), ..Default::default() });
-    let all =
-        result([done("a", &[4000]), done("b", &[2000]), variant("c", [refused]), variant("d", [broken])]);
+    let unoffered = conversation("order", Completed, vec![trip(200, &["refund"])]);
+    let all = result([
+        done("a", &[4000]),
+        done("b", &[2000]),
+        variant("c", [refused]),
+        variant("d", [broken]),
+        variant("e", [unoffered]),
+    ]);
     assert!(all.finding().starts_with("For the same task, b costs 50% less than a"), "{}", all.finding());
-    assert!(all.caveat().starts_with("Not ranked, for doing different work: c and d."));
+    assert!(all.caveat().starts_with("Not ranked, for doing different work: c, d and e."));
 }
