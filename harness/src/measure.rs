@@ -1,6 +1,6 @@
 //! Measures a scenario's variants on the virtual clock.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -13,7 +13,7 @@ use crate::drive::{Simulated, converse, virtual_clock};
 use crate::failure::Failure;
 use crate::record;
 use crate::scenario::{PublishedRow, Scenario, TokenScope, Variant};
-use crate::what_if::{self, Notes};
+use crate::what_if::{self, Case, Cases, Notes};
 
 /// Longer than any cache entry or quota window, so that each trace of a run starts cold.
 const TIME_BETWEEN_TRACES: Duration = Duration::from_secs(25 * 3600);
@@ -25,19 +25,25 @@ pub(crate) struct Prepared<'a> {
     pub scripts: Vec<Script>,
     pub assumptions: Vec<Assumption>,
     pub warnings: Vec<String>,
+    /// The scripts are one of several cases.
+    varies: bool,
 }
 
 impl<'a> Prepared<'a> {
     pub(crate) fn new(variant: &'a Variant, seed: u64) -> Result<Self, Failure> {
+        Self::in_case(variant, Cases::of(&variant.config.agent).shown(), seed)
+    }
+
+    fn in_case(variant: &'a Variant, case: Case, seed: u64) -> Result<Self, Failure> {
         let (config, registry) = (&variant.config, Registry::new(variant));
-        let mut notes =
-            Notes { warnings: registry.tag_warnings(config.agent.tags.is_some()), ..Notes::default() };
+        let mut notes = Notes::default();
+        notes.warnings = registry.tag_warnings(config.agent.tags.is_some());
         let mut scripts = Vec::new();
         for trace in &variant.traces {
             let mut trace = Trace::clone(trace);
             variant.lenders.iter().for_each(|lender| agent::borrow_results(&mut trace, lender));
-            let trace = what_if::apply(trace, config, &mut notes);
-            let script = agent::play(&trace, &config.agent, &registry, seed)?;
+            let (trace, staging) = what_if::apply(trace, variant, case, &mut notes);
+            let script = agent::play(&trace, &staging, &config.agent, &registry, seed)?;
             notes.warnings.extend(script.warnings.iter().cloned());
             notes
                 .assumptions
@@ -45,11 +51,9 @@ impl<'a> Prepared<'a> {
             scripts.push(script);
         }
         notes.assumptions.extend(agent::time_assumptions(&scripts, &config.agent));
-        let Notes { mut assumptions, mut warnings } = notes;
-        let (mut seen_assumptions, mut seen_warnings) = (HashSet::new(), HashSet::new());
-        assumptions.retain(|assumption| seen_assumptions.insert(assumption.text.clone()));
-        warnings.retain(|warning| seen_warnings.insert(warning.clone()));
-        Ok(Self { variant, scripts, assumptions, warnings })
+        let varies = notes.varies;
+        let (assumptions, warnings) = notes.finish();
+        Ok(Self { variant, scripts, assumptions, warnings, varies })
     }
 
     /// A provider that replays these scripts, with an empty cache and a full quota.
@@ -71,8 +75,25 @@ impl<'a> Prepared<'a> {
         }
     }
 
-    /// Runs each trace once, alone.
+    /// Runs each trace alone. Where a what-if assumes a probability, the figures are expected values
+    /// and come with a range.
     pub(crate) fn measure(&self, seed: u64) -> Result<VariantResult, Failure> {
+        let mut result = self.run_once(seed)?;
+        let cases = Cases::of(&self.variant.config.agent);
+        if self.varies && !cases.is_pinned() {
+            let run = |case: Case| match case.is_like(cases.shown()) {
+                true => Ok(result.clone()),
+                false => Self::in_case(self.variant, case, seed)?.run_once(seed),
+            };
+            let runs = cases.chances().map(|(case, chance)| Ok((run(case)?, chance)));
+            let runs: Vec<_> = runs.collect::<Result<_, Failure>>()?;
+            let (best, worst) = (run(cases.best())?, run(cases.worst())?);
+            result.set_range(&best, &Vec::from_iter(runs.iter().map(|(run, chance)| (run, *chance))), &worst);
+        }
+        Ok(result)
+    }
+
+    fn run_once(&self, seed: u64) -> Result<VariantResult, Failure> {
         if self.scripts.is_empty() {
             return Err(Failure::Input(format!(
                 "variant `{}` has no conversation to run; give a recording that holds model calls, or list one in `traces`",

@@ -37,6 +37,7 @@ pub(crate) fn conversation(script: &Script, sent: &[Sent]) -> ConversationRecord
         outcome: rejection.map_or(script.outcome, |_| Outcome::Failed),
         reason: rejection.map(|rejection| describe_error(&rejection.error)).or_else(|| script.reason.clone()),
         shape_basis: rejection.map_or(script.shape_basis, |_| Basis::Modelled),
+        past_call_cap: script.past_call_cap,
         trips: trips.collect(),
         budget: Some(script.budget.clone()),
         refusals: script.refusals.clone(),

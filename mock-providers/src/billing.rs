@@ -98,7 +98,8 @@ impl<'a> Sent<'a> {
         let same_model = anchor.is_model(&self.model);
         let same_protocol = self.protocol == anchor.exchange.protocol;
         let same_request = same_model && same_protocol && same_prompt(&anchor.exchange.request, self.request);
-        let same_reply = same_model && same_parts(&anchor.exchange.reply.parts, reply);
+        let is_own = !anchor.exchange.is_borrowed;
+        let same_reply = is_own && same_model && same_parts(&anchor.exchange.reply.parts, reply);
         let comparable = |_: &Usage| same_model || anchor.model.family == self.model.family;
         let (input, input_basis) = match recorded.filter(comparable) {
             Some(billed) if same_request => (billed.input, Basis::Recorded),
@@ -109,7 +110,7 @@ impl<'a> Sent<'a> {
             None => (self.estimate().total(), Basis::Recounted),
         };
         let written = || tokens::estimate_output(self.protocol, &self.model.counted_as, reply);
-        let billed_output = anchor.usage.filter(comparable);
+        let billed_output = anchor.usage.filter(|billed| is_own && comparable(billed));
         let (output, output_basis) = match billed_output {
             Some(billed) if same_reply => (billed.output, Basis::Recorded),
             Some(billed) => {
@@ -122,7 +123,8 @@ impl<'a> Sent<'a> {
         let reasoning = billed_output
             .map_or(0, |billed| if same_reply { billed.reasoning } else { billed.reasoning.min(output) });
         let mut usage = Usage { input, output, reasoning, ..Usage::default() };
-        let same_caching = same_model && same_cache_requests(&anchor.exchange.request, self.request);
+        let same_caching =
+            is_own && same_model && same_cache_requests(&anchor.exchange.request, self.request);
         let split = recorded
             .filter(|_| same_caching)
             .map(|billed| self.carried(anchor, &billed, input, same_request));

@@ -103,8 +103,12 @@ impl Script {
 
 impl Cue {
     fn new(trip: &Trip, request: Request, models: &Models, model: Option<&Text>) -> Self {
-        let exchange =
-            Arc::new(BilledAs { protocol: trip.prompt.protocol, request, reply: trip.reply.clone() });
+        let exchange = Arc::new(BilledAs {
+            protocol: trip.prompt.protocol,
+            request,
+            reply: trip.reply.clone(),
+            is_borrowed: false,
+        });
         let recorded = trip.billed_as.clone().unwrap_or_else(|| exchange.clone());
         let recorded_model = models.get(ModelRef {
             protocol: recorded.protocol,

@@ -12,6 +12,8 @@ const EXACT_VALUES: usize = 1000;
 const SIGNIFICANT_DIGITS: u8 = 3;
 /// The top of the HDR range. No real figure comes near it.
 const LARGEST_VALUE: u64 = 1 << 60;
+/// Where values come with a probability, each whole value is stored as this many parts.
+const PARTS_BY_CHANCE: u64 = 10_000;
 
 /// The whole number in which values are stored, so that sums do not depend on their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,25 +52,27 @@ impl Unit {
 pub struct Distribution {
     unit: Unit,
     basis: Basis,
+    /// This and the values are in parts, of which `parts` make one.
     count: u64,
+    parts: u64,
     /// `None` once a value is unknown.
     values: Option<Values>,
 }
 
 impl Distribution {
     pub fn new(unit: Unit) -> Self {
-        Self { unit, basis: Basis::default(), count: 0, values: Some(Values::default()) }
+        Self { unit, basis: Basis::default(), count: 0, parts: 1, values: Some(Values::default()) }
     }
 
     /// Adds a count, dollars or seconds, as the unit says.
     pub fn record(&mut self, value: f64, basis: Basis) {
-        self.count += 1;
+        self.count += self.parts;
         self.basis = self.basis.max(basis);
         if let Some(values) = &mut self.values {
             let steps = self.unit.to_steps(value);
-            values.sum = values.sum.saturating_add(steps);
+            values.sum = values.sum.saturating_add(steps.saturating_mul(self.parts));
             values.max = values.max.max(steps);
-            values.buckets.add(steps, 1);
+            values.buckets.add(steps, self.parts);
         }
     }
 
@@ -79,16 +83,39 @@ impl Distribution {
 
     /// Values in another unit cannot be added, so they make the statistics unknown.
     pub fn merge(&mut self, other: &Self) {
-        self.count = self.count.saturating_add(other.count);
+        if self.parts < other.parts {
+            let whole = std::mem::replace(self, Self { parts: other.parts, ..Self::new(self.unit) });
+            self.merge(&whole);
+        }
+        self.add_times(other, self.parts / other.parts);
+    }
+
+    /// Fills an empty distribution with alternatives whose probabilities add up to 1.
+    pub(crate) fn merge_by_chance<'a>(&mut self, alternatives: impl Iterator<Item = (&'a Self, f64)>) {
+        self.parts = PARTS_BY_CHANCE;
+        // Rounding the running total keeps the sum of the parts exact.
+        let (mut reached, mut given) = (0.0, 0);
+        for (alternative, chance) in alternatives {
+            reached += chance;
+            let due = (reached * PARTS_BY_CHANCE as f64).round() as u64;
+            if due > given {
+                self.add_times(alternative, due - given);
+            }
+            given = due;
+        }
+    }
+
+    fn add_times(&mut self, other: &Self, times: u64) {
+        self.count = self.count.saturating_add(other.count.saturating_mul(times));
         self.basis = self.basis.max(other.basis);
         match (&mut self.values, &other.values) {
-            (Some(ours), Some(theirs)) if self.unit == other.unit => ours.merge(theirs),
+            (Some(ours), Some(theirs)) if self.unit == other.unit => ours.merge(theirs, times),
             _ => self.values = None,
         }
     }
 
     pub fn count(&self) -> u64 {
-        self.count
+        self.count / self.parts
     }
 
     /// The weakest basis of any value.
@@ -97,7 +124,7 @@ impl Distribution {
     }
 
     pub fn sum(&self) -> Option<f64> {
-        Some(self.unit.to_value(self.known()?.sum))
+        Some(self.unit.to_value(self.known()?.sum) / self.parts as f64)
     }
 
     pub fn mean(&self) -> Option<f64> {
@@ -139,14 +166,14 @@ struct Values {
 }
 
 impl Values {
-    fn merge(&mut self, other: &Self) {
-        self.sum = self.sum.saturating_add(other.sum);
+    fn merge(&mut self, other: &Self, times: u64) {
+        self.sum = self.sum.saturating_add(other.sum.saturating_mul(times));
         self.max = self.max.max(other.max);
         if matches!(other.buckets, Buckets::Hdr(_)) {
             self.buckets.coarsen();
         }
         for (steps, count) in other.pairs() {
-            self.buckets.add(steps, count);
+            self.buckets.add(steps, count.saturating_mul(times));
         }
     }
 
@@ -210,6 +237,9 @@ struct Stored {
     max: Option<Number>,
     basis: Basis,
     count: u64,
+    /// `count`, `sum` and `histogram` are in parts of a value, weighted by probability.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    by_chance: bool,
     unit: Unit,
     sum: Option<u64>,
     exact: bool,
@@ -219,7 +249,7 @@ struct Stored {
 
 impl From<Distribution> for Stored {
     fn from(distribution: Distribution) -> Self {
-        let Distribution { unit, basis, count, ref values } = distribution;
+        let Distribution { unit, basis, count, parts, ref values } = distribution;
         let number = |value: Option<f64>| match unit {
             Unit::Count => value.map(|whole| Number::from(whole as u64)),
             _ => value.and_then(Number::from_f64),
@@ -233,6 +263,7 @@ impl From<Distribution> for Stored {
             max: number(distribution.max()),
             basis,
             count,
+            by_chance: parts > 1,
             unit,
             sum: values.as_ref().map(|values| values.sum),
             exact: !matches!(values, Some(Values { buckets: Buckets::Hdr(_), .. })),
@@ -246,7 +277,8 @@ impl TryFrom<Stored> for Distribution {
 
     fn try_from(stored: Stored) -> Result<Self, String> {
         let values = stored.sum.map(|sum| stored.values(sum)).transpose()?;
-        Ok(Self { unit: stored.unit, basis: stored.basis, count: stored.count, values })
+        let parts = if stored.by_chance { PARTS_BY_CHANCE } else { 1 };
+        Ok(Self { unit: stored.unit, basis: stored.basis, count: stored.count, parts, values })
     }
 }
 

@@ -179,6 +179,16 @@ impl PerConversation {
         }
     }
 
+    /// From runs of the same conversations, each with its probability.
+    pub(crate) fn expected(chances: &[(&Self, f64)]) -> Self {
+        let mut expected = Self::default();
+        for metric in Metric::ALL {
+            let runs = chances.iter().map(|(run, chance)| (run.get(metric), *chance));
+            field!(expected, metric, &mut).merge_by_chance(runs);
+        }
+        expected
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         for metric in Metric::ALL {
             field!(self, metric, &mut).merge(other.get(metric));

@@ -44,6 +44,9 @@ pub struct ConversationRecord {
     pub reason: Option<String>,
     /// The basis of the counts of calls and trips.
     pub shape_basis: Basis,
+    /// The work takes more calls than one program may make: it was split among several, or failed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub past_call_cap: bool,
     pub trips: Vec<TripRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<BudgetRecord>,

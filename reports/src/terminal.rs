@@ -18,6 +18,7 @@ pub fn render(result: &RunResult) -> String {
         paragraph(&result.finding()),
         table(result),
         paragraph(&format!("{} {}", notes::unpriced(result), result.caveat())),
+        section(crate::Range::TITLE, &crate::Range::notes(result)),
         section("Unfinished", &notes::unfinished(result)),
         section("Tool budget", &notes::budgets(result)),
         section("Programs", &notes::programs(result)),

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ConversationRecord, Metric, Outcome, PerConversation, Published, Refusal, TripRecord, Unit};
+use crate::{
+    ConversationRecord, Metric, Outcome, PerConversation, Published, Range, Refusal, TripRecord, Unit,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct VariantResult {
@@ -15,6 +17,9 @@ pub struct VariantResult {
     pub conversations: u64,
     pub outcomes: Outcomes,
     pub per_conversation: PerConversation,
+    /// Present where a what-if assumes a probability.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<Range>,
     /// The models that leave the cost unknown.
     #[serde(default)]
     pub unpriced_models: BTreeSet<String>,
@@ -63,6 +68,7 @@ impl VariantResult {
     pub fn merge(&mut self, other: &Self) {
         self.origin = self.origin.max(other.origin);
         self.conversations += other.conversations;
+        self.range.take_if(|range| Some(&*range) != other.range.as_ref());
         for (outcome, count) in other.outcomes.iter() {
             self.outcomes.add(outcome, count);
         }

@@ -5,6 +5,7 @@ mod ending;
 mod pauses;
 mod registry;
 mod script;
+mod staging;
 mod stored;
 mod toolbox;
 mod turns;
@@ -22,6 +23,7 @@ pub(crate) use pauses::time_assumptions;
 use registry::Offer;
 pub(crate) use registry::{Registry, set_tools};
 pub(crate) use script::{MemoryTools, Script, Step};
+pub(crate) use staging::{Fate, Staging, StandIn};
 pub(crate) use stored::borrow_results;
 use toolbox::Toolbox;
 pub(crate) use turns::user_turns;
@@ -42,6 +44,7 @@ impl Budget {
 
 pub(crate) fn play(
     trace: &Trace,
+    staging: &Staging,
     config: &AgentConfig,
     registry: &Registry,
     seed: u64,
@@ -50,16 +53,17 @@ pub(crate) fn play(
     let memory_tools = MemoryTools::of(trace, config);
     let mut player = Player {
         trace,
+        staging,
         config,
         registry,
         budget,
-        toolbox: Toolbox::new(trace, config, &memory_tools, seed).map_err(Failure::Input)?,
+        toolbox: Toolbox::new(trace, staging, config, &memory_tools, seed).map_err(Failure::Input)?,
         last_offer: None,
         turns: HashMap::new(),
         played: Vec::new(),
         warnings: BTreeSet::new(),
     };
-    let stop = player.play_all(&turns).err();
+    let stop = player.play_all(&turns).err().or_else(|| player.failed_program());
     let recorded_ending = ending::as_recorded(trace, budget);
     let busiest = player.turns.values().map(|turn| (budget.used(turn.spent), turn.memory_calls)).max();
     let budget = BudgetRecord {
@@ -86,6 +90,7 @@ pub(crate) fn play(
         outcome,
         reason,
         shape_basis,
+        past_call_cap: staging.is_split || player.toolbox.past_call_cap,
         budget,
         refusals,
         memory_tools,
@@ -113,6 +118,7 @@ struct Turn {
 
 struct Player<'a> {
     trace: &'a Trace,
+    staging: &'a Staging,
     config: &'a AgentConfig,
     registry: &'a Registry<'a>,
     budget: Budget,
@@ -137,6 +143,19 @@ impl<'a> Player<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The recorded answer cannot stand where a what-if has broken the program that it rests on.
+    fn failed_program(&self) -> Option<Stop> {
+        let programs =
+            self.played.iter().flat_map(|(_, calls)| calls).filter_map(|call| call.program.as_ref());
+        let reason = match programs.last().filter(|_| self.staging.doubts_programs)? {
+            _ if self.toolbox.past_call_cap => {
+                format!("a program went past the {}-call cap, so it has no full answer", code_mode::MAX_CALLS)
+            }
+            last => format!("the last program failed: {}", last.error.as_ref()?),
+        };
+        Some((Outcome::Failed, reason))
     }
 
     fn check(&mut self, check: Check, turn: (&'a Text, u32)) -> Result<(), Stop> {
@@ -186,8 +205,10 @@ impl<'a> Player<'a> {
             trip.thread == before.thread && prompt.protocol == other.protocol && prompt.tools == other.tools
         };
         let known = self.last_offer.take().filter(|(before, _)| is_alike(before));
-        let offer =
-            known.map_or_else(|| Arc::new(self.registry.offer(trip, &self.trace.agent)), |(_, offer)| offer);
+        let offer = known.map_or_else(
+            || Arc::new(self.registry.offer(trip, &self.trace.agent, &self.staging.hidden)),
+            |(_, offer)| offer,
+        );
         for tool in &offer.uncatalogued {
             self.warnings.insert(format!("{tool} does not fit in the code tool's catalog"));
         }

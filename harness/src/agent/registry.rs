@@ -57,7 +57,7 @@ impl<'a> Registry<'a> {
         unmatched.map(explain).collect()
     }
 
-    pub(super) fn offer(&self, trip: &Trip, agent: &RecordedAgent) -> Offer {
+    pub(super) fn offer(&self, trip: &Trip, agent: &RecordedAgent, hidden: &HashSet<Text>) -> Offer {
         let is_main = trip.thread == Trip::MAIN_THREAD;
         let added = if is_main { self.added.as_slice() } else { &[] };
         let mut listed: Vec<Tool> = (trip.prompt.tools.iter().chain(added))
@@ -71,7 +71,7 @@ impl<'a> Registry<'a> {
         if is_main && agent.code_mode {
             listed.retain(|tool| tool.name != code_mode::TOOL_NAME);
             callable.extend(listed.iter().filter(|tool| self.access(tool) != Access::Direct).cloned());
-            listed.retain(|tool| self.access(tool) != Access::Code);
+            listed.retain(|tool| self.access(tool) != Access::Code && !hidden.contains(&tool.name));
         }
         if !callable.is_empty() {
             let definition = code_mode::definition(&callable, trip.prompt.protocol);

@@ -23,6 +23,7 @@ pub(crate) struct Script {
     pub outcome: Outcome,
     pub reason: Option<String>,
     pub shape_basis: Basis,
+    pub past_call_cap: bool,
     pub budget: BudgetRecord,
     pub refusals: Vec<Refusal>,
     pub memory_tools: MemoryTools,

@@ -8,8 +8,8 @@ use toolfare_fixtures::Trace;
 use toolfare_reports::{CallRecord, CallStatus, ProgramRecord, Refusal};
 use toolfare_wire::{Text, ToolCall, ToolResult};
 
-use super::MemoryTools;
 use super::stored::StoredResults;
+use super::{Fate, MemoryTools, Staging, StandIn};
 use crate::scenario::AgentConfig;
 use crate::{code_mode, memory};
 
@@ -19,6 +19,7 @@ const OUTPUT_EXCERPT_CHARS: usize = 1000;
 /// The tools of one conversation.
 pub(super) struct Toolbox<'a> {
     trace: &'a Trace,
+    staging: &'a Staging,
     config: &'a AgentConfig,
     memory_tools: &'a MemoryTools,
     seed: u64,
@@ -27,6 +28,7 @@ pub(super) struct Toolbox<'a> {
     store: memory::Store,
     refusals: BTreeMap<(String, String), u64>,
     hook_firings: u32,
+    pub past_call_cap: bool,
     /// The tool whose veto has ended the run.
     pub vetoed: Option<String>,
     /// Tools that a program called with arguments that no stored result answers.
@@ -36,14 +38,17 @@ pub(super) struct Toolbox<'a> {
 impl<'a> Toolbox<'a> {
     pub(super) fn new(
         trace: &'a Trace,
+        staging: &'a Staging,
         config: &'a AgentConfig,
         memory_tools: &'a MemoryTools,
         seed: u64,
     ) -> Result<Self, String> {
-        let store = memory::Store::with_files(&config.memory_files)
-            .map_err(|problem| format!("agent.memory_files: {problem}"))?;
+        let files = staging.memory_files.clone().into_iter().chain(config.memory_files.clone()).collect();
+        let store =
+            memory::Store::with_files(&files).map_err(|problem| format!("agent.memory_files: {problem}"))?;
         Ok(Self {
             trace,
+            staging,
             config,
             memory_tools,
             seed,
@@ -51,6 +56,7 @@ impl<'a> Toolbox<'a> {
             store,
             refusals: BTreeMap::new(),
             hook_firings: 0,
+            past_call_cap: false,
             vetoed: None,
             unanswered: BTreeSet::new(),
         })
@@ -75,10 +81,13 @@ impl<'a> Toolbox<'a> {
         }
         let mut record = self.unexecuted(call, CallStatus::Unanswered);
         let computed = match call.name.as_str() {
-            _ if stored.is_some() => None,
+            _ if stored.is_some() => {
+                let stand_in = self.staging.stand_ins.get(&call.id);
+                record.program = stand_in.map(|stand_in| self.run_stand_in(stand_in, stored, callable));
+                None
+            }
             code_mode::TOOL_NAME if self.trace.agent.code_mode => {
-                let (output, mut program) = self.run_program(call, callable);
-                program.hook_firings = self.hook_firings - firings_before;
+                let (output, program) = self.run_program(&call.arguments, callable);
                 record.program = Some(program);
                 Some(ToolResult::answering(call, output))
             }
@@ -87,6 +96,9 @@ impl<'a> Toolbox<'a> {
             }
             _ => None,
         };
+        if let Some(program) = &mut record.program {
+            program.hook_firings = self.hook_firings - firings_before;
+        }
         if let Some(result) = stored.or(computed.as_ref()) {
             let failed = result.is_error
                 || record.program.as_ref().is_some_and(|program| program.error.is_some())
@@ -110,7 +122,30 @@ impl<'a> Toolbox<'a> {
         self.refusals.iter().map(refusal).collect()
     }
 
-    fn run_program(&mut self, call: &ToolCall, callable: &HashSet<Text>) -> (Text, ProgramRecord) {
+    fn run_stand_in(
+        &mut self,
+        stand_in: &StandIn,
+        result: Option<&ToolResult>,
+        callable: &HashSet<Text>,
+    ) -> ProgramRecord {
+        let mut record = match stand_in.fate {
+            Fate::Run => self.run_program(&stand_in.program(), callable).1,
+            Fate::Counted | Fate::Failed => {
+                let admitted = stand_in.calls.iter().filter(|call| callable.contains(&call.name));
+                let served = admitted.filter(|call| self.fire_hook(&call.name).is_ok());
+                ProgramRecord { inner_calls: served.count() as u32, ..ProgramRecord::default() }
+            }
+        };
+        let barred = stand_in.calls.iter().find(|call| !callable.contains(&call.name));
+        record.error = (record.error.take())
+            .or_else(|| barred.map(|call| format!("{} is not a tool that a program may call", call.name)))
+            .or_else(|| (stand_in.fate == Fate::Failed).then(|| code_mode::ASSUMED_ERROR.to_owned()));
+        record.output =
+            format!("an assumed result of {} bytes", result.map_or(0, |result| result.content.len()));
+        record
+    }
+
+    fn run_program(&mut self, arguments: &str, callable: &HashSet<Text>) -> (Text, ProgramRecord) {
         let (config, defaults) = (self.config, code_mode::Limits::default());
         let limits = code_mode::Limits {
             steps: config.program_max_steps.unwrap_or(defaults.steps),
@@ -118,7 +153,8 @@ impl<'a> Toolbox<'a> {
         };
         let seed = self.seed;
         let mut host = ProgramHost { toolbox: self, callable };
-        let run = code_mode::run(&call.arguments, &mut host, &config.context, limits, seed);
+        let run = code_mode::run(arguments, &mut host, &config.context, limits, seed);
+        self.past_call_cap |= run.past_call_cap;
         let record = ProgramRecord {
             inner_calls: run.inner_calls,
             peak_heap_bytes: run.peak_heap_bytes,

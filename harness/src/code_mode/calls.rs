@@ -6,7 +6,7 @@ use toolfare_wire::Text;
 use super::Host;
 
 /// Later calls are rejected. Rejected calls count too.
-const MAX_CALLS: u32 = 100;
+pub(crate) const MAX_CALLS: u32 = 100;
 /// A program that catches its rejections and goes on calling is stopped here.
 const MAX_ATTEMPTS: u32 = 1_000;
 
@@ -20,6 +20,10 @@ pub(super) struct Calls<'a> {
 impl<'a> Calls<'a> {
     pub(super) fn new(host: &'a mut dyn Host, context: &'a Map<String, Value>) -> Self {
         Self { host, context, attempts: 0, served: 0 }
+    }
+
+    pub(super) fn are_past_cap(&self) -> bool {
+        self.attempts > MAX_CALLS
     }
 
     pub(super) fn are_spent(&self) -> bool {

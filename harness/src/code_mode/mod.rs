@@ -16,6 +16,7 @@ use serde_json::{Map, Value, json};
 use toolfare_wire::Text;
 
 use calls::Calls;
+pub(crate) use calls::MAX_CALLS;
 pub(crate) use catalog::definition;
 
 pub(crate) const TOOL_NAME: &str = "uc_ai__run_code";
@@ -54,6 +55,8 @@ pub(crate) struct ProgramRun {
     pub(crate) error: Option<String>,
     /// The calls that reached a tool.
     pub(crate) inner_calls: u32,
+    /// It tried to make more than [`MAX_CALLS`].
+    pub(crate) past_call_cap: bool,
     /// The engine's own start-up heap included.
     pub(crate) peak_heap_bytes: u64,
 }
@@ -86,6 +89,13 @@ impl Failure {
     }
 }
 
+pub(crate) const ASSUMED_ERROR: &str = "assumed to fail, at the scenario's failure rate";
+
+/// What the model reads after a program that is assumed to throw.
+pub(crate) fn assumed_failure() -> String {
+    Failure::Threw { message: ASSUMED_ERROR.to_owned(), console: None }.envelope()
+}
+
 #[derive(Deserialize)]
 struct Arguments {
     code: String,
@@ -108,6 +118,7 @@ pub(crate) fn run(
         error: outcome.as_ref().err().map(Failure::to_string),
         output: outcome.unwrap_or_else(|failure| failure.envelope()).into(),
         inner_calls: calls.served,
+        past_call_cap: calls.are_past_cap(),
         peak_heap_bytes,
     }
 }

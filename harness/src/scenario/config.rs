@@ -1,12 +1,15 @@
 //! The keys that a variant or `--set` can override.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use toolfare_fixtures::BudgetRule;
 use toolfare_mock_providers::{ProviderConfig, TimeSpan};
+
+use super::bounded::{Share, Whole};
 
 /// One variant's settings.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -31,8 +34,39 @@ pub(crate) struct AgentConfig {
     pub budget_rule: Option<BudgetRule>,
     /// Offer only the tools that have one of these tags. An empty list offers all.
     pub tags: Option<Vec<String>>,
-    /// Offer the code tool, whose programs call other tools out of the model's sight.
+    /// Offer the code tool, whose programs call other tools out of the model's sight. `true` folds
+    /// rounds of a trace that never used it into programs; `false` unfolds programs into rounds.
     pub code_mode: Option<bool>,
+    /// The tools whose calls fold into programs. By default: a tool that is called repeatedly in a
+    /// row, and the round that feeds it. Leave out writes, sub-agents and text the model must read.
+    pub program_tools: Option<Vec<String>>,
+    /// A JavaScript file, relative to the scenario, that runs against the recorded results in place of
+    /// the widest derived program. Its length and result are then measured instead of assumed.
+    pub program_file: Option<PathBuf>,
+    /// The output tokens of a derived program, from 1 to 100,000. The default is 700.
+    pub program_tokens: Option<Whole<1, 100_000>>,
+    /// The tokens of a derived program's result, from 1 to 100,000. The default is 300.
+    pub program_result_tokens: Option<Whole<1, 100_000>>,
+    /// How much smaller those two sizes are in the best case, and larger in the worst, from 0 to 1.
+    /// The default is 0.2.
+    pub program_size_spread: Option<Share>,
+    /// The chance that a derived program fails and is written again, from 0 to 1. The default is 0.5.
+    pub program_failure_rate: Option<Share>,
+    /// The most programs that fail in a row, which is the worst case, from 0 to 10. The default is 3.
+    pub program_max_failures: Option<Whole<0, 10>>,
+    /// Let only programs call the folded tools. If not, their definitions are sent too, and the model
+    /// reads what feeds a program before writing it. By default only the best case hides them.
+    pub program_hides_tools: Option<bool>,
+    /// The longest answer after a program in the best case, in tokens, from 1 to 100,000. Other cases
+    /// keep the recorded answer. The default is 250.
+    pub program_best_answer_tokens: Option<Whole<1, 100_000>>,
+    /// "expected" (the default) gives expected values and a range. "best" or "worst" runs that case alone.
+    pub program_case: ProgramCase,
+    /// Resample the widest run of calls of one tool to this many items, from 1 to 10,000, with the
+    /// results that list them. The recorded items repeat in order.
+    pub fan_out: Option<Whole<1, 10_000>>,
+    /// Repeat or drop each line of the answer that names one item, with that item. The default is true.
+    pub fan_out_scales_answer: Option<bool>,
     /// Offer the memory tool. `false` takes its definition, prompt and rounds out of the trace.
     pub memory: Option<bool>,
     /// Tools that count as memory, besides `MEMORY` and Anthropic's memory tool.
@@ -53,6 +87,15 @@ pub(crate) struct AgentConfig {
     pub parallel_tools: Option<bool>,
     /// Ask for streamed replies.
     pub stream: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ProgramCase {
+    #[default]
+    Expected,
+    Best,
+    Worst,
 }
 
 /// A tool's entry in the agent's registry. With a definition, it can add a tool that no trace has.

@@ -138,15 +138,18 @@ impl Library {
                 )));
             }
         }
-        Ok(Variant {
+        let variant = Variant {
             name: name.to_owned(),
             description: variant.description.clone(),
             traces,
             lenders: self.traces(variant.results_from.as_ref().unwrap_or(&file.results_from))?,
             config: read_config(&settings).map_err(Failure::Input)?,
             published: variant.published.clone(),
+            program: None,
+            folder: if let Home::Folder(folder) = &self.home { folder.clone() } else { PathBuf::new() },
             settings,
-        })
+        };
+        variant.with_program()
     }
 
     fn traces(&mut self, paths: &[impl AsRef<Path>]) -> Result<Vec<Arc<Trace>>, Failure> {

@@ -1,5 +1,6 @@
 //! Scenarios: which traces to run, under which variants.
 
+mod bounded;
 mod config;
 mod file;
 mod input;
@@ -7,12 +8,14 @@ mod keys;
 mod overrides;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use toolfare_fixtures::{Skipped, Trace};
+use toolfare_fixtures::{Skipped, Trace, read_text};
+use toolfare_wire::Text;
 
-pub(crate) use config::{Access, AgentConfig, Config, ToolConfig};
+pub(crate) use config::{Access, AgentConfig, Config, ProgramCase, ToolConfig};
 pub(crate) use file::{PublishedRow, TokenScope};
 pub(crate) use overrides::Override;
 
@@ -41,6 +44,10 @@ pub(crate) struct Variant {
     pub lenders: Vec<Arc<Trace>>,
     pub config: Config,
     pub published: Vec<PublishedRow>,
+    /// The text of `agent.program_file`.
+    pub program: Option<Text>,
+    /// Where the scenario's own paths start.
+    folder: PathBuf,
     /// What `config` was read from.
     settings: toml::Table,
 }
@@ -101,7 +108,14 @@ impl Variant {
             let given: Vec<String> = overrides.iter().map(Override::to_string).collect();
             Failure::Input(format!("cannot set {}: {problem}", given.join(" ")))
         })?;
-        Ok(changed)
+        changed.with_program()
+    }
+
+    fn with_program(self) -> Result<Self, Failure> {
+        let read = |file| read_text(&self.folder.join(file)).map(|code| code.replace("\r\n", "\n").into());
+        let program = self.config.agent.program_file.as_ref().map(read).transpose();
+        let program = program.map_err(|error| Failure::Input(format!("agent.program_file: {error}")))?;
+        Ok(Self { program, ..self })
     }
 
     /// Whether any trip of any trace offers this tool.

@@ -1,21 +1,17 @@
 //! The same conversation without its memory tool.
 
-use toolfare_fixtures::Trace;
-
-use super::{Notes, edit};
+use super::{Draft, Skip, edit};
 use crate::agent::{MemoryTools, set_tools};
-use crate::scenario::AgentConfig;
 
-const KEY: &str = "agent.memory";
+pub(super) const KEY: &str = "agent.memory";
 
-pub(super) fn apply(trace: &mut Trace, config: &AgentConfig, notes: &mut Notes) {
-    if config.memory == Some(false) {
-        remove(trace, &MemoryTools::of(trace, config), notes);
+pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
+    if draft.config.memory != Some(false) {
+        return Ok(());
     }
-}
-
-fn remove(trace: &mut Trace, tools: &MemoryTools, notes: &mut Notes) {
-    let before = trace.clone();
+    draft.needs_content()?;
+    let (before, trace) = (draft.trace.clone(), &mut draft.trace);
+    let tools = MemoryTools::of(trace, draft.config);
     trace.agent.memory = false;
     edit::remove_calls(trace, |name| tools.contains(name));
     for trip in &mut trace.trips {
@@ -23,10 +19,7 @@ fn remove(trace: &mut Trace, tools: &MemoryTools, notes: &mut Notes) {
         set_tools(&mut trip.prompt, others);
     }
     if *trace != before {
-        notes.assume(
-            trace,
-            KEY,
-            "Without memory the model makes the same other calls and gives the same answer.",
-        );
+        draft.assume(KEY, "Without memory the model makes the same other calls and gives the same answer.");
     }
+    Ok(())
 }

@@ -32,6 +32,7 @@ pub fn page(result: &RunResult) -> Page {
     blocks.extend(
         [
             section("Variants", overview::variants(result)),
+            section(crate::Range::TITLE, vec![Block::Terms(crate::Range::notes(result))]),
             section("Where the input tokens go", overview::sources(result)),
             section("Unfinished conversations", vec![Block::Terms(notes::unfinished(result))]),
             section("Tool budget", overview::budgets(result)),

@@ -1,0 +1,156 @@
+//! Finds the runs of rounds that one program could replace.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use toolfare_fixtures::{Trace, Trip};
+use toolfare_wire::{CallKind, Text, ToolCall, ToolChoice, ToolKind, ToolResult};
+
+use crate::agent::MemoryTools;
+use crate::scenario::Access;
+use crate::what_if::words::{keep_distinctive, mentions, values_in};
+use crate::what_if::{Draft, edit};
+
+/// Rounds that follow one another. Only the last may hold calls that do not fold.
+pub(super) struct Stretch {
+    pub trips: Range<usize>,
+    /// How many of the rounds come before the first repeated call. They feed it.
+    pub feeding_trips: usize,
+    pub calls: Vec<(ToolCall, ToolResult)>,
+    /// The calls of the last round that the model still makes itself.
+    pub kept: Vec<edit::Exchange>,
+}
+
+/// The calls of one trip that a program could make, and all the others.
+#[derive(Default)]
+struct Round {
+    callable: Vec<(ToolCall, ToolResult)>,
+    others: Vec<edit::Exchange>,
+}
+
+impl Round {
+    fn calls_of<'a>(&'a self, tool: &'a Text) -> impl Iterator<Item = &'a (ToolCall, ToolResult)> {
+        self.callable.iter().filter(move |(call, _)| call.name == *tool)
+    }
+}
+
+pub(super) fn find(draft: &Draft) -> Vec<Stretch> {
+    let (trace, memory) = (&draft.trace, MemoryTools::of(&draft.trace, draft.config));
+    let rounds: Vec<Round> = (0..trace.trips.len()).map(|index| round(draft, &memory, index)).collect();
+    let repeated: Vec<HashSet<Text>> =
+        (0..rounds.len()).map(|index| repeated(draft, &rounds, index)).collect();
+    let mut feeds = vec![false; rounds.len()];
+    for index in (1..rounds.len()).rev().filter(|&index| edit::continues(trace, index)) {
+        let fed = rounds[index]
+            .callable
+            .iter()
+            .filter(|(call, _)| feeds[index] || repeated[index].contains(&call.name));
+        feeds[index - 1] =
+            repeated[index - 1].is_empty() && is_feeding(&rounds[index - 1], fed.map(|(call, _)| call));
+    }
+    let mut stretches: Vec<Stretch> = Vec::new();
+    for (index, Round { callable, mut others }) in rounds.into_iter().enumerate() {
+        let (calls, unfolded): (Vec<_>, Vec<_>) = callable.into_iter().partition(|(call, _)| {
+            let by_default = || feeds[index] || repeated[index].contains(&call.name);
+            draft
+                .config
+                .program_tools
+                .as_ref()
+                .map_or_else(by_default, |listed| listed.iter().any(|tool| call.name == **tool))
+                || access(draft, &call.name) == Access::Code
+        });
+        others.extend(unfolded.into_iter().map(|(call, result)| (call, Some(result))));
+        if !calls.is_empty() {
+            let may_be_read =
+                feeds[index] && calls.iter().all(|(call, _)| access(draft, &call.name) != Access::Code);
+            extend(
+                &mut stretches,
+                trace,
+                Stretch { trips: index..index + 1, feeding_trips: may_be_read.into(), calls, kept: others },
+            );
+        }
+    }
+    // Rounds that fed no program are the program.
+    for stretch in stretches.iter_mut().filter(|stretch| stretch.feeding_trips == stretch.trips.len()) {
+        stretch.feeding_trips = 0;
+    }
+    stretches
+}
+
+fn extend(stretches: &mut Vec<Stretch>, trace: &Trace, next: Stretch) {
+    match stretches.last_mut() {
+        Some(last)
+            if last.trips.end == next.trips.start
+                && last.kept.is_empty()
+                && edit::continues(trace, next.trips.start) =>
+        {
+            if last.feeding_trips == last.trips.len() {
+                last.feeding_trips += next.feeding_trips;
+            }
+            last.calls.extend(next.calls);
+            (last.trips.end, last.kept) = (next.trips.end, next.kept);
+        }
+        _ => stretches.push(next),
+    }
+}
+
+fn access(draft: &Draft, tool: &str) -> Access {
+    draft.variant.config.tools.get(tool).map(|entry| entry.code_mode_access).unwrap_or_default()
+}
+
+fn round(draft: &Draft, memory: &MemoryTools, index: usize) -> Round {
+    let trip = &draft.trace.trips[index];
+    // A trip of another thread straight after the calls is a sub-agent at work.
+    let is_read_next = draft.trace.trips.get(index + 1).is_some_and(|next| next.thread == trip.thread);
+    let is_forced = matches!(trip.prompt.settings.tool_choice, ToolChoice::Tool(_));
+    if trip.thread != Trip::MAIN_THREAD || !edit::is_plain_round(trip) || !is_read_next || is_forced {
+        return Round::default();
+    }
+    let is_callable = |call: &ToolCall| {
+        call.kind != CallKind::Custom
+            && call.caller.is_none()
+            && !memory.contains(&call.name)
+            && access(draft, &call.name) != Access::Direct
+            && trip.prompt.tools.iter().any(|tool| tool.name == call.name && tool.kind == ToolKind::Function)
+    };
+    let mut round = Round::default();
+    for exchange in edit::round_of(trip) {
+        match exchange {
+            (call, Some(result)) if is_callable(&call) && result.attachments.is_empty() => {
+                round.callable.push((call, result))
+            }
+            other => round.others.push(other),
+        }
+    }
+    round
+}
+
+/// The tools that this round calls twice, or that the round before or after calls too. Trying again
+/// after an error is no repetition.
+fn repeated(draft: &Draft, rounds: &[Round], index: usize) -> HashSet<Text> {
+    let goes_on = |later: usize, tool: &Text| {
+        edit::continues(&draft.trace, later)
+            && rounds[later - 1].calls_of(tool).any(|(_, result)| !result.is_error)
+            && rounds[later].calls_of(tool).next().is_some()
+    };
+    let mut tools: HashSet<Text> = rounds[index].callable.iter().map(|(call, _)| call.name.clone()).collect();
+    tools.retain(|tool| {
+        rounds[index].calls_of(tool).nth(1).is_some()
+            || draft.fanned.as_ref() == Some(tool)
+            || goes_on(index, tool)
+            || goes_on(index + 1, tool)
+    });
+    tools
+}
+
+/// Whether one result of `round` holds an argument of each call that has any.
+fn is_feeding<'a>(round: &Round, calls: impl Iterator<Item = &'a ToolCall>) -> bool {
+    let arguments: HashSet<&Text> = calls.map(|call| &call.arguments).collect();
+    let mut wanted: Vec<_> = arguments.into_iter().map(|arguments| values_in(arguments)).collect();
+    keep_distinctive(&mut wanted);
+    wanted.retain(|values| !values.is_empty());
+    let holds_all = |text: &str| wanted.iter().all(|values| values.iter().any(|value| mentions(text, value)));
+    round.others.is_empty()
+        && !wanted.is_empty()
+        && round.callable.iter().any(|(_, result)| holds_all(&result.content))
+}
