@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use toolfare_fixtures::{Trace, Trip};
-use toolfare_wire::{Role, Text, ToolChoice};
+use toolfare_wire::{Role, Text};
 
 /// The user turn of each trip, counted from 1 in each thread.
 pub(crate) fn user_turns(trace: &Trace) -> Vec<u32> {
@@ -20,18 +20,15 @@ pub(crate) fn user_turns(trace: &Trace) -> Vec<u32> {
 }
 
 fn opens_turn(before: &Trip, trip: &Trip, usage_only: bool) -> bool {
-    let made_calls = before.reply.calls().next().is_some();
     if before.reply.error.is_some() && (trip.restart || usage_only) {
         return false;
     }
     if usage_only {
-        return !made_calls;
+        return before.reply.calls().next().is_none();
     }
     let last_spoken = trip.messages.iter().rfind(|message| message.role != Role::System);
-    let Some(said) = last_spoken.filter(|message| message.role == Role::User) else { return false };
-    // Clients also put a user message after tool results, to pass on an image or a reminder. But where
-    // the model had to call a tool, it answers through one, and plain text after that is a new question.
-    let answers_by_tool =
-        matches!(before.prompt.settings.tool_choice, ToolChoice::Required | ToolChoice::Tool(_));
-    !made_calls || (answers_by_tool && said.parts.iter().all(|part| part.as_text().is_some()))
+    // Clients also put a user message after tool results, to pass on an image or a reminder. Only a tool
+    // that carries the answer, such as `final_result` or `final_answer`, ends a turn with a call.
+    let answered = before.reply.calls().all(|call| call.name.to_lowercase().starts_with("final_"));
+    answered && last_spoken.is_some_and(|message| message.role == Role::User)
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{Folder, mean};
-use crate::traces::{answer, asked, finds, rounds, trace};
+use crate::traces::{answer, asked, finds, round, rounds, trace};
 
 /// Outcome, requests sent and tools executed.
 type Cell = (&'static str, u32, u32);
@@ -65,6 +65,16 @@ fn each_user_turn_has_a_budget_of_its_own() {
     let two_turns = trace(&["find"], vec![finds(2), answer(), asked(finds(2)), answer()]);
     assert_cell(&two_turns, "raise", 3, (DONE, 4, 4));
     assert_cell(&two_turns, "raise", 2, (OUT, 1, 2));
+}
+
+#[test]
+fn a_user_message_after_results_opens_a_turn_only_if_they_carried_the_answer() {
+    let after = |tool| {
+        let first = round(&[(tool, json!({}), json!("ok"))]);
+        trace(&["find", "final_result"], vec![first, asked(finds(1)), answer()])
+    };
+    assert_cell(&after("find"), "raise", 2, (OUT, 2, 2));
+    assert_cell(&after("final_result"), "raise", 2, (DONE, 3, 2));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod agent;
 mod budget;
 mod count;
+mod docs;
 mod import;
 mod inspect;
 mod run;

@@ -1,0 +1,75 @@
+//! Runs the commands that the manual shows.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::Folder;
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The `toolfare` lines of a page's `sh` blocks. A block marked `sh ci` needs more than Rust, so a CI step runs it.
+fn commands(page: &str) -> Vec<Vec<String>> {
+    let page = page.replace("\\\n", " ");
+    let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix("sh\n"));
+    let arguments = |line: &str| {
+        let line = line.strip_prefix("toolfare ").or(line.strip_prefix("cargo run --release -- "))?;
+        shlex::split(line)
+    };
+    blocks.flat_map(str::lines).filter_map(arguments).collect()
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let (name, kind) = (entry.file_name(), entry.file_type().unwrap());
+        if kind.is_file() {
+            fs::copy(entry.path(), to.join(name)).unwrap();
+        } else if kind.is_dir() && !name.to_string_lossy().starts_with('.') {
+            copy_folder(&entry.path(), &to.join(name));
+        }
+    }
+}
+
+#[test]
+fn every_command_in_the_manual_succeeds() {
+    let root = root();
+    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages: Vec<PathBuf> = docs.filter(|path| path.is_file()).chain([root.join("README.md")]).collect();
+    let mut ran = 0;
+    for page in pages {
+        let folder = Folder::new();
+        copy_folder(&root.join("examples"), &folder.path().join("examples"));
+        for command in commands(&fs::read_to_string(&page).unwrap()) {
+            let outcome = folder.run(&command.iter().map(String::as_str).collect::<Vec<_>>());
+            assert_eq!(outcome.code, 0, "{}: {command:?}: {}", page.display(), outcome.stderr);
+            ran += 1;
+        }
+    }
+    assert!(ran > 0);
+}
+
+/// Checks that a file of the repository holds `made`, or rewrites it when `TOOLFARE_BLESS` is set.
+fn assert_current(file: &str, made: &str) {
+    let path = root().join(file);
+    if std::env::var_os("TOOLFARE_BLESS").is_some() {
+        fs::write(&path, made).unwrap();
+    }
+    let stored = fs::read_to_string(path).unwrap();
+    assert!(stored == made, "{file} is out of date; run this test with TOOLFARE_BLESS=1");
+}
+
+#[test]
+fn the_readme_shows_the_table_and_plot_that_the_product_makes() {
+    let folder = Folder::new();
+    let printed = folder.run(&["run", "cold-chain"]).stdout;
+    let finding_and_table = printed.split("\n\n").take(2).collect::<Vec<_>>().join("\n\n");
+    let readme = fs::read_to_string(root().join("README.md")).unwrap();
+    let (before, rest) = readme.split_once("```text\n").unwrap();
+    let (_, after) = rest.split_once("```").unwrap();
+    assert_current("README.md", &format!("{before}```text\n{finding_and_table}\n```{after}"));
+
+    assert_eq!(folder.run(&["report", "toolfare-out", "--plots", "plots"]).code, 0);
+    assert_current("docs/plots/cold-chain.svg", &folder.read("plots/input-tokens-by-source.svg"));
+}
