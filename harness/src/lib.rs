@@ -7,10 +7,12 @@
 mod agent;
 #[doc(hidden)]
 pub mod bench;
+mod child;
 mod code_mode;
 mod commands;
 mod drive;
 mod failure;
+mod hosting;
 mod import;
 mod inspect;
 mod measure;

@@ -7,7 +7,7 @@ use toolfare_mock_providers::{self as mock, Answer};
 use toolfare_reports::{
     Basis, ConversationRecord, Outcome, Source, SourceKind, Tokens, TripBasis, TripRecord,
 };
-use toolfare_wire::{ApiError, Request, Role, Text, Usage};
+use toolfare_wire::{ApiError, Protocol, Request, Role, Text, Usage};
 
 use crate::agent::Script;
 use crate::drive::Sent;
@@ -15,20 +15,14 @@ use crate::sources;
 
 /// The record of one copy of a script, without the sources of its tokens.
 pub(crate) fn conversation(script: &Script, sent: &[Sent]) -> ConversationRecord {
-    let trips = sent.iter().zip(&script.steps).zip(&script.trace.trips).filter_map(|((sent, step), trip)| {
+    let trips = sent.iter().zip(&script.steps).enumerate().filter_map(|(index, (sent, step))| {
         let answer = sent.response.as_ref().ok()?;
         let mut record = TripRecord {
-            thread: trip.thread.to_string(),
-            turn: step.turn,
             calls: step.calls.clone(),
             tools_done_at: (sent.at + answer.pace.done + step.pause).as_secs_f64(),
-            ..answered_trip(sent.at, answer)
+            ..scripted_trip(script, index, sent.at, answer)
         };
         record.basis.seconds = record.basis.seconds.max(step.pause_basis);
-        if script.trace.origin == Origin::Derived {
-            let modelled = Basis::Modelled;
-            record.basis = TripBasis { input: modelled, output: modelled, cost: modelled, seconds: modelled };
-        }
         Some(record)
     });
     let rejection = sent.iter().find_map(|sent| sent.response.as_ref().err());
@@ -50,21 +44,40 @@ pub(crate) fn detailed(script: &Script, sent: &[Sent]) -> ConversationRecord {
     let mut record = ConversationRecord { task: task(&script.trace), ..conversation(script, sent) };
     let answered = (0..sent.len()).filter(|&index| sent[index].response.is_ok());
     for (trip, index) in record.trips.iter_mut().zip(answered) {
-        let billed = trip.tokens.input;
-        trip.sources = if script.trace.usage_only {
-            vec![Source { kind: SourceKind::Unknown, name: String::new(), tokens: billed }]
-        } else {
-            // The scenario may bill another model than the request names.
-            let request =
-                Request { model: trip.model.as_str().into(), ..script.steps[index].request.clone() };
-            sources::split(script.trace.trips[index].prompt.protocol, &request, billed, &script.memory_tools)
-        };
+        let protocol = script.trace.trips[index].prompt.protocol;
+        trip.sources = sources_of(script, protocol, &script.steps[index].request, trip);
     }
     record
 }
 
+/// Trip `index` of a script, without its calls.
+pub(crate) fn scripted_trip(script: &Script, index: usize, at: Duration, answer: &Answer) -> TripRecord {
+    let (thread, turn) = (script.trace.trips[index].thread.to_string(), script.steps[index].turn);
+    let mut record = TripRecord { thread, turn, ..answered_trip(at, answer) };
+    if script.trace.origin == Origin::Derived {
+        let modelled = Basis::Modelled;
+        record.basis = TripBasis { input: modelled, output: modelled, cost: modelled, seconds: modelled };
+    }
+    record
+}
+
+/// Where the input tokens of `trip` come from, given the request that was sent for it.
+pub(crate) fn sources_of(
+    script: &Script,
+    protocol: Protocol,
+    sent: &Request,
+    trip: &TripRecord,
+) -> Vec<Source> {
+    if script.trace.usage_only {
+        return vec![Source { kind: SourceKind::Unknown, name: String::new(), tokens: trip.tokens.input }];
+    }
+    // The scenario may bill another model than the request names.
+    let request = Request { model: trip.model.as_str().into(), ..sent.clone() };
+    sources::split(protocol, &request, trip.tokens.input, &script.memory_tools)
+}
+
 /// A digest of what the user said. The prompts of other threads are the agent's own doing.
-fn task(trace: &Trace) -> Option<String> {
+pub(crate) fn task(trace: &Trace) -> Option<String> {
     let main = trace.trips.iter().filter(|trip| trip.thread == Trip::MAIN_THREAD);
     let from_user = main.flat_map(|trip| &trip.messages).filter(|message| message.role == Role::User);
     let said: Vec<&str> = from_user

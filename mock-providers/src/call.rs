@@ -1,5 +1,7 @@
 //! What goes into the provider and what comes out.
 
+use std::fmt;
+use std::str::FromStr;
 use std::time::Duration;
 
 use toolfare_wire::{Protocol, Reply, Request, Text, Usage};
@@ -24,6 +26,32 @@ pub struct Place {
     pub trip: usize,
     /// Tells copies apart, and chooses their random stream.
     pub conversation: u64,
+}
+
+impl Place {
+    /// The request header that carries a place, written `TRACE/TRIP/CONVERSATION`.
+    pub const HEADER: &str = "toolfare-place";
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.trace, self.trip, self.conversation)
+    }
+}
+
+impl FromStr for Place {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let (trace, rest) = text.split_once('/')?;
+            let (trip, conversation) = rest.split_once('/')?;
+            let (trace, trip) = (trace.parse().ok()?, trip.parse().ok()?);
+            Some(Self { trace, trip, conversation: conversation.parse().ok()? })
+        };
+        parse()
+            .ok_or_else(|| format!("{} must be three whole numbers: TRACE/TRIP/CONVERSATION.", Self::HEADER))
+    }
 }
 
 /// What a figure rests on, firmest first.

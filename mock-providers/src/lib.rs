@@ -3,7 +3,11 @@
 //! A [`Provider`] does no I/O. Told the time and a [`Call`], it gives an [`Answer`] (a reply, its
 //! [`Bill`] and its [`Pace`]) or a [`Rejection`]. [`ProviderConfig`] sets its rules, [`PriceList`]
 //! prices usage that came from elsewhere, and [`tokens`] estimates what a request is billed.
+//!
+//! A [`Server`] puts a provider on a socket and tells an [`Observer`] what it serves. `Replay` mounts
+//! one on a wiremock server, for Rust tests.
 
+mod api;
 mod assumptions;
 mod billing;
 mod cache;
@@ -21,13 +25,17 @@ mod prices;
 mod provider;
 mod quota;
 mod rejection;
+#[cfg(feature = "wiremock")]
+mod replay;
 mod script;
+mod server;
 mod slots;
 pub mod tokens;
 mod unchanged;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use api::{Observer, TOOL_RESULTS_PATH};
 pub use cache::{Block, CacheMode, PrefixBreak, prefix_break};
 pub use call::{Answer, Basis, Bill, Call, Pace, Place};
 pub use config::{ConfigError, ProviderConfig, TimeSpan};
@@ -37,6 +45,9 @@ pub use prices::{ModelPrices, ModelRef, PriceList, Tariff};
 pub use provider::Provider;
 pub use quota::{BucketState, Limit, QuotaConfig, QuotaRules, Tier};
 pub use rejection::{Cause, Rejection};
+#[cfg(feature = "wiremock")]
+pub use replay::Replay;
+pub use server::Server;
 
 /// A panic while serving one request must not fail all the others.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

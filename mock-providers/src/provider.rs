@@ -8,6 +8,7 @@ use toolfare_fixtures::Trace;
 use toolfare_wire::{Reply, Text, Usage};
 
 use crate::billing::{CachePolicy, Count, Sent};
+use crate::digest::digest;
 use crate::draws::Draws;
 use crate::generated::Generated;
 use crate::latency::{Pacer, Timed};
@@ -24,13 +25,13 @@ pub struct Provider {
     pub(crate) config: ProviderConfig,
     pub(crate) scripts: Vec<Script>,
     pub(crate) models: Models,
-    pub(crate) pacer: Pacer,
+    pub(crate) pacer: Arc<Pacer>,
     pub(crate) generated: Generated,
     pub(crate) pressure: Pressure,
     /// `config.model`, as requests name models.
     model: Option<Text>,
     seed: u64,
-    paced: bool,
+    pub(crate) paced: bool,
     /// Built for the first call that names no place.
     locator: OnceLock<Locator>,
     /// Stands in for the conversation of calls that name none.
@@ -60,7 +61,7 @@ impl Provider {
             .collect();
         Ok(Self {
             config: config.clone(),
-            pacer: Pacer::new(config.latency.as_ref(), || timed_trips(&scripts))?,
+            pacer: Pacer::new(config.latency.as_ref(), || timed_trips(&scripts))?.into(),
             generated: Generated::new(config.reply_tokens)?,
             pressure: Pressure::new(config)?,
             scripts,
@@ -77,6 +78,13 @@ impl Provider {
     /// a request writes to the cache is then there for the very next one.
     pub fn unpaced(self) -> Self {
         Self { paced: false, ..self }
+    }
+
+    /// A provider of one of these traces, with an empty cache and a full quota. It keeps this one's pace.
+    pub fn alone(&self, trace: usize) -> Result<Self, ConfigError> {
+        let config = ProviderConfig { latency: None, ..self.config.clone() };
+        let alone = Self::new(vec![self.scripts[trace].trace.clone()], &config, self.seed)?;
+        Ok(Self { config: self.config.clone(), pacer: self.pacer.clone(), paced: self.paced, ..alone })
     }
 
     pub fn prices(&self) -> &PriceList {
@@ -115,9 +123,13 @@ impl Provider {
     /// Whether a client that names no place can be given this trip. It cannot where an equal request
     /// has another reply: an error that a retry got past, or a second sample of the same prompt.
     pub fn is_reachable(&self, trace: usize, trip: usize) -> bool {
-        let cue = self.scripts.get(trace).and_then(|script| script.cues.get(trip));
-        let found = cue.and_then(|cue| self.locator().locate(&cue.exchange.request).ok());
-        found.is_some_and(|place| (place.trace, place.trip) == (trace, trip))
+        self.stand_in(trace, trip).is_some_and(|place| (place.trace, place.trip) == (trace, trip))
+    }
+
+    /// The trip that such a client is given for this trip's request: itself, if it is reachable.
+    pub fn stand_in(&self, trace: usize, trip: usize) -> Option<Place> {
+        let cue = self.scripts.get(trace)?.cues.get(trip)?;
+        self.locator().locate(&cue.exchange.request).ok()
     }
 
     fn locator(&self) -> &Locator {
@@ -204,9 +216,13 @@ impl Provider {
     }
 
     fn draws(&self, call: &Call<'_>, place: Option<Place>) -> Draws {
-        let conversation = match call.place {
-            Some(place) => place.conversation,
-            None => self.strangers.fetch_add(1, Ordering::Relaxed),
+        let conversation = match (call.place, place) {
+            (Some(place), _) => place.conversation,
+            // Counted by trip, so that the order in which conversations interleave changes no draw.
+            (None, Some(Place { trace, trip, .. })) => {
+                digest((trace, self.scripts[trace].cues[trip].strangers.fetch_add(1, Ordering::Relaxed)))
+            }
+            (None, None) => self.strangers.fetch_add(1, Ordering::Relaxed),
         };
         let trip = call.place.or(place).map_or(0, |place| place.trip);
         Draws { seed: self.seed, conversation, trip, attempt: call.attempt }

@@ -1,6 +1,7 @@
 //! The trips of every trace, ready to be played in any order.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use toolfare_fixtures::{BilledAs, Trace, Trip};
@@ -27,6 +28,8 @@ pub(crate) struct Cue {
     pub anchor: Anchor,
     /// The model billed for the request as the trace has it.
     pub model: Arc<Model>,
+    /// How many calls that named no place were given this trip.
+    pub strangers: AtomicU64,
     /// The first request seen here, by digest. Under load, all the others are the same.
     first: OnceLock<(u64, Arc<Count>)>,
 }
@@ -118,7 +121,7 @@ impl Cue {
         });
         let anchor = Anchor::new(recorded, recorded_model, trip.usage);
         let model = billed_model(trip, &anchor, model.unwrap_or(&trip.prompt.model), models);
-        Self { exchange, anchor, model, first: OnceLock::new() }
+        Self { exchange, anchor, model, strangers: AtomicU64::new(0), first: OnceLock::new() }
     }
 }
 

@@ -5,6 +5,7 @@
 //! the only source of what [`terminal`] and [`html`] show.
 
 mod budget;
+mod clients;
 mod distribution;
 mod finding;
 pub mod format;
@@ -21,6 +22,7 @@ mod table;
 pub mod terminal;
 mod variant;
 
+pub use clients::{Requests, Stray, WallClock};
 pub use distribution::{Distribution, Unit};
 pub use html::RenderError;
 pub use metric::{Metric, PerConversation};

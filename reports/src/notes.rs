@@ -16,7 +16,7 @@ const MOST: usize = 5;
 pub(crate) type Notes = Vec<(String, String)>;
 
 /// Asks each variant for its remarks, keeping the first few.
-fn by_variant(result: &RunResult, remarks: impl Fn(&VariantResult) -> Vec<String>) -> Notes {
+pub(crate) fn by_variant(result: &RunResult, remarks: impl Fn(&VariantResult) -> Vec<String>) -> Notes {
     let mut notes = Notes::new();
     for variant in &result.variants {
         let mut texts = remarks(variant);

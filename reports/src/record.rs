@@ -53,6 +53,9 @@ pub struct ConversationRecord {
     /// Direct calls and calls inside programs alike.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refusals: Vec<Refusal>,
+    /// Only for a conversation of the user's own command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wall_clock: Option<crate::WallClock>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

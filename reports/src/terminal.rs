@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use unicode_width::UnicodeWidthStr;
 
 use crate::format::{self, number};
-use crate::notes;
 use crate::{Basis, Metric, Outcome, Published, RunResult, Table, VariantResult};
+use crate::{clients, notes};
 
 const COLUMNS: usize = 100;
 const NAME_COLUMNS: usize = 28;
@@ -19,6 +19,8 @@ pub fn render(result: &RunResult) -> String {
         table(result),
         paragraph(&format!("{} {}", notes::unpriced(result), result.caveat())),
         section(crate::Range::TITLE, &crate::Range::notes(result)),
+        section("The command, by the wall clock", &clients::wall_clock(result)),
+        section("Requests not answered", &clients::unanswered(result)),
         section("Unfinished", &notes::unfinished(result)),
         section("Tool budget", &notes::budgets(result)),
         section("Programs", &notes::programs(result)),

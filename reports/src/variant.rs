@@ -27,6 +27,9 @@ pub struct VariantResult {
     #[serde(default)]
     pub refusals: Vec<Refusal>,
     pub wasted: Wasted,
+    /// Only where the mock served a client over HTTP.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requests: Option<crate::Requests>,
     #[serde(default)]
     pub assumptions: Vec<Assumption>,
     #[serde(default)]

@@ -26,6 +26,7 @@ pub(crate) use script::{MemoryTools, Script, Step};
 pub(crate) use staging::{Fate, Staging, StandIn};
 pub(crate) use stored::borrow_results;
 use toolbox::Toolbox;
+pub(crate) use toolbox::refusal_reason;
 pub(crate) use turns::user_turns;
 
 use crate::failure::Failure;

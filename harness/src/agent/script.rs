@@ -13,7 +13,7 @@ use crate::scenario::AgentConfig;
 
 /// A trace once the agent has played it. Replies are fixed, so this is worked out once and sent by
 /// any number of copies.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Script {
     /// With the tools that were offered and every result, and ending where the agent stopped.
     pub trace: Arc<Trace>,
@@ -30,7 +30,7 @@ pub(crate) struct Script {
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub request: Request,
     /// The user turn of its thread, from 1.

@@ -175,28 +175,27 @@ impl<'a> Toolbox<'a> {
         Err("it is listed in agent.hook_vetoes".to_owned())
     }
 
-    /// A refusal is a result of the form `{"status": "refused", "reason": …}`.
     fn count_refusal(&mut self, tool: &str, result: &str) -> bool {
-        #[derive(Deserialize)]
-        struct Verdict {
-            status: String,
-            reason: Option<Value>,
-        }
-        let verdict =
-            result.trim_start().starts_with('{').then(|| serde_json::from_str::<Verdict>(result).ok());
-        let Some(verdict) =
-            verdict.flatten().filter(|verdict| verdict.status.eq_ignore_ascii_case("refused"))
-        else {
-            return false;
-        };
-        let reason = match verdict.reason {
-            Some(Value::String(reason)) => reason,
-            Some(other) => other.to_string(),
-            None => "no reason given".to_owned(),
-        };
+        let Some(reason) = refusal_reason(result) else { return false };
         *self.refusals.entry((tool.to_owned(), reason)).or_default() += 1;
         true
     }
+}
+
+/// A refusal is a result of the form `{"status": "refused", "reason": …}`.
+pub(crate) fn refusal_reason(result: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Verdict {
+        status: String,
+        reason: Option<Value>,
+    }
+    let verdict =
+        result.trim_start().starts_with('{').then(|| serde_json::from_str::<Verdict>(result).ok())??;
+    verdict.status.eq_ignore_ascii_case("refused").then(|| match verdict.reason {
+        Some(Value::String(reason)) => reason,
+        Some(other) => other.to_string(),
+        None => "no reason given".to_owned(),
+    })
 }
 
 struct ProgramHost<'a, 'b> {

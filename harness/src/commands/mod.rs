@@ -5,6 +5,7 @@ mod import;
 mod inspect;
 mod report;
 mod run;
+mod serve;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -26,6 +27,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Serve(serve::Serve),
     Count(count::Count),
     Inspect(inspect::Inspect),
     Import(import::Import),
@@ -35,6 +37,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.execute(),
+        Command::Serve(command) => command.execute(),
         Command::Count(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Import(command) => command.execute(),

@@ -14,6 +14,7 @@ use toolfare_wire::{Finish, Part, Reply, Request, Role, Text};
 
 use self::outline::{Outline, last_turn};
 use self::turn::OPENING;
+pub(crate) use self::turn::{arguments_key, value_key};
 use crate::Place;
 use crate::digest::{DigestMap, digest};
 use crate::script::Script;

@@ -39,25 +39,25 @@ fn ids(parts: &[Part]) -> Option<u64> {
 
 /// The calls in any order or, if there are none, the text without its spacing.
 fn meaning(parts: &[Part]) -> u64 {
-    let called = calls(parts).map(|call| digest((&call.name, arguments(&call.arguments))));
+    let called = calls(parts).map(|call| digest((&call.name, arguments_key(&call.arguments))));
     called.reduce(u64::wrapping_add).unwrap_or_else(|| {
         let pieces = parts.iter().filter_map(Part::as_text).flat_map(|text| text.split_whitespace());
         digest(pieces.collect::<String>())
     })
 }
 
-fn arguments(text: &str) -> u64 {
+pub(crate) fn arguments_key(text: &str) -> u64 {
     let text = if text.trim().is_empty() { "{}" } else { text };
-    serde_json::from_str(text).map_or_else(|_| digest(text), |value| canonical(&value))
+    serde_json::from_str(text).map_or_else(|_| digest(text), |value| value_key(&value))
 }
 
 /// The same whatever the key order, and for `1` and `1.0`.
-fn canonical(value: &Value) -> u64 {
+pub(crate) fn value_key(value: &Value) -> u64 {
     match value {
         Value::Object(members) => {
-            members.iter().map(|(key, value)| digest((key, canonical(value)))).fold(1, u64::wrapping_add)
+            members.iter().map(|(key, value)| digest((key, value_key(value)))).fold(1, u64::wrapping_add)
         }
-        Value::Array(items) => items.iter().fold(2, |key, item| digest((key, canonical(item)))),
+        Value::Array(items) => items.iter().fold(2, |key, item| digest((key, value_key(item)))),
         Value::Number(number) => digest(number.as_f64().map(f64::to_bits)),
         other => digest(other.to_string()),
     }

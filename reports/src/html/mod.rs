@@ -9,7 +9,7 @@ mod stacks;
 
 pub use page::{Block, Page};
 
-use crate::{RunResult, notes};
+use crate::{RunResult, clients, notes};
 
 /// A page or a plot could not be drawn.
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +33,8 @@ pub fn page(result: &RunResult) -> Page {
         [
             section("Variants", overview::variants(result)),
             section(crate::Range::TITLE, vec![Block::Terms(crate::Range::notes(result))]),
+            section("The command, by the wall clock", vec![Block::Terms(clients::wall_clock(result))]),
+            section("Requests not answered", vec![Block::Terms(clients::unanswered(result))]),
             section("Where the input tokens go", overview::sources(result)),
             section("Unfinished conversations", vec![Block::Terms(notes::unfinished(result))]),
             section("Tool budget", overview::budgets(result)),

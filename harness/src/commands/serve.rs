@@ -1,0 +1,51 @@
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+
+use clap::Args;
+
+use super::ScenarioArgs;
+use crate::failure::Failure;
+use crate::hosting;
+use crate::output::OutputArgs;
+use crate::scenario::Scenario;
+
+/// Serve the mock providers over HTTP, until Ctrl-C writes the result
+#[derive(Args)]
+#[command(
+    mut_arg("inputs", |inputs| inputs.help(
+        "A scenario or a bundled workload, or any traces, recordings and folders of them; with none, \
+         every request gets generated text"
+    )),
+    after_help = "Examples:\n  toolfare serve cassette.yaml --listen 127.0.0.1:8080\n  \
+                  toolfare serve --set provider.latency=none --set provider.reply_tokens=20"
+)]
+pub(super) struct Serve {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// HOST:PORT, or a port on loopback; port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = socket_address)]
+    listen: SocketAddr,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl Serve {
+    pub(super) fn execute(self) -> Result<(), Failure> {
+        let scenario = match self.scenario.inputs.is_empty() {
+            true => self.scenario.adjust(Scenario::of_traces("generated text".into(), Vec::new()))?,
+            false => self.scenario.read()?,
+        };
+        if !self.scenario.inputs.is_empty() && scenario.variants.iter().all(|it| it.traces.is_empty()) {
+            crate::output::warn("the input holds no conversation, so every request gets generated text");
+        }
+        self.output.prepare()?;
+        self.output.deliver(&hosting::serve(&scenario, self.listen)?)
+    }
+}
+
+pub(super) fn socket_address(text: &str) -> Result<SocketAddr, String> {
+    if let Ok(port) = text.strip_prefix(':').unwrap_or(text).parse() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
+    let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or_else(|| "write HOST:PORT, such as 127.0.0.1:8080".into())
+}

@@ -1,0 +1,51 @@
+//! The mock alone, until it is told to stop.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use toolfare_reports::{RunKind, RunResult};
+
+use super::ledger::{Ledger, Tally};
+use super::{Host, listen, only_variant, real_clock};
+use crate::child::Signals;
+use crate::failure::Failure;
+use crate::output;
+use crate::scenario::Scenario;
+
+pub(crate) fn serve(scenario: &Scenario, address: SocketAddr) -> Result<RunResult, Failure> {
+    let Host { provider, plans, mut result, variant } = Host::new(scenario, only_variant(scenario)?, true)?;
+    let ledger = Arc::new(Ledger::new(Tally::new(plans, variant), true));
+    allow_many_connections();
+    real_clock(async {
+        let (server, mut signals) = (listen(address)?, Signals::catch()?);
+        output::print(&format!("{}\n", server.origin()))?;
+        if !address.ip().is_loopback() {
+            output::warn("anyone who can reach this address can read the traces: the mock checks no key");
+        }
+        output::note("Serving. Ctrl-C stops and writes the result.");
+        tokio::select! {
+            never = server.serve(provider, ledger.clone()) => never,
+            () = signals.next() => Ok(()),
+        }
+    })?;
+    let (tally, requests) = ledger.close();
+    let mut variant = tally.finish();
+    variant.requests = Some(requests);
+    result.variants.push(variant);
+    Ok(RunResult { kind: RunKind::Serve, ..result })
+}
+
+/// Many systems start a process with 1,024 descriptors, and let it ask for more.
+fn allow_many_connections() {
+    // SAFETY: both calls only read or write `limit`. If they fail, the limit stays as it was.
+    #[cfg(unix)]
+    unsafe {
+        // macOS refuses more than this, whatever its hard limit says.
+        let most = if cfg!(target_vendor = "apple") { 10_240 } else { libc::RLIM_INFINITY };
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(most));
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The providers' HTTP API, without I/O: a request in, a response and its timing out.
+
+mod response;
+mod stored;
+mod tool_results;
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use flate2::read::MultiGzDecoder;
+use http::header::CONTENT_ENCODING;
+use http::{HeaderMap, Method};
+use toolfare_wire::{ApiError, CountRoute, Protocol, Refusal, Request, Route, describe_server};
+
+pub(crate) use self::response::Response;
+use self::stored::StoredResponses;
+use self::tool_results::ToolResults;
+use crate::{Answer, BucketState, Call, Place, Provider, Rejection, tokens};
+
+/// Above the limit of every provider. It holds for a compressed body once unpacked, too.
+pub(crate) const MAX_REQUEST_BYTES: usize = 64 << 20;
+/// The path that answers `{"name", "arguments"}` with that call's recorded result.
+pub const TOOL_RESULTS_PATH: &str = "/toolfare/tool";
+const ATTEMPT_HEADER: &str = "x-stainless-retry-count";
+
+/// Is told of each request just before its response starts. It runs on the server's threads.
+pub trait Observer: Send + Sync {
+    /// `call` holds the whole history, even if the client only pointed to a stored response.
+    fn served(&self, arrived: Instant, call: Call<'_>, outcome: &Result<Answer, Rejection>);
+
+    /// A request that never reached the provider: unreadable, too large, or for an unknown route.
+    fn refused(&self, error: &ApiError);
+}
+
+pub(crate) struct Incoming<'a> {
+    pub arrived: Instant,
+    pub method: &'a Method,
+    /// The path and query.
+    pub url: &'a str,
+    pub headers: &'a HeaderMap,
+    pub body: &'a [u8],
+}
+
+pub(crate) struct Api {
+    provider: Arc<Provider>,
+    observer: Arc<dyn Observer>,
+    stored: StoredResponses,
+    tool_results: ToolResults,
+    models: BTreeSet<String>,
+    /// When the provider's clock started.
+    began: Instant,
+}
+
+impl Api {
+    pub(crate) fn new(provider: Arc<Provider>, observer: Arc<dyn Observer>) -> Self {
+        let trips = provider.scripts.iter().flat_map(|script| &script.trace.trips);
+        let mut models: BTreeSet<String> = trips.map(|trip| trip.prompt.model.to_string()).collect();
+        models.extend(provider.config.model.clone());
+        models.remove("");
+        if models.is_empty() {
+            // Some clients take the first model listed.
+            models.insert("toolfare".into());
+        }
+        let (stored, tool_results) =
+            (StoredResponses::new(&provider.scripts), ToolResults::new(&provider.scripts));
+        Self { provider, observer, stored, tool_results, models, began: Instant::now() }
+    }
+
+    pub(crate) fn respond(&self, incoming: &Incoming) -> Response {
+        self.unpack_and_route(incoming).unwrap_or_else(|error| self.refuse(incoming.url, &error))
+    }
+
+    pub(crate) fn too_large(&self, url: &str) -> Response {
+        self.refuse(url, &protocol_of(url).refuse(Refusal::TooLarge))
+    }
+
+    fn refuse(&self, url: &str, error: &ApiError) -> Response {
+        self.observer.refused(error);
+        Response::error(protocol_of(url), error)
+    }
+
+    fn unpack_and_route(&self, incoming: &Incoming) -> Result<Response, ApiError> {
+        let Some(encoding) = incoming.headers.get(CONTENT_ENCODING).filter(|it| *it != "identity") else {
+            return self.route(incoming);
+        };
+        let (protocol, mut body) = (protocol_of(incoming.url), Vec::new());
+        let mut unpacked = MultiGzDecoder::new(incoming.body).take(MAX_REQUEST_BYTES as u64 + 1);
+        if !encoding.as_bytes().eq_ignore_ascii_case(b"gzip") || unpacked.read_to_end(&mut body).is_err() {
+            return Err(bad_request(protocol, "A body must be plain or valid gzip."));
+        }
+        if body.len() > MAX_REQUEST_BYTES {
+            return Err(protocol.refuse(Refusal::TooLarge));
+        }
+        self.route(&Incoming { body: &body, ..*incoming })
+    }
+
+    fn route(&self, incoming: &Incoming) -> Result<Response, ApiError> {
+        let Incoming { method, url, body, .. } = *incoming;
+        // The query may hold a key, so no message repeats it.
+        let path = url.split('?').next().unwrap_or_default();
+        if method == Method::POST {
+            if let Some(route) = Route::of(url) {
+                return self.generate(&route, incoming);
+            }
+            if let Some(route) = CountRoute::of(url) {
+                return self.count(&route, body);
+            }
+            if path == TOOL_RESULTS_PATH {
+                return self.tool_results.respond(body);
+            }
+        }
+        if matches!(path, "/" | "/health") {
+            return Ok(Response::json(br#"{"status":"ok"}"#.to_vec()));
+        }
+        let models: Vec<&str> = self.models.iter().map(String::as_str).collect();
+        describe_server(url, &models).map(Response::json).ok_or_else(|| {
+            protocol_of(url).refuse(Refusal::NotFound(&format!("toolfare does not serve {method} {path}.")))
+        })
+    }
+
+    fn count(&self, route: &CountRoute, body: &[u8]) -> Result<Response, ApiError> {
+        let protocol = route.protocol();
+        let mut request = route.decode_request(body).map_err(|error| bad_request(protocol, error))?;
+        self.stored.write_out(&mut request);
+        if let Some(id) = &request.previous_response_id {
+            return Err(protocol.refuse(Refusal::UnknownPreviousResponse(id)));
+        }
+        Ok(Response::json(route.encode_count(tokens::estimate(protocol, &request).total())))
+    }
+
+    fn generate(&self, route: &Route, incoming: &Incoming) -> Result<Response, ApiError> {
+        let protocol = route.protocol;
+        let header = |name| incoming.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        let place = header(Place::HEADER).map(str::parse).transpose();
+        let place = place.map_err(|problem: String| bad_request(protocol, problem))?;
+        let attempt = header(ATTEMPT_HEADER).and_then(|count| count.parse().ok()).unwrap_or(0);
+        let mut request =
+            route.decode_request(incoming.body).map_err(|error| bad_request(protocol, error))?;
+        let pointed_to = request.previous_response_id.clone();
+        self.stored.write_out(&mut request);
+
+        let call = Call { protocol, request: &request, place, attempt };
+        let outcome = self.handle(incoming.arrived.saturating_duration_since(self.began), call);
+        let response = match &outcome {
+            Ok(answer) if protocol == Protocol::OpenAiResponses && place.is_none() => {
+                let answer = Answer { reply: self.stored.keep(&request, &answer.reply), ..answer.clone() };
+                self.answer(route, &Request { previous_response_id: pointed_to, ..request.clone() }, &answer)
+            }
+            Ok(answer) => self.answer(route, &request, answer),
+            Err(rejection) => {
+                let waits = rejection.retry_after.map(|wait| protocol.retry_headers(wait));
+                Response::error(protocol, &rejection.error)
+                    .with_headers(waits.unwrap_or_default())
+                    .with_headers(quota_headers(protocol, &rejection.quota))
+            }
+        };
+        self.observer.served(incoming.arrived, call, &outcome);
+        Ok(response)
+    }
+
+    /// A request that still points to a response that is not stored can only be a recording's
+    /// first, made when the recording began in the middle of a chain.
+    fn handle(&self, now: Duration, call: Call<'_>) -> Result<Answer, Rejection> {
+        let Some(id) = &call.request.previous_response_id else { return self.provider.handle(now, call) };
+        let error = call.protocol.refuse(Refusal::UnknownPreviousResponse(id));
+        if self.provider.scripts.is_empty() {
+            return Err(error.into());
+        }
+        self.provider.handle(now, call).map_err(|rejection| match rejection.diverged {
+            true => Rejection { error, ..rejection },
+            false => rejection,
+        })
+    }
+
+    fn answer(&self, route: &Route, request: &Request, answer: &Answer) -> Response {
+        if let Some(place) = answer.place {
+            self.tool_results.expect_calls_of(place);
+        }
+        let response = Response::of(route, request, answer, self.provider.paced);
+        response.with_headers(quota_headers(route.protocol, &answer.quota))
+    }
+}
+
+fn quota_headers(protocol: Protocol, buckets: &[BucketState]) -> Vec<(&'static str, String)> {
+    if buckets.is_empty() {
+        return Vec::new();
+    }
+    protocol.quota_headers(&BucketState::for_headers(buckets), SystemTime::now())
+}
+
+/// Whose words an error at this URL is put in.
+fn protocol_of(url: &str) -> Protocol {
+    let counting = || CountRoute::of(url).map(|route| route.protocol());
+    Route::of(url).map(|route| route.protocol).or_else(counting).unwrap_or(Protocol::OpenAiChat)
+}
+
+fn bad_request(protocol: Protocol, problem: impl ToString) -> ApiError {
+    protocol.refuse(Refusal::BadRequest(&problem.to_string()))
+}
