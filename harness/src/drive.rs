@@ -3,80 +3,191 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::time::{Instant, sleep_until};
-use toolfare_mock_providers::{Answer, Call, Place, Provider, Rejection};
-use toolfare_wire::{Protocol, Request};
+use toolfare_fixtures::Trip;
+use toolfare_mock_providers::{Answer, BucketState, Call, Place};
+use toolfare_reports::load::Cause;
+use toolfare_reports::{Basis, Outcome};
+use toolfare_wire::ApiError;
 
 use crate::agent::Script;
+use crate::draw::Draw;
+use crate::retry::Retries;
+use crate::scenario::AgentConfig;
 
-/// Where trips go: the provider in this process, or a server.
+/// Where trips go: the provider in this process, or a server. Times count from the start of the run.
 pub(crate) trait Endpoint {
-    /// Sends `request` at `at`, a time since the run began, and returns once the reply has ended.
-    /// The answer's pace counts from `at`.
-    async fn send(
-        &self,
-        at: Duration,
-        protocol: Protocol,
-        request: &Request,
-        place: Place,
-    ) -> Result<Answer, Rejection>;
+    /// The basis of a wait that this endpoint causes.
+    const WAITS: Basis;
+
+    /// Sends `call` at `at`, and may return before the reply's time has come. `None` if the run has been
+    /// stopped, and nothing was sent.
+    async fn send(&self, at: Duration, call: Call<'_>, timeout: Option<Duration>) -> Option<Response>;
+
+    /// Returns early if the run is stopped.
+    async fn wait_until(&self, at: Duration);
 }
 
-/// The provider in this process. Under [`virtual_clock`] its waits take no real time.
-pub(crate) struct Simulated<'a> {
-    pub provider: &'a Provider,
-    pub began: Instant,
+/// What came of one request. Times count from when it was due to be sent.
+#[derive(Default)]
+pub(crate) struct Response {
+    /// What was billed, whether or not it reached the client whole.
+    pub answer: Option<Answer>,
+    /// An error that the recording holds is no setback.
+    pub setback: Option<Setback>,
+    pub took: Duration,
+    /// How late the driver sent it.
+    pub lag: Duration,
+    pub quota: Vec<BucketState>,
 }
 
-impl Endpoint for Simulated<'_> {
-    async fn send(
-        &self,
-        at: Duration,
-        protocol: Protocol,
-        request: &Request,
-        place: Place,
-    ) -> Result<Answer, Rejection> {
-        // Timers round up to a millisecond, so they only order events; the figures use exact times.
-        sleep_until(self.began + at).await;
-        let answer = self.provider.handle(at, Call { protocol, request, place: Some(place), attempt: 0 })?;
-        sleep_until(self.began + at + answer.pace.done).await;
-        Ok(answer)
+/// Why a request gave the agent nothing to go on with.
+#[derive(Clone)]
+pub(crate) struct Setback {
+    pub cause: Cause,
+    /// Its status is 0 where the provider sent no error.
+    pub error: ApiError,
+    /// The wait that the provider asked for.
+    pub wait: Option<Duration>,
+    /// Overrules the retry policy.
+    pub should_retry: Option<bool>,
+}
+
+impl Setback {
+    /// One that the client noticed by itself.
+    pub(crate) fn noticed(cause: Cause, message: &str) -> Self {
+        let error = ApiError { message: message.into(), ..ApiError::default() };
+        Self { cause, error, wait: None, should_retry: None }
+    }
+
+    /// An SDK that has handed a stream to its caller cannot take it back.
+    pub(crate) fn mid_stream(self, streaming: bool) -> Self {
+        Self { should_retry: if streaming { Some(false) } else { self.should_retry }, ..self }
     }
 }
 
-/// Runs `future` on a clock that jumps to the next timer whenever every task waits.
-pub(crate) fn virtual_clock<T>(future: impl Future<Output = T>) -> T {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-    runtime.expect("a runtime without I/O asks nothing of the system").block_on(future)
-}
-
-/// One trip that was sent.
+/// One request that was sent.
 pub(crate) struct Sent {
-    /// Since the conversation was due.
+    pub trip: usize,
+    /// When the trip's first request was due.
+    pub first_at: Duration,
     pub at: Duration,
-    pub response: Result<Answer, Rejection>,
+    pub response: Response,
+    /// The wait before the next try, if there is one.
+    pub back_off: Option<Duration>,
 }
 
-/// Sends one copy of a script, due at `due`. Stops at the first trip that the endpoint turns away.
-pub(crate) async fn converse(
-    script: &Script,
-    endpoint: &impl Endpoint,
-    first: Place,
-    due: Duration,
-) -> Vec<Sent> {
-    let mut sent: Vec<Sent> = Vec::with_capacity(script.steps.len());
-    let mut at = Duration::ZERO;
-    for stage in script.steps.chunk_by(|_, next| next.concurrent) {
-        let start = sent.len();
-        let send = |trip: usize| async move {
-            let (protocol, request) = (script.trace.trips[trip].prompt.protocol, &script.steps[trip].request);
-            Sent { at, response: endpoint.send(due + at, protocol, request, Place { trip, ..first }).await }
-        };
-        sent.extend(join_all((start..start + stage.len()).map(send)).await);
-        for (trip, step) in sent[start..].iter().zip(stage) {
-            let Ok(answer) = &trip.response else { return sent };
-            at = at.max(trip.at + answer.pace.done + step.pause);
+/// When and how a conversation or a trip ended.
+pub(crate) struct Ending {
+    pub at: Duration,
+    /// The user's share of the time.
+    pub thought: Duration,
+    pub end: End,
+}
+
+pub(crate) enum End {
+    /// Every trip got its reply.
+    Served,
+    GaveUp(Box<Setback>),
+    /// The run was stopped first.
+    Stopped,
+}
+
+impl End {
+    pub(crate) fn outcome(&self, script: &Script) -> Outcome {
+        match self {
+            Self::Served => script.outcome,
+            Self::GaveUp(_) => Outcome::Failed,
+            Self::Stopped => Outcome::Stopped,
         }
     }
-    sent
+}
+
+/// The agent's side of every conversation with one endpoint.
+pub(crate) struct Driver<'a, E> {
+    pub endpoint: &'a E,
+    pub agent: &'a AgentConfig,
+    /// Before each of the user's turns but the first.
+    pub think_time: Duration,
+    pub seed: u64,
+}
+
+impl<E: Endpoint> Driver<'_, E> {
+    /// Sends one copy of a script from `start`, and shows `observe` each request. Ends at the first trip
+    /// that fails for good.
+    pub(crate) async fn converse(
+        &self,
+        script: &Script,
+        first: Place,
+        start: Duration,
+        observe: impl Fn(Sent),
+    ) -> Ending {
+        let mut ending = Ending { at: start, thought: Duration::ZERO, end: End::Served };
+        let (mut trip, mut user_turn) = (0, None);
+        for stage in script.steps.chunk_by(|_, next| next.concurrent) {
+            let trips = trip..trip + stage.len();
+            trip = trips.end;
+            let in_main = trips.clone().find(|&trip| script.trace.trips[trip].thread == Trip::MAIN_THREAD);
+            if let Some(turn) = in_main.map(|trip| script.steps[trip].turn)
+                && user_turn.replace(turn).is_some_and(|before| before != turn)
+            {
+                ending.at += self.think_time;
+                ending.thought += self.think_time;
+            }
+            let at = ending.at;
+            let send = |trip| self.trip(script, Place { trip, ..first }, at, &observe);
+            match stage {
+                [_] => ending.join(send(trips.start).await),
+                _ => join_all(trips.map(send)).await.into_iter().for_each(|trip| ending.join(trip)),
+            }
+            if !matches!(ending.end, End::Served) {
+                break;
+            }
+        }
+        self.endpoint.wait_until(ending.at).await;
+        ending
+    }
+
+    /// Sends a trip until it gets through or its retries run out. The time includes its tools.
+    async fn trip(
+        &self,
+        script: &Script,
+        place: Place,
+        first_at: Duration,
+        observe: &impl Fn(Sent),
+    ) -> (Duration, End) {
+        let (trip, step) = (place.trip, &script.steps[place.trip]);
+        let protocol = script.trace.trips[trip].prompt.protocol;
+        let retries = Retries::of(self.agent, protocol);
+        let mut call = Call { protocol, request: &step.request, place: Some(place), attempt: 0 };
+        let mut at = first_at;
+        loop {
+            let Some(response) = self.endpoint.send(at, call, retries.timeout).await else {
+                return (first_at, End::Stopped);
+            };
+            let ended = at + response.took;
+            let luck = || Draw::BackOff { place, attempt: call.attempt }.uniform(self.seed);
+            let back_off =
+                response.setback.as_ref().and_then(|it| retries.back_off(it, call.attempt, luck()));
+            let end = match &response.setback {
+                None => Some((ended + step.pause, End::Served)),
+                Some(setback) if setback.cause == Cause::Abandoned => Some((ended, End::Stopped)),
+                Some(setback) => back_off.is_none().then(|| (ended, End::GaveUp(Box::new(setback.clone())))),
+            };
+            observe(Sent { trip, first_at, at, response, back_off });
+            if let Some(end) = end {
+                return end;
+            }
+            at = ended + back_off.unwrap_or_default();
+            call.attempt += 1;
+        }
+    }
+}
+
+impl Ending {
+    fn join(&mut self, (at, end): (Duration, End)) {
+        self.at = self.at.max(at);
+        if matches!(self.end, End::Served) {
+            self.end = end;
+        }
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! A `Scenario` names variants, each a list of traces and a `Config`. What-ifs rewrite a trace, the
 //! agent plays it into a `Script` (tools offered, programs and memory run, budget applied), and
-//! `converse` sends the script's trips to an `Endpoint`. The records that come back make the result.
+//! a `Driver` sends the script's trips to an `Endpoint`. The records that come back make the result.
 
 mod agent;
 #[doc(hidden)]
@@ -10,16 +10,20 @@ pub mod bench;
 mod child;
 mod code_mode;
 mod commands;
+mod draw;
 mod drive;
 mod failure;
 mod hosting;
 mod import;
 mod inspect;
+mod load;
 mod measure;
 mod memory;
 mod output;
 mod record;
+mod retry;
 mod scenario;
+mod simulated;
 mod sources;
 mod what_if;
 

@@ -1,18 +1,22 @@
 //! Measures a scenario's variants on the virtual clock.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use tokio::time::Instant;
 use toolfare_fixtures::{Origin, Trace};
-use toolfare_mock_providers::{Place, PriceList, Provider, tokens};
-use toolfare_reports::{self as reports, Assumption, Published, RunResult, Scope, VariantResult};
+use toolfare_mock_providers::{FaultConfig, Place, PriceList, Provider, QuotaConfig, tokens};
+use toolfare_reports::{
+    self as reports, Assumption, ConversationRecord, Published, RunResult, Scope, VariantResult,
+};
 
 use crate::agent::{self, Registry, Script};
-use crate::drive::{Simulated, converse, virtual_clock};
+use crate::drive::Driver;
 use crate::failure::Failure;
 use crate::record;
+use crate::retry::Retries;
 use crate::scenario::{PublishedRow, Scenario, TokenScope, Variant};
+use crate::simulated::{NEVER, Simulated, virtual_clock};
 use crate::what_if::{self, Case, Cases, Notes};
 
 /// Longer than any cache entry or quota window, so that each trace of a run starts cold.
@@ -102,15 +106,31 @@ impl<'a> Prepared<'a> {
         }
         let provider = self.provider(seed)?;
         let mut result = self.empty_result(&provider);
+        self.records(&provider, seed).into_iter().for_each(|record| result.push(record));
+        let config = &self.variant.config;
+        if config.provider.faults != FaultConfig::default() || config.provider.quota != QuotaConfig::default()
+        {
+            result.assumptions.extend(Retries::assumptions(&config.agent, &self.scripts));
+        }
+        Ok(result)
+    }
+
+    /// The record of each trace, sent alone.
+    pub(crate) fn records(&self, provider: &Provider, seed: u64) -> Vec<ConversationRecord> {
         virtual_clock(async {
-            let endpoint = Simulated { provider: &provider, began: Instant::now() };
+            let (endpoint, agent) = (&Simulated::new(provider, &NEVER), &self.variant.config.agent);
+            let driver = Driver { endpoint, agent, think_time: Duration::ZERO, seed };
+            let mut records = Vec::new();
             for (trace, script) in self.scripts.iter().enumerate() {
                 let first = Place { trace, trip: 0, conversation: trace as u64 };
-                let sent = converse(script, &endpoint, first, TIME_BETWEEN_TRACES * trace as u32).await;
-                result.push(record::detailed(script, &sent));
+                let (due, sent) = (TIME_BETWEEN_TRACES * trace as u32, RefCell::new(Vec::new()));
+                let ending = driver.converse(script, first, due, |one| sent.borrow_mut().push(one)).await;
+                let mut sent = sent.into_inner();
+                sent.sort_by_key(|sent| sent.trip);
+                records.push(record::detailed(script, due, &sent, &ending));
             }
-        });
-        Ok(result)
+            records
+        })
     }
 }
 

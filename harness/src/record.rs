@@ -4,34 +4,35 @@ use std::time::Duration;
 
 use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_mock_providers::{self as mock, Answer};
-use toolfare_reports::{
-    Basis, ConversationRecord, Outcome, Source, SourceKind, Tokens, TripBasis, TripRecord,
-};
+use toolfare_reports::{Basis, ConversationRecord, Source, SourceKind, Tokens, TripBasis, TripRecord};
 use toolfare_wire::{ApiError, Protocol, Request, Role, Text, Usage};
 
 use crate::agent::Script;
-use crate::drive::Sent;
+use crate::drive::{End, Ending, Sent, Setback};
 use crate::sources;
 
-/// The record of one copy of a script, without the sources of its tokens.
-pub(crate) fn conversation(script: &Script, sent: &[Sent]) -> ConversationRecord {
-    let trips = sent.iter().zip(&script.steps).enumerate().filter_map(|(index, (sent, step))| {
-        let answer = sent.response.as_ref().ok()?;
-        let mut record = TripRecord {
-            calls: step.calls.clone(),
-            tools_done_at: (sent.at + answer.pace.done + step.pause).as_secs_f64(),
-            ..scripted_trip(script, index, sent.at, answer)
-        };
-        record.basis.seconds = record.basis.seconds.max(step.pause_basis);
-        Some(record)
+/// The record of one copy of a script that was due at `due`, with the sources of each trip's tokens.
+pub(crate) fn detailed(script: &Script, due: Duration, sent: &[Sent], ending: &Ending) -> ConversationRecord {
+    let trips = sent.iter().filter_map(|sent| {
+        let answer = sent.response.answer.as_ref()?;
+        let mut trip = blank_trip(script, sent.trip);
+        fill_trip(&mut trip, script, sent, answer, due, Basis::Modelled);
+        if let Some(setback) = &sent.response.setback {
+            (trip.calls, trip.error) = (Vec::new(), Some(describe_setback(setback)));
+        }
+        let protocol = script.trace.trips[sent.trip].prompt.protocol;
+        trip.sources = sources_of(script, protocol, &script.steps[sent.trip].request, &trip);
+        Some(trip)
     });
-    let rejection = sent.iter().find_map(|sent| sent.response.as_ref().err());
+    let setback = if let End::GaveUp(setback) = &ending.end { Some(setback.as_ref()) } else { None };
     ConversationRecord {
         name: script.trace.name.clone(),
-        outcome: rejection.map_or(script.outcome, |_| Outcome::Failed),
-        reason: rejection.map(|rejection| describe_error(&rejection.error)).or_else(|| script.reason.clone()),
-        shape_basis: rejection.map_or(script.shape_basis, |_| Basis::Modelled),
         past_call_cap: script.past_call_cap,
+        task: task(&script.trace),
+        outcome: ending.end.outcome(script),
+        reason: setback.map(describe_setback).or_else(|| script.reason.clone()),
+        gave_up_at: setback.map(|_| (ending.at - due).as_secs_f64()),
+        shape_basis: setback.map_or(script.shape_basis, |_| Basis::Modelled),
         trips: trips.collect(),
         budget: Some(script.budget.clone()),
         refusals: script.refusals.clone(),
@@ -39,25 +40,52 @@ pub(crate) fn conversation(script: &Script, sent: &[Sent]) -> ConversationRecord
     }
 }
 
-/// As [`conversation`], with the sources of each trip's tokens.
-pub(crate) fn detailed(script: &Script, sent: &[Sent]) -> ConversationRecord {
-    let mut record = ConversationRecord { task: task(&script.trace), ..conversation(script, sent) };
-    let answered = (0..sent.len()).filter(|&index| sent[index].response.is_ok());
-    for (trip, index) in record.trips.iter_mut().zip(answered) {
-        let protocol = script.trace.trips[index].prompt.protocol;
-        trip.sources = sources_of(script, protocol, &script.steps[index].request, trip);
+/// What every copy of a trip has in common.
+pub(crate) fn blank_trip(script: &Script, index: usize) -> TripRecord {
+    let (trip, step) = (&script.trace.trips[index], &script.steps[index]);
+    TripRecord {
+        thread: trip.thread.to_string(),
+        turn: step.turn,
+        calls: step.calls.clone(),
+        error: trip.reply.error.as_ref().map(describe_error),
+        ..TripRecord::default()
     }
-    record
+}
+
+/// Writes the figures of one request over those in `trip`. `waits` is the basis of any back-off.
+pub(crate) fn fill_trip(
+    trip: &mut TripRecord,
+    script: &Script,
+    sent: &Sent,
+    answer: &Answer,
+    due: Duration,
+    waits: Basis,
+) {
+    let (step, at) = (&script.steps[sent.trip], sent.at - due);
+    fill_answer(trip, at, answer);
+    let done = at + sent.response.took;
+    let pause = if sent.response.setback.is_none() { step.pause } else { Duration::ZERO };
+    (trip.done_at, trip.tools_done_at) = (done.as_secs_f64(), (done + pause).as_secs_f64());
+    trip.first_token_at = trip.first_token_at.min(trip.done_at);
+    trip.basis.seconds = trip.basis.seconds.max(step.pause_basis);
+    if sent.at > sent.first_at {
+        trip.basis.seconds = trip.basis.seconds.max(waits);
+    }
+    mark_if_derived(script, trip);
+}
+
+fn mark_if_derived(script: &Script, trip: &mut TripRecord) {
+    if script.trace.origin == Origin::Derived {
+        let modelled = Basis::Modelled;
+        trip.basis = TripBasis { input: modelled, output: modelled, cost: modelled, seconds: modelled };
+    }
 }
 
 /// Trip `index` of a script, without its calls.
 pub(crate) fn scripted_trip(script: &Script, index: usize, at: Duration, answer: &Answer) -> TripRecord {
     let (thread, turn) = (script.trace.trips[index].thread.to_string(), script.steps[index].turn);
     let mut record = TripRecord { thread, turn, ..answered_trip(at, answer) };
-    if script.trace.origin == Origin::Derived {
-        let modelled = Basis::Modelled;
-        record.basis = TripBasis { input: modelled, output: modelled, cost: modelled, seconds: modelled };
-    }
+    mark_if_derived(script, &mut record);
     record
 }
 
@@ -89,23 +117,32 @@ pub(crate) fn task(trace: &Trace) -> Option<String> {
 
 /// The provider's side of a trip that was sent at `at`.
 pub(crate) fn answered_trip(at: Duration, answer: &Answer) -> TripRecord {
-    let Answer { bill, pace, reply, .. } = answer;
-    TripRecord {
-        model: bill.model.to_string(),
-        tokens: tokens(bill.usage),
-        cost_usd: bill.cost_usd,
-        basis: TripBasis {
-            input: basis(bill.input_basis),
-            output: basis(bill.output_basis),
-            cost: basis(bill.cost_basis),
-            seconds: basis(pace.basis),
-        },
-        sent_at: at.as_secs_f64(),
-        first_token_at: (at + pace.first_token).as_secs_f64(),
-        done_at: (at + pace.done).as_secs_f64(),
-        tools_done_at: (at + pace.done).as_secs_f64(),
-        error: reply.error.as_ref().map(describe_error),
-        ..TripRecord::default()
+    let mut trip =
+        TripRecord { error: answer.reply.error.as_ref().map(describe_error), ..TripRecord::default() };
+    fill_answer(&mut trip, at, answer);
+    trip
+}
+
+fn fill_answer(trip: &mut TripRecord, at: Duration, Answer { bill, pace, .. }: &Answer) {
+    bill.model.as_str().clone_into(&mut trip.model);
+    (trip.tokens, trip.cost_usd) = (tokens(bill.usage), bill.cost_usd);
+    trip.basis = TripBasis {
+        input: basis(bill.input_basis),
+        output: basis(bill.output_basis),
+        cost: basis(bill.cost_basis),
+        seconds: basis(pace.basis),
+    };
+    trip.sent_at = at.as_secs_f64();
+    trip.first_token_at = (at + pace.first_token).as_secs_f64();
+    trip.done_at = (at + pace.done).as_secs_f64();
+    trip.tools_done_at = trip.done_at;
+}
+
+pub(crate) fn describe_setback(Setback { cause, error, .. }: &Setback) -> String {
+    match error.status {
+        0 if error.message.is_empty() => cause.label().to_owned(),
+        0 => format!("{}: {}", cause.label(), error.message),
+        _ => describe_error(error),
     }
 }
 
@@ -123,7 +160,7 @@ fn tokens(usage: Usage) -> Tokens {
     Tokens { input, cache_read, cache_write, output, reasoning }
 }
 
-fn basis(basis: mock::Basis) -> Basis {
+pub(crate) fn basis(basis: mock::Basis) -> Basis {
     match basis {
         mock::Basis::Recorded => Basis::Recorded,
         mock::Basis::Recounted => Basis::Recounted,

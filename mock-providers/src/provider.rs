@@ -132,6 +132,11 @@ impl Provider {
         self.locator().locate(&cue.exchange.request).ok()
     }
 
+    /// The model whose quota a trip draws on, when it is sent as its trace has it.
+    pub fn quota_holder(&self, place: Place) -> &str {
+        &self.scripts[place.trace].cues[place.trip].model.quote.id
+    }
+
     fn locator(&self) -> &Locator {
         self.locator.get_or_init(|| Locator::new(&self.scripts))
     }

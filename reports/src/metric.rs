@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Basis, CallRecord, CallStatus, ConversationRecord, Distribution, TripRecord, Unit, format};
+use crate::{
+    Basis, CallRecord, CallStatus, ConversationRecord, Distribution, Totals, TripRecord, Unit, format,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,43 +78,25 @@ impl Metric {
 
     /// Its value for one conversation; `None` only for the cost of one with an unpriced trip.
     pub fn of(self, record: &ConversationRecord) -> Option<f64> {
-        let trips = record.trips.iter();
-        let sum =
-            |tokens: fn(&TripRecord) -> u64| trips.clone().fold(0.0, |sum, trip| sum + tokens(trip) as f64);
-        let max = |value: fn(&TripRecord) -> f64| trips.clone().map(value).fold(0.0, f64::max);
-        Some(match self {
-            Self::ToolCalls => record.calls().count() as f64,
-            Self::RoundTrips => record.trips.len() as f64,
-            Self::InputTokens => sum(|trip| trip.tokens.input),
-            Self::OutputTokens => sum(|trip| trip.tokens.output),
-            Self::CostUsd => trips.clone().try_fold(0.0, |sum, trip| Some(sum + trip.cost_usd?))?,
-            Self::Seconds => max(|trip| trip.done_at.max(trip.tools_done_at)),
-            Self::CacheReadTokens => sum(|trip| trip.tokens.cache_read),
-            Self::CacheWriteTokens => sum(|trip| trip.tokens.cache_write),
-            Self::PeakContextTokens => max(|trip| trip.tokens.input as f64 + trip.tokens.output as f64),
-        })
+        Totals::of(record).get(self)
     }
 
     /// The weakest basis among the terms of [`Metric::of`].
     pub fn basis_of(self, record: &ConversationRecord) -> Basis {
-        let of_trip = |trip: &TripRecord| match self {
-            Self::ToolCalls | Self::RoundTrips => record.shape_basis,
-            Self::InputTokens => trip.basis.input,
-            // A modelled cache shows in the basis of the cost.
-            Self::CacheReadTokens | Self::CacheWriteTokens => trip.basis.input.max(trip.basis.cost),
-            Self::OutputTokens => trip.basis.output,
-            Self::CostUsd => trip.basis.cost,
-            Self::Seconds => trip.basis.seconds,
-            Self::PeakContextTokens => trip.basis.input.max(trip.basis.output),
-        };
-        record.trips.iter().map(of_trip).max().unwrap_or(record.shape_basis)
+        Totals::of(record).basis(self)
     }
 }
 
 impl ConversationRecord {
     /// The tool calls that count: all but those the budget dropped.
     pub fn calls(&self) -> impl Iterator<Item = &CallRecord> {
-        self.trips.iter().flat_map(|trip| &trip.calls).filter(|call| call.status != CallStatus::Dropped)
+        self.trips.iter().flat_map(TripRecord::counted_calls)
+    }
+}
+
+impl TripRecord {
+    pub(crate) fn counted_calls(&self) -> impl Iterator<Item = &CallRecord> {
+        self.calls.iter().filter(|call| call.status != CallStatus::Dropped)
     }
 }
 
@@ -169,10 +153,10 @@ impl PerConversation {
         field!(self, metric, &)
     }
 
-    pub(crate) fn count(&mut self, record: &ConversationRecord) {
+    pub(crate) fn count(&mut self, totals: &Totals) {
         for metric in Metric::ALL {
-            let (distribution, basis) = (field!(self, metric, &mut), metric.basis_of(record));
-            match metric.of(record) {
+            let (distribution, basis) = (field!(self, metric, &mut), totals.basis(metric));
+            match totals.get(metric) {
                 Some(value) => distribution.record(value, basis),
                 None => distribution.record_unknown(basis),
             }

@@ -28,6 +28,15 @@ pub enum Outcome {
     RecordingEnded,
     /// The client sent a request that fits no trace, or left recorded trips unplayed.
     Diverged,
+    /// A load run was stopped while it was under way.
+    Stopped,
+}
+
+impl Outcome {
+    /// Whether what the conversation spent bought nothing.
+    pub(crate) fn is_wasted(self) -> bool {
+        matches!(self, Self::BudgetExhausted | Self::Failed)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,6 +51,9 @@ pub struct ConversationRecord {
     /// Why it did not complete, in a sentence.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The seconds after which the agent stopped retrying a request, where it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gave_up_at: Option<f64>,
     /// The basis of the counts of calls and trips.
     pub shape_basis: Basis,
     /// The work takes more calls than one program may make: it was split among several, or failed.
@@ -221,6 +233,7 @@ impl fmt::Display for Outcome {
             Self::Failed => "failed",
             Self::RecordingEnded => "recording ended",
             Self::Diverged => "diverged",
+            Self::Stopped => "stopped",
         })
     }
 }

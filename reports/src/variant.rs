@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::load::LoadResult;
 use crate::{
-    ConversationRecord, Metric, Outcome, PerConversation, Published, Range, Refusal, TripRecord, Unit,
+    ConversationRecord, Metric, Outcome, PerConversation, Published, Range, Refusal, Totals, TripRecord, Unit,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +35,8 @@ pub struct VariantResult {
     pub assumptions: Vec<Assumption>,
     #[serde(default)]
     pub published: Vec<Published>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub load: Option<Box<LoadResult>>,
     /// One for each trace, however many copies of it ran.
     #[serde(default)]
     pub records: Vec<ConversationRecord>,
@@ -46,17 +49,22 @@ impl VariantResult {
 
     /// Adds a conversation to the sums and histograms without keeping its detail.
     pub fn count(&mut self, record: &ConversationRecord) {
-        self.conversations += 1;
-        self.outcomes.add(record.outcome, 1);
-        self.per_conversation.count(record);
         for trip in record.trips.iter().filter(|trip| trip.cost_usd.is_none()) {
             if !self.unpriced_models.contains(&trip.model) {
                 self.unpriced_models.insert(trip.model.clone());
             }
         }
-        self.add_refusals(&record.refusals);
-        if matches!(record.outcome, Outcome::BudgetExhausted | Outcome::Failed) {
-            self.wasted.merge(&Wasted::by(record));
+        self.count_totals(&Totals::of(record), record.outcome, &record.refusals);
+    }
+
+    /// As [`Self::count`], but for the caller to add any `unpriced_models`.
+    pub fn count_totals(&mut self, totals: &Totals, outcome: Outcome, refusals: &[Refusal]) {
+        self.conversations += 1;
+        self.outcomes.add(outcome, 1);
+        self.per_conversation.count(totals);
+        self.add_refusals(refusals);
+        if outcome.is_wasted() {
+            self.wasted.merge(&Wasted::by(totals));
         }
     }
 
@@ -79,6 +87,11 @@ impl VariantResult {
         self.unpriced_models.extend(other.unpriced_models.iter().cloned());
         self.add_refusals(&other.refusals);
         self.wasted.merge(&other.wasted);
+        match (&mut self.load, &other.load) {
+            (Some(ours), Some(theirs)) => ours.merge(theirs, self.conversations),
+            (ours @ None, theirs) => ours.clone_from(theirs),
+            (Some(_), None) => {}
+        }
         add_missing(&mut self.assumptions, &other.assumptions);
         add_missing(&mut self.published, &other.published);
         let kept: HashSet<String> = self.records.iter().map(|record| record.name.clone()).collect();
@@ -189,12 +202,13 @@ impl Default for Wasted {
 }
 
 impl Wasted {
-    fn by(record: &ConversationRecord) -> Self {
+    fn by(totals: &Totals) -> Self {
+        let count = |metric| totals.get(metric).unwrap_or(0.0) as u64;
         Self {
-            tool_calls: record.calls().count() as u64,
-            input_tokens: record.trips.iter().map(|trip| trip.tokens.input).sum(),
-            output_tokens: record.trips.iter().map(|trip| trip.tokens.output).sum(),
-            cost_usd: Metric::CostUsd.of(record),
+            tool_calls: count(Metric::ToolCalls),
+            input_tokens: count(Metric::InputTokens),
+            output_tokens: count(Metric::OutputTokens),
+            cost_usd: totals.get(Metric::CostUsd),
         }
     }
 

@@ -10,6 +10,8 @@ use toolfare_fixtures::BudgetRule;
 use toolfare_mock_providers::{ProviderConfig, TimeSpan};
 
 use super::bounded::{Share, Whole};
+use crate::load::LoadConfig;
+use crate::retry::Sdk;
 
 /// One variant's settings.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -17,6 +19,7 @@ use super::bounded::{Share, Whole};
 pub(crate) struct Config {
     pub agent: AgentConfig,
     pub provider: ProviderConfig,
+    pub load: LoadConfig,
     /// What the agent knows of each tool, by name.
     pub tools: BTreeMap<String, ToolConfig>,
 }
@@ -87,6 +90,13 @@ pub(crate) struct AgentConfig {
     pub parallel_tools: Option<bool>,
     /// Ask for streamed replies.
     pub stream: Option<bool>,
+    /// Whose rules decide which failed requests are retried, and after how long. By default, those of
+    /// the protocol's own Python SDK.
+    pub sdk: Option<Sdk>,
+    /// How often a failed request is sent again. By default 2, or 0 under Google's and Ollama's SDKs.
+    pub retries: Option<u8>,
+    /// How long to wait for a reply, or for the next piece of a stream. By default 10 minutes.
+    pub timeout: Option<TimeSpan>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
