@@ -5,14 +5,14 @@ use std::fmt::{self, Display, Formatter};
 
 use serde_json::Value;
 use toolfare_fixtures::Origin;
-use toolfare_reports::Table;
 use toolfare_reports::format::{self, counted, number};
 use toolfare_reports::terminal::paragraph;
+use toolfare_reports::{SourceKind, Table};
 
-use super::Inspection;
 use super::contents::{Contents, ToolUse};
 use super::log::Log;
 use super::recorded::{Bill, Conversation, Totals};
+use super::{Inspection, Skipped};
 
 const MAX_ROWS: usize = 40;
 const NAME_COLUMNS: usize = 44;
@@ -39,11 +39,16 @@ impl Display for Inspection {
                 self.conversations.iter().filter(|conversation| conversation.origin == Origin::Recorded);
             recorded.try_for_each(|conversation| calls(out, conversation))?;
         }
-        let skipped = self
-            .skipped
-            .iter()
-            .map(|it| vec![format!("{}: {}", it.file, it.part.place), it.part.reason.clone()]);
-        section(out, "Skipped", Table::new().text(["place", "why"]), skipped)?;
+        let one_file = self.skipped.chunk_by(|a, b| a.file == b.file).count() == 1;
+        let skipped = self.skipped.iter().map(|Skipped { file, part }| {
+            vec![
+                if one_file { part.place.clone() } else { format!("{file}: {}", part.place) },
+                part.reason.clone(),
+            ]
+        });
+        let title =
+            if one_file { format!("Skipped in {}", self.skipped[0].file) } else { "Skipped".to_owned() };
+        section(out, &title, Table::new().text(["place", "why"]), skipped)?;
         self.variants.iter().try_for_each(|variant| contents(out, variant, self.variants.len() > 1))?;
         self.notes(out)?;
         self.log.iter().try_for_each(|log| messages(out, log))
@@ -65,7 +70,7 @@ impl Inspection {
         );
         let Some(Bill { usage, cost_usd }) = bill else { return format!("{shape} No usage was recorded.") };
         let cost = match cost_usd {
-            Some(usd) => format!("That costs {} at the prices in force.", format::money(usd)),
+            Some(usd) => format!("That costs {}.", format::money(usd)),
             None => {
                 format!("The cost is unknown: there is no price for {}.", format::list(&self.unpriced, 5))
             }
@@ -179,6 +184,9 @@ fn contents(out: &mut Formatter<'_>, variant: &Contents, name_it: bool) -> fmt::
         Table::new().text(["tool", "parameters"]).numbers(["tokens a trip", "trips offered", "times called"]);
     section(out, &title("Tools"), table, variant.tools.iter().map(tool_row))?;
 
+    if variant.sources.iter().all(|source| source.kind == SourceKind::Unknown) {
+        return Ok(());
+    }
     let total: f64 = variant.sources.iter().map(|source| source.tokens as f64).sum();
     let rows = variant.sources.iter().map(|source| {
         let label = format::shorten(&source.kind.label(&source.name), NAME_COLUMNS);
@@ -198,7 +206,7 @@ fn tool_row(tool: &ToolUse) -> Vec<String> {
         format::shorten(&tool.name, NAME_COLUMNS),
         format::shorten(&parameters(&schema), PARAMETER_COLUMNS),
         tool.tokens_per_trip.map_or(NOT_KNOWN.to_owned(), |tokens| number(tokens.round())),
-        number(tool.trips_offered as f64),
+        if tool.trips_offered == 0 { NOT_KNOWN.to_owned() } else { number(tool.trips_offered as f64) },
         number(tool.times_called as f64),
     ]
 }
