@@ -17,7 +17,7 @@ use crate::record;
 use crate::retry::Retries;
 use crate::scenario::{PublishedRow, Scenario, TokenScope, Variant};
 use crate::simulated::{NEVER, Simulated, virtual_clock};
-use crate::what_if::{self, Case, Cases, Notes};
+use crate::what_if::{Case, Cases, WhatIfs};
 
 /// Longer than any cache entry or quota window, so that each trace of a run starts cold.
 const TIME_BETWEEN_TRACES: Duration = Duration::from_secs(25 * 3600);
@@ -40,20 +40,23 @@ impl<'a> Prepared<'a> {
 
     fn in_case(variant: &'a Variant, case: Case, seed: u64) -> Result<Self, Failure> {
         let (config, registry) = (&variant.config, Registry::new(variant));
-        let mut notes = Notes::default();
-        notes.warnings = registry.tag_warnings(config.agent.tags.is_some());
+        let mut what_ifs = WhatIfs::new(variant, case);
+        what_ifs.notes.warnings = registry.tag_warnings(config.agent.tags.is_some());
         let mut scripts = Vec::new();
         for trace in &variant.traces {
             let mut trace = Trace::clone(trace);
             variant.lenders.iter().for_each(|lender| agent::borrow_results(&mut trace, lender));
-            let (trace, staging) = what_if::apply(trace, variant, case, &mut notes);
-            let script = agent::play(&trace, &staging, &config.agent, &registry, seed)?;
+            let (trace, staging) = what_ifs.prepare(trace);
+            let mut script = agent::play(&trace, &staging, &config.agent, &registry, seed)?;
+            what_ifs.finish(&mut script);
+            let notes = &mut what_ifs.notes;
             notes.warnings.extend(script.warnings.iter().cloned());
             notes
                 .assumptions
                 .extend(trace.notes.iter().map(|note| Assumption { key: String::new(), text: note.clone() }));
             scripts.push(script);
         }
+        let mut notes = what_ifs.notes;
         notes.assumptions.extend(agent::time_assumptions(&scripts, &config.agent));
         let varies = notes.varies;
         let (assumptions, warnings) = notes.finish();

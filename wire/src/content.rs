@@ -159,6 +159,15 @@ pub struct Media {
     pub source: Text,
 }
 
+impl Protocol {
+    /// What a tool result holds to have the provider load a deferred tool, where a client may ask that.
+    pub fn tool_reference(self, name: &str) -> Option<Part> {
+        let block = serde_json::json!({ "type": "tool_reference", "tool_name": name }).into();
+        (self == Self::Anthropic)
+            .then(|| Part::Opaque(Opaque { protocol: self, kind: "tool_reference".into(), block }))
+    }
+}
+
 /// A block with no neutral form, such as a server-side search. Only its own protocol can carry it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

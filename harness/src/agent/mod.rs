@@ -22,9 +22,9 @@ use budget::{Check, Spent};
 pub(crate) use pauses::time_assumptions;
 use registry::Offer;
 pub(crate) use registry::{Registry, set_tools};
-pub(crate) use script::{MemoryTools, Script, Step};
+pub(crate) use script::{MemoryTools, Script, Step, is_built_in_memory};
 pub(crate) use staging::{Fate, Staging, StandIn};
-pub(crate) use stored::borrow_results;
+pub(crate) use stored::{StoredResults, borrow_results};
 use toolbox::Toolbox;
 pub(crate) use toolbox::refusal_reason;
 pub(crate) use turns::user_turns;
@@ -207,7 +207,7 @@ impl<'a> Player<'a> {
         };
         let known = self.last_offer.take().filter(|(before, _)| is_alike(before));
         let offer = known.map_or_else(
-            || Arc::new(self.registry.offer(trip, &self.trace.agent, &self.staging.hidden)),
+            || Arc::new(self.registry.offer(trip, &self.trace.agent, self.staging)),
             |(_, offer)| offer,
         );
         for tool in &offer.uncatalogued {

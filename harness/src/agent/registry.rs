@@ -7,6 +7,7 @@ use serde_json::Value;
 use toolfare_fixtures::{Prompt, RecordedAgent, Trip};
 use toolfare_wire::{MarkAt, Text, Tool};
 
+use super::Staging;
 use crate::scenario::{Access, ToolConfig, Variant};
 use crate::{code_mode, memory};
 
@@ -57,11 +58,13 @@ impl<'a> Registry<'a> {
         unmatched.map(explain).collect()
     }
 
-    pub(super) fn offer(&self, trip: &Trip, agent: &RecordedAgent, hidden: &HashSet<Text>) -> Offer {
+    pub(super) fn offer(&self, trip: &Trip, agent: &RecordedAgent, staging: &Staging) -> Offer {
         let is_main = trip.thread == Trip::MAIN_THREAD;
         let added = if is_main { self.added.as_slice() } else { &[] };
         let mut listed: Vec<Tool> = (trip.prompt.tools.iter().chain(added))
-            .filter(|tool| self.is_offered(&tool.name))
+            .filter(|tool| {
+                staging.offered.get(&tool.name).copied().unwrap_or_else(|| self.is_offered(&tool.name))
+            })
             .map(|tool| self.defined(tool))
             .collect();
         if is_main && agent.memory && !listed.iter().any(|tool| tool.name == memory::TOOL_NAME) {
@@ -71,7 +74,7 @@ impl<'a> Registry<'a> {
         if is_main && agent.code_mode {
             listed.retain(|tool| tool.name != code_mode::TOOL_NAME);
             callable.extend(listed.iter().filter(|tool| self.access(tool) != Access::Direct).cloned());
-            listed.retain(|tool| self.access(tool) != Access::Code && !hidden.contains(&tool.name));
+            listed.retain(|tool| self.access(tool) != Access::Code && !staging.hidden.contains(&tool.name));
         }
         if !callable.is_empty() {
             let definition = code_mode::definition(&callable, trip.prompt.protocol);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use toolfare_fixtures::Trace;
 use toolfare_reports::{Basis, BudgetRecord, CallRecord, Outcome, Refusal};
-use toolfare_wire::{Request, Text, ToolKind};
+use toolfare_wire::{Request, Text, Tool, ToolKind};
 
 use crate::memory;
 use crate::scenario::AgentConfig;
@@ -43,6 +43,14 @@ pub(crate) struct Step {
     pub concurrent: bool,
 }
 
+impl Script {
+    /// Sends the trips of `trace` instead, which differ from its own only in their texts.
+    pub(crate) fn resend(&mut self, trace: Trace) {
+        self.steps.iter_mut().zip(trace.requests()).for_each(|(step, request)| step.request = request);
+        self.trace = Arc::new(trace);
+    }
+}
+
 /// The names of a trace's memory tools.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct MemoryTools(HashSet<Text>);
@@ -50,9 +58,7 @@ pub(crate) struct MemoryTools(HashSet<Text>);
 impl MemoryTools {
     pub(crate) fn of(trace: &Trace, config: &AgentConfig) -> Self {
         let built_in = (trace.trips.iter().flat_map(|trip| trip.prompt.tools.iter()))
-            .filter(
-                |tool| matches!(&tool.kind, ToolKind::BuiltIn { kind, .. } if kind.starts_with("memory_")),
-            )
+            .filter(|tool| is_built_in_memory(tool))
             .map(|tool| tool.name.clone());
         let named = config.memory_tools.iter().map(String::as_str).chain([memory::TOOL_NAME]).map(Text::from);
         Self(named.chain(built_in).collect())
@@ -61,4 +67,8 @@ impl MemoryTools {
     pub(crate) fn contains(&self, tool: &Text) -> bool {
         self.0.contains(tool)
     }
+}
+
+pub(crate) fn is_built_in_memory(tool: &Tool) -> bool {
+    matches!(&tool.kind, ToolKind::BuiltIn { kind, .. } if kind.starts_with("memory_"))
 }

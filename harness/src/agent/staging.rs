@@ -7,6 +7,8 @@ use toolfare_wire::{Text, ToolCall};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Staging {
+    /// Whether a tool is offered, whatever its tags.
+    pub offered: HashMap<Text, bool>,
     /// Tools that only programs may call.
     pub hidden: HashSet<Text>,
     /// By the id of a call of the code tool.

@@ -4,20 +4,20 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 use toolfare_fixtures::{ProgramResult, Trace};
-use toolfare_wire::Text;
+use toolfare_wire::{Text, ToolCall};
 
 const CONTEXT: &str = "_ctx";
 
 type Key = (Text, String);
 
-pub(super) struct StoredResults {
+pub(crate) struct StoredResults {
     /// A call made twice may have had two results. They are served in order, and the last repeats.
     results: HashMap<Key, (Vec<ProgramResult>, usize)>,
 }
 
 impl StoredResults {
     /// Results stored for another run context are left out, and those for this one come first.
-    pub(super) fn new(trace: &Trace, context: &Map<String, Value>) -> Self {
+    pub(crate) fn new(trace: &Trace, context: &Map<String, Value>) -> Self {
         let context = canonical(&Value::Object(context.clone()));
         let (mut bound, mut unbound) = (HashMap::new(), HashMap::new());
         for result in all_results(trace) {
@@ -33,7 +33,19 @@ impl StoredResults {
         Self { results: unbound }
     }
 
-    pub(super) fn next(&mut self, tool: &str, arguments: &Map<String, Value>) -> Option<&ProgramResult> {
+    /// The same for two calls that ask the same.
+    pub(crate) fn key_of(call: &ToolCall) -> Key {
+        key(&call.name, &parse(&call.arguments))
+    }
+
+    /// Arguments without the run context.
+    pub(crate) fn as_written(arguments: &Map<String, Value>) -> Text {
+        let mut arguments = arguments.clone();
+        arguments.shift_remove(CONTEXT);
+        Value::Object(arguments).to_string().into()
+    }
+
+    pub(crate) fn next(&mut self, tool: &str, arguments: &Map<String, Value>) -> Option<&ProgramResult> {
         let (results, served) = self.results.get_mut(&key(tool, arguments))?;
         *served += 1;
         results.get(*served - 1).or(results.last())
@@ -50,11 +62,9 @@ pub(crate) fn borrow_results(trace: &mut Trace, lender: &Trace) {
 fn all_results(trace: &Trace) -> impl Iterator<Item = ProgramResult> + '_ {
     let direct = trace.trips.iter().flat_map(|trip| trip.exchanges()).filter_map(|(call, result)| {
         // A `_ctx` that the model wrote never reached the tool.
-        let mut arguments = parse(&call.arguments);
-        arguments.shift_remove(CONTEXT);
         result.map(|result| ProgramResult {
             tool: call.name.clone(),
-            arguments: Value::Object(arguments).to_string().into(),
+            arguments: StoredResults::as_written(&parse(&call.arguments)),
             content: result.content.clone(),
             is_error: result.is_error,
         })

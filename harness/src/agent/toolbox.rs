@@ -146,11 +146,7 @@ impl<'a> Toolbox<'a> {
     }
 
     fn run_program(&mut self, arguments: &str, callable: &HashSet<Text>) -> (Text, ProgramRecord) {
-        let (config, defaults) = (self.config, code_mode::Limits::default());
-        let limits = code_mode::Limits {
-            steps: config.program_max_steps.unwrap_or(defaults.steps),
-            memory_bytes: config.program_max_bytes.unwrap_or(defaults.memory_bytes),
-        };
+        let (config, limits) = (self.config, self.config.program_limits());
         let seed = self.seed;
         let mut host = ProgramHost { toolbox: self, callable };
         let run = code_mode::run(arguments, &mut host, &config.context, limits, seed);

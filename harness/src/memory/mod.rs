@@ -12,7 +12,7 @@ mod tests;
 use serde_json::json;
 use toolfare_wire::{Protocol, Tool};
 
-pub(crate) use store::Store;
+pub(crate) use store::{MAX_FILES, Store};
 
 pub(crate) const TOOL_NAME: &str = "MEMORY";
 pub(crate) const TAG: &str = "memory";

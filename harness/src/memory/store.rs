@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::path::Path;
 use super::{Failure, lines};
 
-const MAX_FILES: usize = 1_000;
+pub(crate) const MAX_FILES: usize = 1_000;
 const MAX_FILE_CHARACTERS: usize = 100_000;
 const LISTED_LEVELS: usize = 2;
 

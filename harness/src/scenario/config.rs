@@ -10,6 +10,7 @@ use toolfare_fixtures::BudgetRule;
 use toolfare_mock_providers::{ProviderConfig, TimeSpan};
 
 use super::bounded::{Share, Whole};
+use crate::code_mode::Limits;
 use crate::load::LoadConfig;
 use crate::retry::Sdk;
 
@@ -70,12 +71,40 @@ pub(crate) struct AgentConfig {
     pub fan_out: Option<Whole<1, 10_000>>,
     /// Repeat or drop each line of the answer that names one item, with that item. The default is true.
     pub fan_out_scales_answer: Option<bool>,
-    /// Offer the memory tool. `false` takes its definition, prompt and rounds out of the trace.
+    /// Offer the memory tool. `false` takes its definition, prompt and rounds out of a trace, and
+    /// `true` adds them to a trace that has none.
     pub memory: Option<bool>,
     /// Tools that count as memory, besides `MEMORY` and Anthropic's memory tool.
     pub memory_tools: Vec<String>,
+    /// The exact text that `memory = false` takes out of the system prompt. By default: paragraphs
+    /// that open on the memory tool or its directory, and other sentences that name them.
+    pub memory_prompt: Option<String>,
+    /// The notes that added memory writes in a conversation, each in a trip of its own, from 0 to
+    /// 100. The default is 3.
+    pub memory_writes: Option<Whole<0, 100>>,
+    /// The tokens of an assumed note, from 1 to 10,000. The default is 80.
+    pub memory_note_tokens: Option<Whole<1, 10_000>>,
+    /// How many earlier conversations have each left a file in the store, from 0 (the default) to 1,000.
+    pub memory_conversations: Option<Whole<0, 1_000>>,
+    /// How many of those files the model reads, in one more trip, from 0 to 1,000. The default is 1.
+    pub memory_reads: Option<Whole<0, 1_000>>,
     /// What the memory store holds when a conversation starts, by path under `/memories`.
     pub memory_files: BTreeMap<String, String>,
+    /// Stop offering the tools that no trace of the variant calls.
+    pub drop_unused_tools: bool,
+    /// Keep tool definitions out of the prompt until the model searches for them, which takes a trip.
+    pub defer_tools: bool,
+    /// The definitions that one such search loads, from 1 to 100. The default is 5.
+    pub tools_per_search: Option<Whole<1, 100>>,
+    /// How the model reads JSON tool results: "recorded" (the default), "compact" or "toon".
+    pub result_encoding: ResultEncoding,
+    /// Cut what the model reads of a tool result to this many characters, from 1 to 100,000,000.
+    pub result_max_chars: Option<Whole<1, 100_000_000>>,
+    /// Where requests ask for caching: "recorded" (the default), "none", "prompt" (after the tools and
+    /// system prompt) or "history" (there, and after the newest block).
+    pub cache_marks: CacheMarks,
+    /// How long marked prefixes are kept: "5m" or "1h". New marks ask for five minutes by default.
+    pub cache_lifetime: Option<CacheLifetime>,
     /// The run context. It replaces any `_ctx` argument of a call made inside a program.
     pub context: Map<String, Value>,
     /// Tools that the hook before each call vetoes, which fails the conversation.
@@ -97,6 +126,43 @@ pub(crate) struct AgentConfig {
     pub retries: Option<u8>,
     /// How long to wait for a reply, or for the next piece of a stream. By default 10 minutes.
     pub timeout: Option<TimeSpan>,
+}
+
+impl AgentConfig {
+    pub(crate) fn program_limits(&self) -> Limits {
+        let defaults = Limits::default();
+        Limits {
+            steps: self.program_max_steps.unwrap_or(defaults.steps),
+            memory_bytes: self.program_max_bytes.unwrap_or(defaults.memory_bytes),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ResultEncoding {
+    #[default]
+    Recorded,
+    Compact,
+    Toon,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum CacheMarks {
+    #[default]
+    Recorded,
+    None,
+    Prompt,
+    History,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+pub(crate) enum CacheLifetime {
+    #[serde(rename = "5m")]
+    FiveMinutes,
+    #[serde(rename = "1h")]
+    OneHour,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

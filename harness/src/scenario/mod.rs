@@ -15,7 +15,9 @@ use serde::Deserialize;
 use toolfare_fixtures::{Skipped, Trace, read_text};
 use toolfare_wire::Text;
 
-pub(crate) use config::{Access, AgentConfig, Config, ProgramCase, ToolConfig};
+pub(crate) use config::{
+    Access, AgentConfig, CacheLifetime, CacheMarks, Config, ProgramCase, ResultEncoding, ToolConfig,
+};
 pub(crate) use file::{PublishedRow, TokenScope};
 pub(crate) use overrides::Override;
 

@@ -118,6 +118,22 @@ pub(super) fn inserted(neighbour: &Trip, round: Vec<Exchange>) -> Trip {
     trip
 }
 
+/// A trip for each round. The first keeps the text, reasoning and bill of `replaced`.
+pub(super) fn in_place_of(replaced: &Trip, rounds: Vec<Vec<Exchange>>) -> Vec<Trip> {
+    let as_trip = |(index, round)| {
+        let mut trip = if index == 0 { replaced.clone() } else { inserted(replaced, Vec::new()) };
+        set_round(&mut trip, round);
+        trip
+    };
+    rounds.into_iter().enumerate().map(as_trip).collect()
+}
+
+/// Has the model make these calls before it goes on with trip `index`.
+pub(super) fn insert_round(trace: &mut Trace, index: usize, round: Vec<Exchange>) {
+    let trip = inserted(&trace.trips[index], round);
+    splice(trace, index..index, vec![trip]);
+}
+
 /// Puts `trips` in the place of `replaced`, the first of them taking over what led up to it.
 pub(super) fn splice(trace: &mut Trace, replaced: Range<usize>, mut trips: Vec<Trip>) {
     if let (Some(first), Some(old)) = (trips.first_mut(), trace.trips.get_mut(replaced.start)) {

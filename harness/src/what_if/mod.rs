@@ -1,8 +1,9 @@
 //! What-ifs: pure functions from a trace to a trace, chosen by scenario keys.
 //!
-//! [`apply`] runs them in a fixed order on a [`Draft`]. Each returns early at its identity
-//! setting, and returns a [`Skip`] before changing anything if it does not apply.
+//! [`WhatIfs`] runs them in a fixed order on a [`Draft`]. Each returns early at its identity setting,
+//! and returns a [`Skip`] before changing anything if it does not apply.
 
+mod cache_marks;
 mod case;
 mod code_mode;
 mod edit;
@@ -10,21 +11,92 @@ mod fan_out;
 mod filler;
 mod memory;
 mod notes;
+mod other_model;
+mod results;
+#[cfg(test)]
+mod tests;
+mod tool_search;
+mod unused_tools;
 mod words;
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_wire::Text;
 
 pub(crate) use case::{Case, Cases};
-pub(crate) use notes::Notes;
+use notes::Notes;
 
-use crate::agent::Staging;
+use crate::agent::{Script, Staging};
 use crate::scenario::{AgentConfig, Variant};
 
 /// Why a what-if leaves a trace as it is.
 type Skip = &'static str;
+/// A what-if and its key.
+type WhatIf = (&'static str, fn(&mut Draft) -> Result<(), Skip>);
 
-const NO_CONTENT: Skip = "the recording holds usage but no content";
+/// Data is resized before it is folded into programs, and rounds are inserted only after that, so
+/// that they split no run of calls.
+const BEFORE_THE_AGENT: [WhatIf; 10] = [
+    (other_model::KEY, other_model::apply),
+    (memory::KEY, memory::remove),
+    (code_mode::KEY, code_mode::unfold),
+    (fan_out::KEY, fan_out::apply),
+    (code_mode::KEY, code_mode::derive),
+    (memory::KEY, memory::add),
+    (memory::GROWTH_KEY, memory::fill),
+    (unused_tools::KEY, unused_tools::apply),
+    (tool_search::KEY, tool_search::apply),
+    (cache_marks::KEY, cache_marks::apply),
+];
+/// These change only what the model reads: programs and the count of refusals get a tool's own result.
+const AFTER_THE_AGENT: [WhatIf; 2] =
+    [(results::ENCODING_KEY, results::encode), (results::LENGTH_KEY, results::truncate)];
+
+/// The what-ifs of one variant, in one case.
+pub(crate) struct WhatIfs<'a> {
+    variant: &'a Variant,
+    case: Case,
+    called_tools: OnceCell<HashSet<Text>>,
+    pub notes: Notes,
+}
+
+impl<'a> WhatIfs<'a> {
+    pub(crate) fn new(variant: &'a Variant, case: Case) -> Self {
+        Self { variant, case, called_tools: OnceCell::new(), notes: Notes::default() }
+    }
+
+    /// The trace that the agent is to play.
+    pub(crate) fn prepare(&mut self, trace: Trace) -> (Trace, Staging) {
+        self.run(trace, &BEFORE_THE_AGENT)
+    }
+
+    pub(crate) fn finish(&mut self, script: &mut Script) {
+        if results::are_changed(&self.variant.config.agent) {
+            script.resend(self.run(Trace::clone(&script.trace), &AFTER_THE_AGENT).0);
+        }
+    }
+
+    fn run(&mut self, trace: Trace, what_ifs: &[WhatIf]) -> (Trace, Staging) {
+        let mut draft = Draft {
+            trace,
+            staging: Staging::default(),
+            variant: self.variant,
+            config: &self.variant.config.agent,
+            case: self.case,
+            called_tools: &self.called_tools,
+            notes: &mut self.notes,
+            fanned: None,
+        };
+        for (key, what_if) in what_ifs {
+            if let Err(reason) = what_if(&mut draft) {
+                draft.notes.skip(key, reason, &draft.trace.name);
+            }
+        }
+        (draft.trace, draft.staging)
+    }
+}
 
 /// A trace on its way through the what-ifs.
 struct Draft<'a> {
@@ -33,6 +105,8 @@ struct Draft<'a> {
     variant: &'a Variant,
     config: &'a AgentConfig,
     case: Case,
+    /// By any trace of the variant.
+    called_tools: &'a OnceCell<HashSet<Text>>,
     notes: &'a mut Notes,
     /// The tool whose calls were resampled. It counts as repeated even at one item.
     fanned: Option<Text>,
@@ -46,28 +120,17 @@ impl Draft<'_> {
     }
 
     fn needs_content(&self) -> Result<(), Skip> {
-        if self.trace.usage_only { Err(NO_CONTENT) } else { Ok(()) }
+        if self.trace.usage_only { Err("the recording holds usage but no content") } else { Ok(()) }
     }
 
     /// The model that this trip is billed as.
     fn model<'a>(&'a self, trip: &'a Trip) -> &'a str {
         self.variant.config.provider.model.as_deref().unwrap_or(trip.model())
     }
-}
 
-type WhatIf = fn(&mut Draft) -> Result<(), Skip>;
-
-/// Data is resized before it is folded into programs, which then see the new size.
-const IN_ORDER: [(&str, WhatIf); 3] =
-    [(memory::KEY, memory::apply), (fan_out::KEY, fan_out::apply), (code_mode::KEY, code_mode::apply)];
-
-pub(crate) fn apply(trace: Trace, variant: &Variant, case: Case, notes: &mut Notes) -> (Trace, Staging) {
-    let config = &variant.config.agent;
-    let mut draft = Draft { trace, staging: Staging::default(), variant, config, case, notes, fanned: None };
-    for (key, what_if) in IN_ORDER {
-        if let Err(reason) = what_if(&mut draft) {
-            draft.notes.skip(key, reason, &draft.trace.name);
-        }
+    /// The places of the main thread's trips that got a reply.
+    fn answered_trips(&self) -> Vec<usize> {
+        let is_answered = |trip: &Trip| trip.thread == Trip::MAIN_THREAD && trip.reply.error.is_none();
+        (0..self.trace.trips.len()).filter(|&index| is_answered(&self.trace.trips[index])).collect()
     }
-    (draft.trace, draft.staging)
 }

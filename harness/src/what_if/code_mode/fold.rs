@@ -51,7 +51,8 @@ pub(super) fn fold(draft: &mut Draft, stretch: &Stretch, own: Option<Text>) {
     rounds.push(working);
 
     let tool_ms = tool_time(draft, stretch);
-    let trips = as_trips(&first, rounds, tool_ms);
+    let mut trips = edit::in_place_of(&first, rounds);
+    trips.iter_mut().for_each(|trip| trip.timing.gap_ms = tool_ms);
     let last = replaced.start + trips.len() - 1;
     keep_results(draft, stretch);
     edit::splice(&mut draft.trace, replaced, trips);
@@ -87,17 +88,6 @@ fn batches(draft: &Draft, stretch: &Stretch) -> Vec<Vec<ToolCall>> {
 fn tool_time(draft: &Draft, stretch: &Stretch) -> Option<f64> {
     let following = &draft.trace.trips[stretch.trips.start + 1..=stretch.trips.end];
     following.iter().filter_map(|trip| Some(trip.timing.gap_ms?.max(0.0))).reduce(|sum, gap| sum + gap)
-}
-
-/// The first attempt keeps the text, reasoning and bill of the round that it replaces.
-fn as_trips(first: &Trip, rounds: Vec<Vec<Exchange>>, tool_ms: Option<f64>) -> Vec<Trip> {
-    let as_trip = |(attempt, round)| {
-        let mut trip = if attempt == 0 { first.clone() } else { edit::inserted(first, Vec::new()) };
-        edit::set_round(&mut trip, round);
-        trip.timing.gap_ms = tool_ms;
-        trip
-    };
-    rounds.into_iter().enumerate().map(as_trip).collect()
 }
 
 fn keep_results(draft: &mut Draft, stretch: &Stretch) {

@@ -1,7 +1,8 @@
-//! Code mode for a trace that never used it.
+//! Code mode for a trace that never used it, and direct calls for one that did.
 
 mod fold;
 mod stretch;
+mod unfold;
 
 use std::collections::BTreeSet;
 
@@ -9,6 +10,7 @@ use toolfare_fixtures::Trip;
 use toolfare_reports::format::{counted, list, percent};
 use toolfare_wire::{Text, ToolChoice, ToolKind};
 
+pub(super) use self::unfold::unfold;
 use super::{Cases, Draft, Skip, edit};
 use crate::code_mode::MAX_CALLS;
 
@@ -16,7 +18,7 @@ pub(super) const KEY: &str = "agent.code_mode";
 const TOOLS_KEY: &str = "agent.program_tools";
 const FILE_KEY: &str = "agent.program_file";
 
-pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
+pub(super) fn derive(draft: &mut Draft) -> Result<(), Skip> {
     let derives = draft.config.code_mode == Some(true) && !draft.trace.agent.code_mode;
     if !derives {
         let given =

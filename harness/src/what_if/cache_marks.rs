@@ -1,0 +1,69 @@
+//! The same requests with other cache marks.
+
+use toolfare_fixtures::Trip;
+use toolfare_mock_providers::tokens::Family;
+use toolfare_wire::{CacheMark, MarkAt};
+
+use super::{Draft, Skip};
+use crate::scenario::{CacheLifetime, CacheMarks};
+
+pub(super) const KEY: &str = "agent.cache_marks";
+const LIFETIME_KEY: &str = "agent.cache_lifetime";
+
+pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
+    let (marks, lifetime) = (draft.config.cache_marks, draft.config.cache_lifetime);
+    if marks == CacheMarks::Recorded && lifetime.is_none() {
+        return Ok(());
+    }
+    draft.needs_content()?;
+    let obeys = |trip: &Trip| {
+        matches!(Family::of(draft.model(trip)), Family::Claude | Family::Claude47)
+            || !trip.prompt.cache_marks.is_empty()
+    };
+    let obeying: Vec<bool> = draft.trace.trips.iter().map(obeys).collect();
+    if !obeying.contains(&true) {
+        return Err(
+            "only Claude models wait for a mark before they cache; `provider.cache=off` shows a run with no cache",
+        );
+    }
+    let mut is_changed = false;
+    for (trip, _) in draft.trace.trips.iter_mut().zip(obeying).filter(|&(_, obeys)| obeys) {
+        let new = marks_of(trip, marks, lifetime);
+        is_changed |= std::mem::replace(&mut trip.prompt.cache_marks, new.clone()) != new;
+    }
+    if !is_changed {
+        return Err("its requests are already marked that way");
+    }
+    match marks {
+        CacheMarks::Recorded => {}
+        CacheMarks::None => draft.notes.state(KEY, "Requests carry no cache marks."),
+        CacheMarks::Prompt => {
+            draft.notes.state(KEY, "Each request marks the end of its tools and system prompt for the cache.")
+        }
+        CacheMarks::History => {
+            draft.notes.state(KEY, "Each request marks its system prompt and its newest block for the cache.")
+        }
+    }
+    match lifetime {
+        Some(CacheLifetime::FiveMinutes) => draft.notes.state(LIFETIME_KEY, "Marks ask for five minutes."),
+        Some(CacheLifetime::OneHour) => {
+            draft.notes.state(LIFETIME_KEY, "Marks ask for an hour, at the higher price of a write.")
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+fn marks_of(trip: &Trip, marks: CacheMarks, lifetime: Option<CacheLifetime>) -> Vec<CacheMark> {
+    let prompt = &trip.prompt;
+    let last_tool = || prompt.tools.iter().rposition(|tool| !tool.deferred).map(MarkAt::Tool);
+    let prompt_end = prompt.system.len().checked_sub(1).map(MarkAt::System).or_else(last_tool);
+    let places: Vec<MarkAt> = match marks {
+        CacheMarks::Recorded => prompt.cache_marks.iter().map(|mark| mark.at).collect(),
+        CacheMarks::None => Vec::new(),
+        CacheMarks::Prompt => prompt_end.into_iter().collect(),
+        CacheMarks::History => prompt_end.into_iter().chain([MarkAt::FromEnd(0)]).collect(),
+    };
+    let ttl_seconds = (lifetime == Some(CacheLifetime::OneHour)).then_some(3600);
+    places.into_iter().map(|at| CacheMark { at, ttl_seconds }).collect()
+}

@@ -1,0 +1,89 @@
+//! Tool results in another encoding, or cut short.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use toolfare_fixtures::Trace;
+use toolfare_reports::format::number;
+use toolfare_wire::{Part, Text, ToolResult};
+
+use super::{Draft, Skip};
+use crate::scenario::{AgentConfig, ResultEncoding};
+
+pub(super) const ENCODING_KEY: &str = "agent.result_encoding";
+pub(super) const LENGTH_KEY: &str = "agent.result_max_chars";
+const CUT_MARK: &str = "\n[truncated]";
+
+pub(super) fn are_changed(config: &AgentConfig) -> bool {
+    config.result_encoding != ResultEncoding::Recorded || config.result_max_chars.is_some()
+}
+
+pub(super) fn encode(draft: &mut Draft) -> Result<(), Skip> {
+    let (name, encode): (_, fn(&str, &Value) -> Option<String>) = match draft.config.result_encoding {
+        ResultEncoding::Recorded => return Ok(()),
+        ResultEncoding::Compact => ("JSON without whitespace", |text, _| Some(without_whitespace(text))),
+        ResultEncoding::Toon => ("TOON", |_, value| toon_format::encode_default(value).ok()),
+    };
+    draft.needs_content()?;
+    let encoded = |text: &str| {
+        let value: Value = serde_json::from_str(text).ok()?;
+        // TOON writes an empty object as no text, which providers may refuse.
+        (value.is_object() || value.is_array()).then(|| encode(text, &value))?.filter(|text| !text.is_empty())
+    };
+    if !rewrite(&mut draft.trace, encoded) {
+        return Err("none of its tool results is JSON that would change");
+    }
+    draft.notes.state(
+        ENCODING_KEY,
+        format!("The model reads JSON results as {name}; other results stay as they are."),
+    );
+    Ok(())
+}
+
+pub(super) fn truncate(draft: &mut Draft) -> Result<(), Skip> {
+    let Some(most) = draft.config.result_max_chars.map(|set| set.0) else { return Ok(()) };
+    draft.needs_content()?;
+    let cut = |text: &str| Some([&text[..text.char_indices().nth(most as usize)?.0], CUT_MARK].concat());
+    if !rewrite(&mut draft.trace, |text| cut(text).filter(|cut| cut.len() < text.len())) {
+        return Err("none of its tool results is longer than that");
+    }
+    let most = number(f64::from(most));
+    draft.assume(
+        LENGTH_KEY,
+        format!(
+            "The model needs only the first {most} characters of a result, and does not ask for the rest."
+        ),
+    );
+    Ok(())
+}
+
+/// Rewrites each distinct result once, wherever it is sent. Returns whether any changed.
+fn rewrite(trace: &mut Trace, new_text: impl Fn(&str) -> Option<String>) -> bool {
+    let mut known: HashMap<Text, Text> = HashMap::new();
+    let mut rewrite_result = |result: &mut ToolResult| {
+        let new = |old: &Text| new_text(old).map_or_else(|| old.clone(), Text::from);
+        result.content = known.entry(result.content.clone()).or_insert_with_key(new).clone();
+    };
+    for trip in &mut trace.trips {
+        trip.results.iter_mut().for_each(&mut rewrite_result);
+        for message in &mut trip.messages {
+            for part in std::sync::Arc::make_mut(&mut message.parts) {
+                if let Part::Result(result) = part {
+                    rewrite_result(result);
+                }
+            }
+        }
+    }
+    known.iter().any(|(old, new)| old != new)
+}
+
+/// Parsing and printing again would also change numbers and escapes.
+fn without_whitespace(json: &str) -> String {
+    let (mut in_string, mut escaped) = (false, false);
+    let is_kept = |character: &char| {
+        in_string ^= *character == '"' && !escaped;
+        escaped = *character == '\\' && !escaped;
+        in_string || !character.is_ascii_whitespace()
+    };
+    json.chars().filter(is_kept).collect()
+}
