@@ -1,5 +1,6 @@
 //! Calls, usage and cost exactly as recorded. Nothing here is estimated.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
@@ -181,10 +182,11 @@ impl<'a> Pricer<'a> {
     ) -> Result<Bill, Failure> {
         let model = ModelRef::of(trip);
         let key = (variant.name.as_str(), model.protocol, model.host, model.asked, model.answered);
-        if !self.tariffs.contains_key(&key) {
-            self.tariffs.insert(key, PriceList::new(&variant.config.provider)?.tariff(model));
-        }
-        let Some(tariff) = &self.tariffs[&key] else {
+        let tariff = match self.tariffs.entry(key) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(PriceList::new(&variant.config.provider)?.tariff(model)),
+        };
+        let Some(tariff) = tariff else {
             self.unpriced.insert(trip.model().to_string());
             return Ok(Bill { usage, cost_usd: None });
         };
