@@ -20,6 +20,8 @@ mod load;
 mod measure;
 mod memory;
 mod output;
+mod parallel;
+mod plan;
 mod record;
 mod retry;
 mod scenario;

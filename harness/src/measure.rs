@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use toolfare_fixtures::{Origin, Trace};
@@ -13,6 +14,7 @@ use toolfare_reports::{
 use crate::agent::{self, Registry, Script};
 use crate::drive::Driver;
 use crate::failure::Failure;
+use crate::load::LoadConfig;
 use crate::record;
 use crate::retry::Retries;
 use crate::scenario::{PublishedRow, Scenario, TokenScope, Variant};
@@ -36,6 +38,26 @@ pub(crate) struct Prepared<'a> {
 impl<'a> Prepared<'a> {
     pub(crate) fn new(variant: &'a Variant, seed: u64) -> Result<Self, Failure> {
         Self::in_case(variant, Cases::of(&variant.config.agent).shown(), seed)
+    }
+
+    /// As [`Self::new`], with the load to send. Where a what-if assumes a probability, every trace has a
+    /// script for each case, and the load weights it by its chance.
+    pub(crate) fn with_chances(variant: &'a Variant, seed: u64) -> Result<(Self, LoadConfig), Failure> {
+        let (mut all, cases) = (Self::new(variant, seed)?, Cases::of(&variant.config.agent));
+        let mut load = variant.config.load.clone();
+        if all.varies && !cases.is_pinned() {
+            all.scripts.clear();
+            for (index, (case, chance)) in cases.chances().enumerate() {
+                for mut script in Self::in_case(variant, case, seed)?.scripts {
+                    let name = &mut Arc::make_mut(&mut script.trace).name;
+                    let weight = chance * variant.config.load.weight(name);
+                    *name = format!("{name}, case {index}");
+                    load.weights.insert(name.clone(), weight);
+                    all.scripts.push(script);
+                }
+            }
+        }
+        Ok((all, load))
     }
 
     fn in_case(variant: &'a Variant, case: Case, seed: u64) -> Result<Self, Failure> {

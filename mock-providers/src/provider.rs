@@ -17,7 +17,8 @@ use crate::model::Models;
 use crate::pressure::Pressure;
 use crate::script::{Script, timed_trips};
 use crate::{
-    Answer, Basis, Bill, CacheMode, Call, ConfigError, ModelRef, Place, PriceList, ProviderConfig, Rejection,
+    Answer, Basis, Bill, CacheMode, Call, ConfigError, Limit, ModelRef, Place, PriceList, ProviderConfig,
+    Rejection,
 };
 
 /// One provider account: its cache, quota and slots are shared by all the calls it handles.
@@ -135,6 +136,12 @@ impl Provider {
     /// The model whose quota a trip draws on, when it is sent as its trace has it.
     pub fn quota_holder(&self, place: Place) -> &str {
         &self.scripts[place.trace].cues[place.trip].model.quote.id
+    }
+
+    /// The limits of that model, other traffic's share included.
+    pub fn quota_limits(&self, place: Place) -> Vec<(Limit, u64)> {
+        let model = &self.scripts[place.trace].cues[place.trip].model;
+        self.pressure.quota.as_ref().map(|quota| quota.limits(model)).unwrap_or_default()
     }
 
     fn locator(&self) -> &Locator {

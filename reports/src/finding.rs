@@ -100,7 +100,7 @@ fn same_work(a: &VariantResult, b: &VariantResult) -> bool {
 }
 
 /// The first variants to finish the same work, if there are two or more.
-fn peers<'a>(finished: &[&'a VariantResult]) -> Option<Vec<&'a VariantResult>> {
+pub(crate) fn peers<'a>(finished: &[&'a VariantResult]) -> Option<Vec<&'a VariantResult>> {
     let peers_of =
         |first| finished.iter().copied().filter(|other| same_work(first, other)).collect::<Vec<_>>();
     finished.iter().map(|first| peers_of(first)).find(|peers| peers.len() > 1)

@@ -13,6 +13,7 @@ pub mod html;
 pub mod load;
 mod metric;
 mod notes;
+pub mod plan;
 pub mod plot;
 mod published;
 mod range;

@@ -36,6 +36,7 @@ pub enum RunKind {
     Run,
     Serve,
     Load,
+    Plan,
 }
 
 /// The versions that figures depend on, so that a new price list is not taken for a changed agent.
@@ -55,6 +56,8 @@ pub enum ReadError {
         "this is a version {0} result, and this toolfare reads up to version {VERSION}; upgrade toolfare"
     )]
     Newer(u32),
+    #[error("this is a plan, which `report` shows only by itself; give the result of `run` or `load`")]
+    Plan,
 }
 
 impl RunResult {
@@ -85,16 +88,29 @@ impl RunResult {
     }
 
     pub fn from_json(text: &str) -> Result<Self, ReadError> {
-        // The version is read alone first: a newer file may differ anywhere else.
-        #[derive(Deserialize)]
-        #[serde(expecting = "a JSON object")]
-        struct Header {
-            version: u32,
+        match read(text)? {
+            Header { kind: RunKind::Plan } => Err(ReadError::Plan),
+            Header { .. } => read(text),
         }
-        let text = text.trim_start_matches('\u{feff}');
-        match serde_json::from_str(text).map_err(ReadError::Malformed)? {
-            Header { version } if version > VERSION => Err(ReadError::Newer(version)),
-            Header { .. } => serde_json::from_str(text).map_err(ReadError::Malformed),
-        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Header {
+    kind: RunKind,
+}
+
+/// Any kind of result file.
+pub(crate) fn read<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, ReadError> {
+    // The version is read alone first: a newer file may differ anywhere else.
+    #[derive(Deserialize)]
+    #[serde(expecting = "a JSON object")]
+    struct Versioned {
+        version: u32,
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    match serde_json::from_str(text).map_err(ReadError::Malformed)? {
+        Versioned { version } if version > VERSION => Err(ReadError::Newer(version)),
+        Versioned { .. } => serde_json::from_str(text).map_err(ReadError::Malformed),
     }
 }

@@ -26,10 +26,14 @@ pub fn render(result: &RunResult) -> String {
         section("Programs", &notes::programs(result)),
         section("Refusals", &notes::refusals(result)),
         published(result),
-        titled("Assumptions", remarks(&notes::assumptions(result, ASSUMPTIONS_A_KEY), 0)),
+        assumptions(result),
         paragraph(result.credit.as_deref().unwrap_or_default()),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+pub(crate) fn assumptions(result: &RunResult) -> String {
+    titled("Assumptions", remarks(&notes::assumptions(result, ASSUMPTIONS_A_KEY), 0))
 }
 
 /// Text wrapped to the width of a report and made safe. Every line ends with a newline.

@@ -3,6 +3,7 @@
 mod count;
 mod import;
 mod inspect;
+mod plan;
 mod report;
 mod run;
 mod serve;
@@ -28,6 +29,7 @@ struct Cli {
 enum Command {
     Run(run::Run),
     Serve(serve::Serve),
+    Plan(plan::Plan),
     Count(count::Count),
     Inspect(inspect::Inspect),
     Import(import::Import),
@@ -38,6 +40,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.execute(),
         Command::Serve(command) => command.execute(),
+        Command::Plan(command) => command.execute(),
         Command::Count(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Import(command) => command.execute(),

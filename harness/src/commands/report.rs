@@ -4,6 +4,7 @@ use clap::Args;
 use toolfare_fixtures::read_text;
 use toolfare_reports::{RunResult, html};
 
+use super::plan;
 use crate::failure::Failure;
 use crate::output::{self, OutputArgs};
 
@@ -22,13 +23,18 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        let result = read_result(&self.result)?;
-        if let Some(folder) = &self.plots {
-            for (name, svg) in html::page(&result).plot_files()? {
-                output::write(&folder.join(name), svg)?;
-            }
+        if let Some(result) = plan::read(&self.result).transpose()? {
+            self.save_plots(&result.page())?;
+            return plan::deliver(&result, &self.output);
         }
+        let result = read_result(&self.result)?;
+        self.save_plots(&html::page(&result))?;
         self.output.deliver(&result)
+    }
+
+    fn save_plots(&self, page: &html::Page) -> Result<(), Failure> {
+        let Some(folder) = &self.plots else { return Ok(()) };
+        page.plot_files()?.into_iter().try_for_each(|(name, svg)| output::write(&folder.join(name), svg))
     }
 }
 

@@ -25,7 +25,7 @@ pub(crate) struct Traffic {
     mix: Vec<f64>,
     pub(super) shard: Shard,
     /// When conversations stop starting, where that is known beforehand.
-    pub(super) horizon: Option<Duration>,
+    pub horizon: Option<Duration>,
 }
 
 /// One of `count` equal parts of the traffic.
@@ -146,7 +146,7 @@ fn mix(config: &LoadConfig, scripts: &[Script]) -> Result<Vec<f64>, String> {
     }
     let mut total = 0.0;
     let totals = scripts.iter().map(|script| {
-        total += config.weights.get(&script.trace.name).unwrap_or(&1.0);
+        total += config.weight(&script.trace.name);
         total
     });
     let totals: Vec<f64> = totals.collect();

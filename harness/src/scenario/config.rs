@@ -12,6 +12,7 @@ use toolfare_mock_providers::{ProviderConfig, TimeSpan};
 use super::bounded::{Share, Whole};
 use crate::code_mode::Limits;
 use crate::load::LoadConfig;
+use crate::plan::PlanConfig;
 use crate::retry::Sdk;
 
 /// One variant's settings.
@@ -21,6 +22,7 @@ pub(crate) struct Config {
     pub agent: AgentConfig,
     pub provider: ProviderConfig,
     pub load: LoadConfig,
+    pub plan: PlanConfig,
     /// What the agent knows of each tool, by name.
     pub tools: BTreeMap<String, ToolConfig>,
 }

@@ -65,6 +65,10 @@ impl QuotaRules {
 }
 
 impl QuotaConfig {
+    pub fn is_limited(&self) -> bool {
+        self.tier.is_some() || Limit::ALL.iter().any(|&limit| self.limit(limit).is_some())
+    }
+
     pub(super) fn limit(&self, limit: Limit) -> Option<u64> {
         match limit {
             Limit::Rpm => self.rpm,

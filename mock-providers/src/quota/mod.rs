@@ -55,8 +55,7 @@ impl Quota {
     /// `None` when nothing is limited.
     pub(crate) fn new(config: &QuotaConfig) -> Result<Option<Self>, ConfigError> {
         let tier = config.check()?;
-        let limited = tier.is_some() || Limit::ALL.iter().any(|&limit| config.limit(limit).is_some());
-        Ok(limited.then(|| Self { config: config.clone(), tier, by_model: Mutex::default() }))
+        Ok(config.is_limited().then(|| Self { config: config.clone(), tier, by_model: Mutex::default() }))
     }
 
     /// `max_output` is the request's own limit on its reply.
@@ -85,6 +84,10 @@ impl Quota {
         let counts_cache_reads =
             self.config.count_cache_reads.unwrap_or(rules != QuotaRules::Anthropic || haiku_3_5);
         Allowance { rules, counts_cache_reads, buckets: buckets.collect() }
+    }
+
+    pub(crate) fn limits(&self, model: &Model) -> Vec<(Limit, u64)> {
+        self.allowance(model).buckets.iter().map(|bucket| (bucket.limit, bucket.capacity)).collect()
     }
 
     pub(crate) fn describe(&self, model: &Model) -> String {

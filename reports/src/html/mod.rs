@@ -65,7 +65,7 @@ pub fn section(heading: &str, mut blocks: Vec<Block>) -> Vec<Block> {
     blocks
 }
 
-fn warnings(result: &RunResult) -> Vec<Block> {
+pub(crate) fn warnings(result: &RunResult) -> Vec<Block> {
     let blocks: Vec<Block> = result.warnings.iter().cloned().map(Block::Warning).collect();
     match blocks.len() {
         0..=3 => blocks,
@@ -73,7 +73,7 @@ fn warnings(result: &RunResult) -> Vec<Block> {
     }
 }
 
-fn assumptions(result: &RunResult) -> Block {
+pub(crate) fn assumptions(result: &RunResult) -> Block {
     let notes = notes::assumptions(result, usize::MAX);
     match notes.len() {
         0..=20 => Block::Terms(notes),
@@ -94,7 +94,7 @@ fn bases() -> Block {
     Block::Terms(terms.map(|(basis, meaning)| (basis.into(), meaning.into())).into())
 }
 
-fn footer(result: &RunResult) -> String {
+pub(crate) fn footer(result: &RunResult) -> String {
     let made = &result.made_with;
     let seed = result.seed.to_string();
     let commit = result.commit.clone().unwrap_or_default();

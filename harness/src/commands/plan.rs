@@ -1,0 +1,46 @@
+use std::path::Path;
+
+use clap::Args;
+use toolfare_fixtures::read_text;
+use toolfare_reports::plan::PlanResult;
+use toolfare_reports::{ReadError, RunResult};
+
+use super::ScenarioArgs;
+use crate::failure::Failure;
+use crate::output::{self, OutputArgs};
+use crate::plan::{self, PlanConfig};
+
+/// Find the highest steady rate and what limits it, or the tier and the bill for a demand
+#[derive(Args)]
+#[command(after_help = "Examples:\n  toolfare plan cold-chain --slo p95=60s\n  \
+    toolfare plan cold-chain --users 20000 --per-user 3/day --peak-factor 4")]
+pub(super) struct Plan {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    #[command(flatten)]
+    goal: PlanConfig,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl Plan {
+    pub(super) fn execute(self) -> Result<(), Failure> {
+        let scenario = self.scenario.read()?;
+        self.output.prepare()?;
+        deliver(&plan::scenario(&scenario, &self.goal)?, &self.output)
+    }
+}
+
+pub(super) fn deliver(result: &PlanResult, output: &OutputArgs) -> Result<(), Failure> {
+    result.warnings.iter().for_each(|warning| output::warn(warning));
+    output.deliver_rendered(&result.to_json(), &result.page().render()?, &result.text())
+}
+
+/// `None` for any other kind of result, or a file that cannot be read.
+pub(super) fn read(path: &Path) -> Option<Result<PlanResult, Failure>> {
+    let path = if path.is_dir() { path.join("result.json") } else { path.to_owned() };
+    let text = read_text(&path).ok()?;
+    let refused = |error| Failure::Input(format!("{}: {error}", path.display()));
+    matches!(RunResult::from_json(&text), Err(ReadError::Plan))
+        .then(|| PlanResult::from_json(&text).map_err(refused))
+}

@@ -1,0 +1,149 @@
+//! Capacity planning.
+//!
+//! A variant's footprint and its limits give a ceiling by arithmetic. Trials of the load simulator then
+//! find how much of that ceiling meets the goal, or the smallest supply that carries a demand.
+
+mod config;
+mod footprint;
+mod rig;
+mod search;
+mod sizing;
+mod trial;
+
+use std::collections::BTreeSet;
+
+use toolfare_mock_providers::{Place, ProviderConfig, Tier};
+use toolfare_reports::format::number;
+use toolfare_reports::plan::{Goal, PlanResult, VariantPlan};
+use toolfare_reports::{Assumption, Basis};
+
+pub(crate) use config::PlanConfig;
+use footprint::BUSY;
+use rig::{Rig, Supply};
+use search::Search;
+
+use crate::failure::Failure;
+use crate::load::Arrivals;
+use crate::measure::{self, Prepared};
+use crate::parallel;
+use crate::scenario::Scenario;
+
+/// `flags` override the scenario's `[plan]` table.
+pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanResult, Failure> {
+    let (goal, sample) = goal(scenario, flags).map_err(|problem| Failure::Input(problem.into()))?;
+    let mut run = measure::scenario(scenario)?;
+    if scenario.variants.iter().any(|variant| variant.config.provider.faults.outage.is_some()) {
+        run.warnings
+            .push("plan leaves out provider.faults.outage, which is no steady state; `load` shows it".into());
+    }
+    let plans = parallel::map(&scenario.variants, |variant| {
+        let (prepared, load) = &Prepared::with_chances(variant, scenario.seed)?;
+        plan(&Rig { prepared, load, goal: &goal, sample, seed: scenario.seed })
+    });
+    let mut plans = plans.into_iter().collect::<Result<Vec<_>, _>>()?;
+    for (plan, once) in plans.iter_mut().zip(&run.variants) {
+        plan.unpriced_models.clone_from(&once.unpriced_models);
+    }
+    Ok(PlanResult::new(run, goal, plans))
+}
+
+/// The goal, and the sample that it takes to judge it.
+fn goal(scenario: &Scenario, flags: &PlanConfig) -> Result<(Goal, f64), &'static str> {
+    let mut configs = scenario.variants.iter().map(|variant| flags.over(&variant.config.plan));
+    let config = configs.next().unwrap_or_default();
+    if configs.any(|other| other != config) {
+        return Err("variants are compared on one goal; move their `plan` keys to the top of the scenario");
+    }
+    let goal = config.goal()?;
+    config.sample(&goal).map(|sample| (goal, sample))
+}
+
+fn plan(rig: &Rig<'_>) -> Result<VariantPlan, Failure> {
+    rig.check()?;
+    let variant = rig.prepared.variant;
+    let mut config = variant.config.provider.clone();
+    config.faults.outage = None;
+    let ladder = ladder(rig, &config)?;
+    let unlimited = !config.quota.is_limited() && config.slots.is_none() && rig.workers().is_none();
+    let assumed = ladder.first().filter(|_| unlimited);
+    config.quota.tier = config.quota.tier.or(assumed.map(|tier| tier.name.into()));
+
+    let mut supply = rig.supply(config.clone(), BUSY)?;
+    if supply.ceiling() < BUSY {
+        supply = rig.supply(config.clone(), supply.ceiling())?;
+    }
+    let mut plan = VariantPlan {
+        name: variant.name.clone(),
+        description: variant.description.clone(),
+        basis: Basis::Modelled,
+        tier: config.quota.tier.clone(),
+        tier_assumed: assumed.is_some(),
+        ..highest_rate(rig, supply)?
+    };
+    plan.assumptions.extend(assumed.map(|tier| Assumption {
+        key: "provider.quota".into(),
+        text: format!("No limit is set, so the smallest published tier, {}, is assumed.", tier.name),
+    }));
+    plan.assumptions.push(arrivals(rig));
+    if let Some(demand) = rig.goal.demand {
+        plan.users = plan.max_rate_per_minute.map(|rate| demand.users_served(rate));
+        plan.demand = sizing::size(rig, &config, &ladder, demand, &plan)?;
+    }
+    Ok(plan)
+}
+
+fn highest_rate(rig: &Rig<'_>, supply: Supply) -> Result<VariantPlan, Failure> {
+    let alone = rig.alone(&supply)?;
+    let mut plan = VariantPlan {
+        ceilings: supply.ceilings.clone(),
+        alone: alone.point.figures.clone(),
+        assumptions: alone.assumptions.clone(),
+        ..VariantPlan::default()
+    };
+    let hopeless = match supply.ceilings.first() {
+        _ if !alone.point.meets_goal => Some(alone),
+        None => None,
+        Some(lowest) => {
+            let search = Search::run(rig, &supply)?;
+            let highest = search.curve.iter().find(|point| point.rate_per_minute == search.rate);
+            (plan.max_rate_per_minute, plan.in_flight) =
+                (Some(search.rate), highest.map(|point| point.in_flight));
+            plan.limited_by =
+                search.missed.as_ref().map_or(lowest.limit, |it| it.blame(rig.goal, &supply.ceilings));
+            plan.knee_per_minute = search.knee(lowest.rate_per_minute);
+            plan.curve = search.curve;
+            search.missed.filter(|_| search.rate == 0.0)
+        }
+    };
+    if let Some((bound, reason)) = hopeless.map(|trial| trial.obstacle(rig.goal)) {
+        (plan.max_rate_per_minute, plan.limited_by, plan.reason) = (Some(0.0), bound, Some(reason));
+    }
+    Ok(plan)
+}
+
+/// The tiers on offer, smallest first, where one maker's cover every model that is called.
+fn ladder(rig: &Rig<'_>, config: &ProviderConfig) -> Result<Vec<&'static Tier>, Failure> {
+    let provider = rig.provider(config)?;
+    let places = rig.weights().flat_map(|(trace, _)| {
+        (0..rig.prepared.scripts[trace].steps.len()).map(move |trip| Place { trace, trip, conversation: 0 })
+    });
+    let models: BTreeSet<&str> = places.map(|place| provider.quota_holder(place)).collect();
+    let smallest: BTreeSet<_> =
+        models.iter().map(|model| Tier::ladder(model).next().map(|tier| tier.name)).collect();
+    Ok(models
+        .first()
+        .filter(|_| smallest.len() == 1)
+        .into_iter()
+        .flat_map(|model| Tier::ladder(model))
+        .collect())
+}
+
+fn arrivals(rig: &Rig<'_>) -> Assumption {
+    let how = match rig.load.arrivals {
+        Arrivals::Poisson => "at random (Poisson)",
+        Arrivals::Constant => "evenly",
+    };
+    let text =
+        format!("Conversations arrive {how}, and {} or more are measured at each rate.", number(rig.sample));
+    Assumption { key: "load.arrivals".into(), text }
+}

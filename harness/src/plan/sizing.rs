@@ -1,0 +1,122 @@
+//! What a demand needs at its peak, and costs at its mean.
+
+use toolfare_mock_providers::{ProviderConfig, QuotaConfig, Tier};
+use toolfare_reports::plan::{Bound, Demand, Sizing, VariantPlan};
+
+use super::footprint::{Footprint, tidy};
+use super::rig::{Rig, Supply};
+use super::search::{USABLE, round_down};
+use crate::failure::Failure;
+
+/// `None` where the demand names no number of users.
+pub(super) fn size(
+    rig: &Rig<'_>,
+    config: &ProviderConfig,
+    ladder: &[&Tier],
+    demand: Demand,
+    plan: &VariantPlan,
+) -> Result<Option<Sizing>, Failure> {
+    let Some((mean, a_month)) = demand.mean_rate().zip(demand.conversations_a_month()) else {
+        return Ok(None);
+    };
+    let peak = tidy(mean * demand.peak_factor);
+    let cost = Footprint::measure(rig, config, mean)?.cost_usd;
+    let at_peak = rig.supply(config.clone(), peak)?;
+    let mut sizing = Sizing {
+        mean_rate_per_minute: tidy(mean),
+        peak_rate_per_minute: peak,
+        fits: plan.max_rate_per_minute.is_none_or(|rate| peak <= rate),
+        smallest_tier: None,
+        smallest_slots: None,
+        blocked_by: None,
+        peak_quota: at_peak.footprint.quota_needs(peak, config.quota.other_traffic),
+        cost_usd_per_conversation: cost.map(tidy),
+        monthly_cost_usd: cost.map(|cost| tidy(cost * a_month)),
+    };
+    // A model with no quota, no tiers and no price is one that its user hosts.
+    let self_hosted = ladder.is_empty() && !config.quota.is_limited() && cost.is_none();
+    if config.slots.is_some() || self_hosted {
+        size_slots(rig, at_peak, &mut sizing)?;
+    } else if !ladder.is_empty() {
+        size_tier(rig, config, ladder, &mut sizing)?;
+    } else if !sizing.fits {
+        sizing.blocked_by = Some(plan.limited_by);
+    }
+    Ok(Some(sizing))
+}
+
+/// What keeps `supply` from meeting the goal at `rate`; `None` if it does meet it.
+fn shortfall(rig: &Rig<'_>, supply: &Supply, rate: f64) -> Result<Option<Bound>, Failure> {
+    if let Some(lowest) = supply.ceilings.first().filter(|it| rate > round_down(USABLE * it.rate_per_minute))
+    {
+        return Ok(Some(lowest.limit));
+    }
+    let trial = rig.trial(supply, rate)?;
+    Ok((!trial.point.meets_goal).then(|| trial.blame(rig.goal, &supply.ceilings)))
+}
+
+/// As [`shortfall`], but it names first what no lower rate would mend.
+fn blocker(rig: &Rig<'_>, supply: &Supply, rate: f64) -> Result<Option<Bound>, Failure> {
+    let Some(bound) = shortfall(rig, supply, rate)? else { return Ok(None) };
+    let alone = rig.alone(supply)?;
+    Ok(Some(if alone.point.meets_goal { bound } else { alone.obstacle(rig.goal).0 }))
+}
+
+fn size_tier(
+    rig: &Rig<'_>,
+    config: &ProviderConfig,
+    ladder: &[&Tier],
+    sizing: &mut Sizing,
+) -> Result<(), Failure> {
+    let (peak, QuotaConfig { rules, count_cache_reads, other_traffic, .. }) =
+        (sizing.peak_rate_per_minute, config.quota.clone());
+    for tier in ladder {
+        let quota = QuotaConfig {
+            tier: Some(tier.name.into()),
+            rules,
+            count_cache_reads,
+            other_traffic,
+            ..QuotaConfig::default()
+        };
+        sizing.blocked_by =
+            blocker(rig, &rig.supply(ProviderConfig { quota, ..config.clone() }, peak)?, peak)?;
+        if sizing.blocked_by.is_none() {
+            sizing.smallest_tier = Some(tier.name.into());
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn size_slots(rig: &Rig<'_>, mut supply: Supply, sizing: &mut Sizing) -> Result<(), Failure> {
+    let (peak, max_queue) = (sizing.peak_rate_per_minute, supply.config.max_queue);
+    let busy = peak / 60.0 * supply.footprint.slot_seconds;
+    let set = |supply: &mut Supply, slots: Option<usize>| {
+        (supply.config.slots, supply.config.max_queue) = (slots, slots.and(max_queue));
+        supply.footprint.ceilings(rig, &supply.config).map(|ceilings| supply.ceilings = ceilings)
+    };
+    set(&mut supply, None)?;
+    sizing.blocked_by = blocker(rig, &supply, peak)?;
+    if sizing.blocked_by.is_some() {
+        return Ok(());
+    }
+    let mut is_enough = |slots| {
+        set(&mut supply, Some(slots))?;
+        Ok::<_, Failure>(shortfall(rig, &supply, peak)?.is_none())
+    };
+    // Steps double until the slots are enough, then the gap is halved.
+    let (mut too_few, mut step) = (busy as usize, 1);
+    while !is_enough(too_few + step)? {
+        if step as f64 > 1e3 * (busy + 1.0) {
+            sizing.blocked_by = Some(Bound::Slots);
+            return Ok(());
+        }
+        (too_few, step) = (too_few + step, 2 * step);
+    }
+    while step > 1 {
+        step /= 2;
+        too_few += if is_enough(too_few + step)? { 0 } else { step };
+    }
+    sizing.smallest_slots = Some(too_few as u64 + 1);
+    Ok(())
+}
