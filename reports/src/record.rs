@@ -165,7 +165,7 @@ pub enum CallStatus {
     Error,
     /// The recording ends before its result.
     Unanswered,
-    /// The budget cut it off before it ran. The only status that is not counted as a tool call.
+    /// It never ran: the budget cut it off, or the client asked again. The only status that is not counted as a tool call.
     Dropped,
 }
 

@@ -143,10 +143,12 @@ impl Plan {
         let mut brought: HashMap<&Text, &[Returned]> = HashMap::new();
         let mut refusals: BTreeMap<(&str, &str), u64> = BTreeMap::new();
         let mut calls: Vec<Vec<CallRecord>> = Vec::new();
-        for observed in trips.iter().rev() {
+        for (index, observed) in trips.iter().enumerate().rev() {
             let thread = &self.script.trace.trips[observed.trip()].thread;
-            let mut results: Vec<&Returned> =
-                brought.insert(thread, &observed.results).unwrap_or_default().iter().collect();
+            let next = brought.insert(thread, &observed.results).unwrap_or_default();
+            // The client asked again instead of running the calls.
+            let is_discarded = trips.get(index + 1).is_some_and(|next| next.trip() == observed.trip());
+            let mut results: Vec<&Returned> = next.iter().filter(|_| !is_discarded).collect();
             let mut records = Vec::new();
             for call in observed.answer.reply.calls() {
                 let by_id = results.iter().position(|it| !call.id.is_empty() && it.id == call.id);
@@ -155,7 +157,12 @@ impl Plan {
                 if let Some(reason) = result.and_then(|result| result.refusal.as_ref()) {
                     *refusals.entry((&call.name, reason)).or_default() += 1;
                 }
-                records.push(call_record(&call.name, result, self.script.memory_tools.contains(&call.name)));
+                let record = call_record(&call.name, result, self.script.memory_tools.contains(&call.name));
+                records.push(if is_discarded {
+                    CallRecord { status: CallStatus::Dropped, ..record }
+                } else {
+                    record
+                });
             }
             calls.push(records);
         }

@@ -6,8 +6,12 @@ mod count;
 mod docs;
 mod import;
 mod inspect;
+mod own_agent;
 mod run;
 mod scenario;
+#[cfg(unix)]
+mod serve;
+mod shop_agent;
 mod support;
 mod traces;
 mod workloads;

@@ -1,0 +1,142 @@
+//! `toolfare serve`, from its first line to the result that a signal has it write.
+
+use std::io::{BufRead, BufReader, Read};
+use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::shop_agent::*;
+use crate::support::{Folder, mean};
+
+const AT_ONCE: [&str; 3] = ["serve", "--set", "provider.latency=none"];
+
+struct Serving {
+    process: Child,
+    origin: String,
+}
+
+pub(crate) fn signal(process: &Child, signal: i32) {
+    // SAFETY: `kill` touches no memory, and the process is a child that has not been reaped.
+    assert_eq!(unsafe { libc::kill(process.id().cast_signed(), signal) }, 0);
+}
+
+impl Serving {
+    fn start(mut command: Command) -> Self {
+        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        assert!(line.starts_with("http://127.0.0.1:"), "{line}");
+        Self { process, origin: line.trim_end().to_owned() }
+    }
+
+    fn of_traces(folder: &Folder, flags: &[&str]) -> Self {
+        traces().iter().for_each(|(name, trace)| _ = folder.write(name, trace));
+        Self::start(folder.command(&[&AT_ONCE[..], &["traces"], flags].concat()))
+    }
+
+    fn agent(&self, question: &str) -> ShopAgent {
+        let mut agent = ShopAgent::new(&self.origin, DESCRIPTION);
+        agent.hear(question);
+        agent
+    }
+
+    /// Returns the result's one variant.
+    fn stop(mut self, folder: &Folder, with: i32) -> Value {
+        signal(&self.process, with);
+        let mut printed = String::new();
+        self.process.stdout.take().unwrap().read_to_string(&mut printed).unwrap();
+        self.process.stderr.take().unwrap().read_to_string(&mut printed).unwrap();
+        assert!(self.process.wait().unwrap().success(), "{printed}");
+        let [json, page] =
+            ["toolfare-out/result.json", "toolfare-out/report.html"].map(|file| folder.read(file));
+        assert!(![&printed, &json, &page].iter().any(|text| text.contains("CANARY")));
+        let result: Value = serde_json::from_str(&json).unwrap();
+        assert_eq!(result["kind"], "serve");
+        result["variants"][0].clone()
+    }
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+#[test]
+fn with_no_input_each_request_gets_generated_text_and_is_a_conversation() {
+    let folder = Folder::new();
+    let serving =
+        Serving::start(folder.command(&[&AT_ONCE[..], &["--set", "provider.reply_tokens=7"]].concat()));
+    for question in ["a", "b", "c"] {
+        assert!(!serving.agent(question).step(|result| result));
+    }
+    assert_eq!(post(&format!("{}/v1/embeddings?key=CANARY", serving.origin), "", b"{}").0, 404);
+    let served = serving.stop(&folder, libc::SIGTERM);
+    assert_eq!((&served["outcomes"]["completed"], mean(&served, "output_tokens")), (&json!(3), 7.0));
+    assert_eq!(served["requests"]["refused"], json!({"404": 1}));
+    assert_eq!(served["records"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn interleaved_trips_are_sorted_into_conversations() {
+    let folder = Folder::new();
+    let serving = Serving::of_traces(&folder, &[]);
+    let mut agents = Vec::from_iter((0..50).map(|_| serving.agent(STOCK)));
+    agents.iter_mut().for_each(|agent| assert!(agent.step(|result| result)));
+    agents.iter_mut().rev().for_each(|agent| assert!(!agent.step(|result| result)));
+    serving.agent(ORDER).step(|result| result);
+    for _ in 0..2 {
+        assert!(serving.agent("Write a haiku.").send().error.is_some());
+    }
+    let served = serving.stop(&folder, libc::SIGINT);
+    assert_eq!((&served["outcomes"]["completed"], &served["outcomes"]["diverged"]), (&json!(50), &json!(1)));
+    assert_eq!(served["per_conversation"]["input_tokens"]["sum"], 50 * 2100 + 1000);
+    let requests = &served["requests"];
+    assert_eq!([&requests["answered"], &requests["diverged"], &requests["strays"][0]["count"]], [101, 2, 2]);
+    assert_eq!(served["records"].as_array().unwrap().len(), 2);
+    assert_eq!(served["records"][1]["trips"][0]["calls"][0]["result_bytes"], "3 left".len());
+}
+
+#[test]
+fn a_driver_names_its_conversations_and_stops_at_the_declared_budget() {
+    let folder = Folder::new();
+    let serving = Serving::of_traces(&folder, &["--set", "agent.max_tool_calls=2"]);
+    let mut agent = serving.agent(ORDER);
+    for place in ["0/0/7", "0/0/8", "0/1/8", "1/0/8", "1/1/8"] {
+        agent.headers = format!("toolfare-place: {place}\r\n");
+        assert_eq!(agent.send().error, None);
+    }
+    let outcomes = &serving.stop(&folder, libc::SIGTERM)["outcomes"];
+    assert_eq!(*outcomes, json!({"completed": 1, "budget_exhausted": 1, "failed": 0, "diverged": 1}));
+}
+
+#[test]
+fn idle_connections_make_way_when_descriptors_run_out() {
+    let folder = Folder::new();
+    let mut command = folder.command(&AT_ONCE);
+    let limit = libc::rlimit { rlim_cur: 48, rlim_max: 48 };
+    // SAFETY: `setrlimit` only reads `limit`, and may be called between fork and exec.
+    unsafe {
+        command.pre_exec(move || match libc::setrlimit(libc::RLIMIT_NOFILE, &limit) {
+            0 => Ok(()),
+            _ => Err(std::io::Error::last_os_error()),
+        });
+    }
+    let serving = Serving::start(command);
+    let _idle =
+        Vec::from_iter((0..50).map(|_| TcpStream::connect(&serving.origin["http://".len()..]).unwrap()));
+    assert_eq!(serving.agent("Hello").send().error, None);
+    assert_eq!(serving.stop(&folder, libc::SIGTERM)["conversations"], 1);
+}
+
+#[test]
+fn several_variants_and_a_taken_port_are_refused() {
+    let folder = Folder::new();
+    let message = folder.refused(&["serve", "cold-chain"]);
+    assert!(message.contains("--variant") && message.contains("code-mode"), "{message}");
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port().to_string();
+    assert!(folder.refused(&["serve", "--listen", &port]).contains("cannot listen on 127.0.0.1:"));
+}
