@@ -17,6 +17,9 @@ pub struct Requests {
     pub diverged: u64,
     /// The others that were turned away, by HTTP status.
     pub refused: BTreeMap<u16, u64>,
+    /// The status and message of the first of those that a retry would not mend.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_refusal: Option<String>,
     /// The first kinds of request that fit no trace.
     pub strays: Vec<Stray>,
 }
@@ -61,7 +64,7 @@ impl Stray {
 /// Nothing when every request was answered.
 pub(crate) fn unanswered(result: &RunResult) -> Notes {
     by_variant(result, |variant| {
-        let Some(Requests { answered, diverged, refused, strays }) = &variant.requests else {
+        let Some(Requests { answered, diverged, refused, first_refusal, strays }) = &variant.requests else {
             return Vec::new();
         };
         let astray = (*diverged > 0).then(|| format!("{} fit no trace", number(*diverged as f64)));
@@ -72,7 +75,7 @@ pub(crate) fn unanswered(result: &RunResult) -> Notes {
         }
         let summary = format!("{}; {} answered", list(counts, 10), number(*answered as f64));
         let strays = strays.iter().map(|stray| format!("{}. {}", stray.describe(), stray.difference));
-        [summary].into_iter().chain(strays).collect()
+        [summary].into_iter().chain(first_refusal.clone()).chain(strays).collect()
     })
 }
 

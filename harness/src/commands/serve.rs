@@ -5,7 +5,7 @@ use clap::Args;
 use super::ScenarioArgs;
 use crate::failure::Failure;
 use crate::hosting;
-use crate::output::OutputArgs;
+use crate::output::{self, OutputArgs};
 use crate::scenario::Scenario;
 
 /// Serve the mock providers over HTTP, until Ctrl-C writes the result
@@ -35,7 +35,7 @@ impl Serve {
             false => self.scenario.read()?,
         };
         if !self.scenario.inputs.is_empty() && scenario.variants.iter().all(|it| it.traces.is_empty()) {
-            crate::output::warn("the input holds no conversation, so every request gets generated text");
+            output::warn("the input holds no conversation, so every request gets generated text");
         }
         self.output.prepare()?;
         self.output.deliver(&hosting::serve(&scenario, self.listen)?)

@@ -60,7 +60,8 @@ impl Copies {
             Key::Named(_) => times.len(),
             Key::Nth(_) => times.iter().sum::<u32>() as usize,
         };
-        let is_whole = trips.iter().filter(|trip| !trip.is_broken()).count() >= expected
+        let is_whole = expected > 0
+            && trips.iter().filter(|trip| !trip.is_broken()).count() >= expected
             && self.plan.first_unplayed(trips).is_none();
         (is_whole || trips.len() >= times.len() * MAX_ATTEMPTS).then(|| self.take(key))
     }

@@ -9,6 +9,7 @@ mod observed;
 mod own_agent;
 mod plan;
 mod serve;
+mod tally;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use self::plan::Plan;
 pub(crate) use self::serve::serve;
 use crate::failure::Failure;
 use crate::measure::{self, Prepared};
-use crate::scenario::{Scenario, Variant};
+use crate::scenario::{CallLimit, Scenario, Variant};
 
 struct Host {
     provider: Arc<Provider>,
@@ -34,8 +35,8 @@ struct Host {
 impl Host {
     fn new(scenario: &Scenario, variant: &Variant, paced: bool) -> Result<Self, Failure> {
         // The client keeps its own budget, so every trip is on offer whatever the scenario declares.
-        let no_limit = "agent.max_tool_calls=none".parse().expect("this is a valid setting");
-        let unlimited = variant.with(&[no_limit])?;
+        let mut unlimited = variant.clone();
+        unlimited.config.agent.max_tool_calls = Some(CallLimit(None));
         let (declared, whole) =
             (Prepared::new(variant, scenario.seed)?, Prepared::new(&unlimited, scenario.seed)?);
         let provider = whole.provider(scenario.seed)?;
@@ -46,8 +47,11 @@ impl Host {
         let text = "Seconds are the provider's alone, without the client's time between trips.".into();
         variant.assumptions.push(Assumption { key: String::new(), text });
         result.warnings.extend(whole.warnings);
+        let traces: Vec<_> = whole.scripts.iter().map(|script| script.trace.clone()).collect();
         let scripts = whole.scripts.into_iter().zip(declared.scripts).enumerate();
-        let plan = |(trace, (whole, declared))| Arc::new(Plan::new(whole, &declared, &provider, trace));
+        let plan = |(trace, (whole, declared))| {
+            Arc::new(Plan::new(whole, &declared).for_provider(&provider, &traces, trace))
+        };
         Ok(Self { plans: scripts.map(plan).collect(), provider, result, variant })
     }
 }

@@ -12,6 +12,8 @@ pub(crate) struct Observed {
     pub protocol: Protocol,
     /// With its whole history. `None` in a conversation that is counted but not kept in detail.
     pub request: Option<Request>,
+    /// The client named the trip, as toolfare's own driver does.
+    pub placed: bool,
     pub answer: Answer,
     /// The tool results that follow the request's last model turn.
     pub results: Vec<Returned>,
@@ -41,6 +43,7 @@ impl Observed {
         Self {
             protocol: call.protocol,
             request: None,
+            placed: call.place.is_some(),
             answer: answer.clone(),
             results: results.map(Returned::of).collect(),
             arrived,

@@ -75,7 +75,8 @@ impl OwnAgent<'_> {
             }
             for (trace, plan) in plans.iter().enumerate() {
                 let provider = provider.alone(trace)?;
-                let plans = vec![plan.alone(&provider).into()];
+                let traces = [plan.script.trace.clone()];
+                let plans = vec![Plan::clone(plan).for_provider(&provider, &traces, 0).into()];
                 self.run_once(provider.into(), plans, &mut signals, &mut findings).await?;
                 if findings.interrupted {
                     break;
@@ -84,7 +85,10 @@ impl OwnAgent<'_> {
             Ok(())
         })?;
         let Findings { records, requests, problems, warnings, interrupted } = findings;
-        let problems = request_problems(&requests).chain(problems).collect();
+        let mut problems: Vec<String> = request_problems(&requests).chain(problems).collect();
+        if let Some(refusal) = requests.first_refusal.as_ref().filter(|_| !problems.is_empty()) {
+            problems.insert(1, format!("a request was turned away with {refusal}"));
+        }
         records.into_iter().for_each(|record| variant.push(record));
         variant.requests = Some(requests);
         result.variants.push(variant);
@@ -169,11 +173,7 @@ impl Findings {
         for mut copies in traces {
             let (plan, conversations) = (copies.plan.clone(), conversations(&mut copies));
             let name = &plan.script.trace.name;
-            if plan.shadowed {
-                self.warnings.push(format!(
-                    "{name} sends a request that another trace answers, so it may not be played; use --each"
-                ));
-            }
+            self.warnings.extend(plan.shadow_warning("use --each"));
             for (index, mut trips) in conversations.into_iter().enumerate() {
                 if trips.is_empty() && plan.shadowed {
                     continue;

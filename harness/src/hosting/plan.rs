@@ -1,9 +1,10 @@
 //! What a client is expected to ask of one trace, and the record of what it did ask.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
-use toolfare_fixtures::Trip;
+use toolfare_fixtures::{Trace, Trip};
 use toolfare_mock_providers::Provider;
 use toolfare_reports::{
     Basis, BudgetRecord, CallRecord, CallStatus, ConversationRecord, Outcome, Refusal, TripRecord,
@@ -14,6 +15,7 @@ use super::observed::{Observed, Returned};
 use crate::agent::Script;
 use crate::record;
 
+#[derive(Clone)]
 pub(crate) struct Plan {
     /// Played with no budget.
     pub script: Script,
@@ -29,53 +31,48 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// `declared` is `script` played under the scenario's budget. It is trace `trace` of `provider`.
-    pub(super) fn new(script: Script, declared: &Script, provider: &Provider, trace: usize) -> Self {
+    /// `declared` is `script` played under the scenario's budget.
+    pub(super) fn new(script: Script, declared: &Script) -> Self {
         let exhausted = declared.outcome == Outcome::BudgetExhausted;
-        let mut plan = Self {
+        Self {
             times: Vec::new(),
             shadowed: false,
             budget: BudgetRecord { limit: declared.budget.limit, ..script.budget.clone() },
             exhaustion: exhausted
                 .then(|| (declared.steps.len(), declared.budget.clone(), declared.reason.clone())),
             script,
-        };
-        plan.count_asks(provider, trace);
-        plan
+        }
     }
 
-    /// This plan for a provider that has no other trace.
-    pub(super) fn alone(&self, provider: &Provider) -> Self {
-        let (script, budget, exhaustion) =
-            (self.script.clone(), self.budget.clone(), self.exhaustion.clone());
-        let mut plan = Self { script, times: Vec::new(), shadowed: false, budget, exhaustion };
-        plan.count_asks(provider, 0);
-        plan
-    }
-
-    fn count_asks(&mut self, provider: &Provider, trace: usize) {
-        let trips = &self.script.trace.trips;
+    /// Works out what can be asked of `provider`, which has `traces` and this one at `trace`.
+    pub(super) fn for_provider(self, provider: &Provider, traces: &[Arc<Trace>], trace: usize) -> Self {
+        let trips = &traces[trace].trips;
         let succeeded = |trip: &Trip| trip.reply.error.is_none() && trip.reply.finish != Finish::Cut;
+        let (mut times, mut shadowed) = (vec![0; trips.len()], false);
         // Threads in which the client gets a reply other than the recorded one, and so goes elsewhere.
         let mut forked: HashSet<&Text> = HashSet::new();
-        self.times = vec![0; trips.len()];
         for (index, trip) in trips.iter().enumerate() {
-            match provider.stand_in(trace, index) {
-                _ if forked.contains(&trip.thread) => {}
-                Some(place) if place.trace == trace => {
-                    let given = &trips[place.trip];
-                    // A failed attempt that a retry got past is not played.
-                    self.times[place.trip] += u32::from(succeeded(trip) || !succeeded(given));
-                    if succeeded(trip) && given.reply.parts != trip.reply.parts {
-                        forked.insert(&trip.thread);
-                    }
-                }
-                _ => {
-                    self.shadowed = true;
-                    forked.insert(&trip.thread);
-                }
+            let place = provider.stand_in(trace, index).filter(|_| !forked.contains(&trip.thread));
+            let Some(place) = place else { continue };
+            let given = &traces[place.trace].trips[place.trip];
+            if place.trace != trace {
+                shadowed = true;
+            } else if succeeded(trip) || !succeeded(given) {
+                // Otherwise it is a failed attempt that a retry got past, which is not played.
+                times[place.trip] += 1;
+            }
+            if succeeded(trip) && given.reply.parts != trip.reply.parts {
+                forked.insert(&trip.thread);
             }
         }
+        Self { times, shadowed, ..self }
+    }
+
+    /// What to tell the user if another trace answers for this one.
+    pub(super) fn shadow_warning(&self, remedy: &str) -> Option<String> {
+        let name = &self.script.trace.name;
+        let problem = "sends a request that another trace answers, so their trips cannot be told apart";
+        self.shadowed.then(|| format!("{name} {problem}; {remedy}"))
     }
 
     /// What the user said to open each turn.
@@ -92,7 +89,9 @@ impl Plan {
     /// The first trip that a client could have asked for, and did not get whole.
     pub(super) fn first_unplayed(&self, trips: &[Observed]) -> Option<usize> {
         let played: HashSet<usize> = trips.iter().filter(|it| !it.is_broken()).map(Observed::trip).collect();
-        (0..self.times.len()).find(|trip| self.times[*trip] > 0 && !played.contains(trip))
+        let all_can_be_asked = trips.iter().any(|trip| trip.placed);
+        (0..self.times.len())
+            .find(|trip| (all_can_be_asked || self.times[*trip] > 0) && !played.contains(trip))
     }
 
     /// The record of one conversation. Its trips are put in the trace's order and timed by the

@@ -3,9 +3,10 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use toolfare_reports::{RunKind, RunResult};
+use toolfare_reports::{Assumption, RunKind, RunResult};
 
-use super::ledger::{Ledger, Tally};
+use super::ledger::Ledger;
+use super::tally::Tally;
 use super::{Host, listen, only_variant, real_clock};
 use crate::child::Signals;
 use crate::failure::Failure;
@@ -14,6 +15,8 @@ use crate::scenario::Scenario;
 
 pub(crate) fn serve(scenario: &Scenario, address: SocketAddr) -> Result<RunResult, Failure> {
     let Host { provider, plans, mut result, variant } = Host::new(scenario, only_variant(scenario)?, true)?;
+    let shadows = plans.iter().filter_map(|plan| plan.shadow_warning("serve it alone to measure it"));
+    result.warnings.extend(shadows);
     let ledger = Arc::new(Ledger::new(Tally::new(plans, variant), true));
     allow_many_connections();
     real_clock(async {
@@ -24,12 +27,18 @@ pub(crate) fn serve(scenario: &Scenario, address: SocketAddr) -> Result<RunResul
         }
         output::note("Serving. Ctrl-C stops and writes the result.");
         tokio::select! {
-            never = server.serve(provider, ledger.clone()) => never,
+            never = server.serve(provider.clone(), ledger.clone()) => never,
             () = signals.next() => Ok(()),
         }
     })?;
     let (tally, requests) = ledger.close();
     let mut variant = tally.finish();
+    // Some assumptions arise only with traffic, such as that of a full cache.
+    for (key, text) in provider.assumptions() {
+        if !variant.assumptions.iter().any(|known| known.text == text) {
+            variant.assumptions.push(Assumption { key: key.to_owned(), text });
+        }
+    }
     variant.requests = Some(requests);
     result.variants.push(variant);
     Ok(RunResult { kind: RunKind::Serve, ..result })

@@ -16,7 +16,8 @@ use toolfare_fixtures::{Skipped, Trace, read_text};
 use toolfare_wire::Text;
 
 pub(crate) use config::{
-    Access, AgentConfig, CacheLifetime, CacheMarks, Config, ProgramCase, ResultEncoding, ToolConfig,
+    Access, AgentConfig, CacheLifetime, CacheMarks, CallLimit, Config, ProgramCase, ResultEncoding,
+    ToolConfig,
 };
 pub(crate) use file::{PublishedRow, TokenScope};
 pub(crate) use overrides::Override;

@@ -34,11 +34,16 @@ const REFUND: [&str; 3] = ["find_order", "refund_order", "Your order has been re
 #[tokio::test]
 async fn a_trace_of_any_protocol_is_served_in_every_protocol_plain_and_streamed() {
     for recorded in Protocol::ALL {
-        let trace = refund_in(recorded);
+        // Gemini takes only an object as a result.
+        let as_object = |tool: &str| json!({"note": as_recorded(tool)}).to_string();
+        let mut trace = refund_in(recorded);
+        for result in trace.trips.iter_mut().flat_map(|trip| &mut trip.results) {
+            result.content = as_object(&result.name).into();
+        }
         let client = serve(&[&trace], "");
         for (served, stream) in Protocol::ALL.into_iter().flat_map(|it| [(it, false), (it, true)]) {
             let first = Request { stream, stream_usage: stream, ..request(&trace, 0) };
-            let trips = client.converse(served, first, as_recorded).await;
+            let trips = client.converse(served, first, as_object).await;
             assert_eq!(said(&trips), REFUND, "{recorded} as {served}");
             assert!(trips.iter().all(|(_, usage)| usage.output == 40 && usage.input > 0));
             if served == recorded {

@@ -89,7 +89,7 @@ async fn a_cut_drops_the_connection_after_half_the_reply() {
         let (reply, _) = decoder.finish().unwrap();
         assert_eq!(
             (reply.finish, reply.parts),
-            (Finish::Cut, text("this text stands in ").parts),
+            (Finish::Cut, text("this text stands i").parts),
             "{protocol}"
         );
 
