@@ -4,6 +4,7 @@
 //! agent plays it into a `Script` (tools offered, programs and memory run, budget applied), and
 //! a `Driver` sends the script's trips to an `Endpoint`. The records that come back make the result.
 
+mod advice;
 mod agent;
 #[doc(hidden)]
 pub mod bench;
@@ -27,6 +28,7 @@ mod retry;
 mod scenario;
 mod simulated;
 mod sources;
+mod sweep;
 mod what_if;
 
 #[doc(hidden)]

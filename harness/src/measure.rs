@@ -33,6 +33,8 @@ pub(crate) struct Prepared<'a> {
     pub warnings: Vec<String>,
     /// The scripts are one of several cases.
     varies: bool,
+    /// Records are to hold the sources of their tokens.
+    is_shown: bool,
 }
 
 impl<'a> Prepared<'a> {
@@ -60,6 +62,11 @@ impl<'a> Prepared<'a> {
         Ok((all, load))
     }
 
+    /// Gives the same figures sooner: tokens are not split by source, and stand-in programs do not run.
+    pub(crate) fn without_detail(variant: &'a Variant, seed: u64) -> Result<Self, Failure> {
+        Self::in_case(variant, Cases::of(&variant.config.agent).nearest(), seed)
+    }
+
     fn in_case(variant: &'a Variant, case: Case, seed: u64) -> Result<Self, Failure> {
         let (config, registry) = (&variant.config, Registry::new(variant));
         let mut what_ifs = WhatIfs::new(variant, case);
@@ -82,7 +89,7 @@ impl<'a> Prepared<'a> {
         notes.assumptions.extend(agent::time_assumptions(&scripts, &config.agent));
         let varies = notes.varies;
         let (assumptions, warnings) = notes.finish();
-        Ok(Self { variant, scripts, assumptions, warnings, varies })
+        Ok(Self { variant, scripts, assumptions, warnings, varies, is_shown: case.is_shown })
     }
 
     /// A provider that replays these scripts, with an empty cache and a full quota.
@@ -152,7 +159,8 @@ impl<'a> Prepared<'a> {
                 let ending = driver.converse(script, first, due, |one| sent.borrow_mut().push(one)).await;
                 let mut sent = sent.into_inner();
                 sent.sort_by_key(|sent| sent.trip);
-                records.push(record::detailed(script, due, &sent, &ending));
+                let record = if self.is_shown { record::detailed } else { record::plain };
+                records.push(record(script, due, &sent, &ending));
             }
             records
         })

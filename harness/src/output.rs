@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use toolfare_fixtures::write_atomically;
+use toolfare_reports::sweep::SweepResult;
 use toolfare_reports::{RunResult, format, html, terminal};
 
 use crate::failure::Failure;
@@ -29,6 +30,15 @@ impl OutputArgs {
     pub(crate) fn deliver(&self, result: &RunResult) -> Result<(), Failure> {
         result.warnings.iter().for_each(|warning| warn(warning));
         self.deliver_rendered(&result.to_json(), &html::render(result)?, &terminal::render(result))
+    }
+
+    pub(crate) fn deliver_sweep(&self, sweep: &SweepResult) -> Result<(), Failure> {
+        sweep.run.warnings.iter().for_each(|warning| warn(warning));
+        let table = self.out.join("sweep.csv");
+        write(&table, sweep.to_csv())?;
+        self.deliver_rendered(&sweep.to_json(), &sweep.page().render()?, &sweep.to_text())?;
+        note(&format!("Wrote {}", table.display()));
+        Ok(())
     }
 
     /// Writes the two files, then prints `text` or, with `--json`, `json`.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_mock_providers::{self as mock, Answer};
+use toolfare_reports::load::Cause;
 use toolfare_reports::{Basis, ConversationRecord, Source, SourceKind, Tokens, TripBasis, TripRecord};
 use toolfare_wire::{ApiError, Protocol, Request, Role, Text, Usage};
 
@@ -13,6 +14,17 @@ use crate::sources;
 
 /// The record of one copy of a script that was due at `due`, with the sources of each trip's tokens.
 pub(crate) fn detailed(script: &Script, due: Duration, sent: &[Sent], ending: &Ending) -> ConversationRecord {
+    let mut record = plain(script, due, sent, ending);
+    for (trip, sent) in record.trips.iter_mut().zip(sent.iter().filter(|sent| sent.response.answer.is_some()))
+    {
+        let protocol = script.trace.trips[sent.trip].prompt.protocol;
+        trip.sources = sources_of(script, protocol, &script.steps[sent.trip].request, trip);
+    }
+    record
+}
+
+/// As [`detailed`], without the sources.
+pub(crate) fn plain(script: &Script, due: Duration, sent: &[Sent], ending: &Ending) -> ConversationRecord {
     let trips = sent.iter().filter_map(|sent| {
         let answer = sent.response.answer.as_ref()?;
         let mut trip = blank_trip(script, sent.trip);
@@ -20,14 +32,13 @@ pub(crate) fn detailed(script: &Script, due: Duration, sent: &[Sent], ending: &E
         if let Some(setback) = &sent.response.setback {
             (trip.calls, trip.error) = (Vec::new(), Some(describe_setback(setback)));
         }
-        let protocol = script.trace.trips[sent.trip].prompt.protocol;
-        trip.sources = sources_of(script, protocol, &script.steps[sent.trip].request, &trip);
         Some(trip)
     });
     let setback = if let End::GaveUp(setback) = &ending.end { Some(setback.as_ref()) } else { None };
     ConversationRecord {
         name: script.trace.name.clone(),
         past_call_cap: script.past_call_cap,
+        past_context_window: setback.is_some_and(|setback| setback.cause == Cause::ContextWindow),
         task: task(&script.trace),
         outcome: ending.end.outcome(script),
         reason: setback.map(describe_setback).or_else(|| script.reason.clone()),

@@ -4,7 +4,9 @@
 //! [`Distribution`] for each [`Metric`], and a [`RunResult`] holds the variants: it is the result file, and
 //! the only source of what [`terminal`] and [`html`] show.
 
+mod advice;
 mod budget;
+mod budget_curve;
 mod clients;
 mod distribution;
 mod finding;
@@ -20,11 +22,15 @@ mod range;
 mod record;
 mod result;
 mod sources;
+mod spreadsheet;
+pub mod sweep;
 mod table;
 pub mod terminal;
 mod totals;
 mod variant;
 
+pub use advice::{Advice, BrokenPrefix, Lever, LeverVerdict, Saving};
+pub use budget_curve::{AtLimit, BudgetAdvice, BudgetCurve, Finishing};
 pub use clients::{Requests, Stray, WallClock};
 pub use distribution::{Distribution, Unit};
 pub use html::RenderError;

@@ -154,16 +154,13 @@ fn pooled(result: &RunResult, texts: impl Fn(&VariantResult) -> Vec<String>) -> 
 
 /// Past `most` for one key in one variant, such as a price for each of many models, the rest are counted.
 pub(crate) fn assumptions(result: &RunResult, most: usize) -> Notes {
-    let describe = |assumption: &Assumption| match assumption.key.as_str() {
-        "" => assumption.text.clone(),
-        key => format!("{} [{key}]", assumption.text),
-    };
     pooled(result, |variant| {
         let mut seen = HashMap::new();
         let among_first = |assumption: &&Assumption| {
             *seen.entry(assumption.key.clone()).and_modify(|count| *count += 1).or_insert(1) <= most
         };
-        let mut texts: Vec<String> = variant.assumptions.iter().filter(among_first).map(describe).collect();
+        let mut texts: Vec<String> =
+            variant.assumptions.iter().filter(among_first).map(Assumption::describe).collect();
         let rest = variant.assumptions.len() - texts.len();
         texts.extend((rest > 0).then(|| format!("The page lists {} more.", number(rest as f64))));
         texts

@@ -59,6 +59,9 @@ pub struct ConversationRecord {
     /// The work takes more calls than one program may make: it was split among several, or failed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub past_call_cap: bool,
+    /// It failed because a request was longer than the model's context window.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub past_context_window: bool,
     pub trips: Vec<TripRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<BudgetRecord>,

@@ -37,6 +37,8 @@ pub enum RunKind {
     Serve,
     Load,
     Plan,
+    /// The file is a [`crate::sweep::SweepResult`].
+    Sweep,
 }
 
 /// The versions that figures depend on, so that a new price list is not taken for a changed agent.

@@ -8,8 +8,8 @@ use crate::format::{self, number};
 use crate::{Basis, Metric, Outcome, Published, RunResult, Table, VariantResult};
 use crate::{clients, notes};
 
-const COLUMNS: usize = 100;
-const NAME_COLUMNS: usize = 28;
+pub(crate) const COLUMNS: usize = 100;
+pub(crate) const NAME_COLUMNS: usize = 28;
 const ASSUMPTIONS_A_KEY: usize = 4;
 
 /// The finding, the table of variants and the remarks. Warnings are left to the caller, for stderr.
@@ -42,7 +42,7 @@ pub fn paragraph(text: &str) -> String {
 }
 
 /// Each line is made safe after wrapping, which can bring a `::` to its start.
-fn wrap(text: &str, columns: usize) -> Vec<String> {
+pub(crate) fn wrap(text: &str, columns: usize) -> Vec<String> {
     let lines = format::wrap(&format::visible(text), |line| line.width() <= columns);
     lines.iter().map(|line| format::safe(line)).collect()
 }
@@ -76,7 +76,7 @@ fn remarks(notes: &[(String, String)], column: usize) -> String {
     text
 }
 
-fn heading(metric: Metric) -> &'static str {
+pub(crate) fn heading(metric: Metric) -> &'static str {
     match metric {
         Metric::ToolCalls => "calls",
         Metric::InputTokens => "tokens in",
@@ -121,7 +121,7 @@ fn mark(basis: Basis) -> &'static str {
 }
 
 /// Short enough for a column; the remarks give the rest.
-fn outcome(variant: &VariantResult) -> String {
+pub(crate) fn outcome(variant: &VariantResult) -> String {
     match variant.conversations {
         1 if variant.outcomes.get(Outcome::BudgetExhausted) == 1 => "exhausted".into(),
         0 | 1 => notes::outcomes(variant),

@@ -155,6 +155,12 @@ pub struct Assumption {
     pub text: String,
 }
 
+impl Assumption {
+    pub(crate) fn describe(&self) -> String {
+        if self.key.is_empty() { self.text.clone() } else { format!("{} [{}]", self.text, self.key) }
+    }
+}
+
 /// How many conversations ended each way.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcomes(BTreeMap<Outcome, u64>);

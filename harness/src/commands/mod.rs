@@ -7,6 +7,7 @@ mod plan;
 mod report;
 mod run;
 mod serve;
+mod sweep;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -33,6 +34,7 @@ enum Command {
     Count(count::Count),
     Inspect(inspect::Inspect),
     Import(import::Import),
+    Sweep(sweep::Sweep),
     Report(report::Report),
 }
 
@@ -44,6 +46,7 @@ pub fn main() -> ExitCode {
         Command::Count(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Import(command) => command.execute(),
+        Command::Sweep(command) => command.execute(),
         Command::Report(command) => command.execute(),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };

@@ -2,7 +2,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use toolfare_fixtures::read_text;
-use toolfare_reports::{RunResult, html};
+use toolfare_reports::sweep::SweepResult;
+use toolfare_reports::{ReadError, RunKind, RunResult, html};
 
 use super::plan;
 use crate::failure::Failure;
@@ -28,6 +29,11 @@ impl Report {
             return plan::deliver(&result, &self.output);
         }
         let result = read_result(&self.result)?;
+        if result.kind == RunKind::Sweep {
+            let sweep = read(&self.result, SweepResult::from_json)?;
+            self.save_plots(&sweep.page())?;
+            return self.output.deliver_sweep(&sweep);
+        }
         self.save_plots(&html::page(&result))?;
         self.output.deliver(&result)
     }
@@ -39,7 +45,10 @@ impl Report {
 }
 
 pub(super) fn read_result(path: &Path) -> Result<RunResult, Failure> {
+    read(path, RunResult::from_json)
+}
+
+fn read<T>(path: &Path, parse: fn(&str) -> Result<T, ReadError>) -> Result<T, Failure> {
     let path = if path.is_dir() { path.join("result.json") } else { path.to_owned() };
-    RunResult::from_json(&read_text(&path)?)
-        .map_err(|error| Failure::Input(format!("{}: {error}", path.display())))
+    parse(&read_text(&path)?).map_err(|error| Failure::Input(format!("{}: {error}", path.display())))
 }

@@ -6,7 +6,9 @@ mod recorded;
 mod text;
 
 use serde::Serialize;
+use toolfare_reports::Advice;
 
+use crate::advice::advise;
 use crate::failure::Failure;
 use crate::measure::Prepared;
 use crate::scenario::Scenario;
@@ -28,6 +30,8 @@ pub(crate) struct Inspection {
     skipped: Vec<Skipped>,
     pub warnings: Vec<String>,
     variants: Vec<Contents>,
+    /// One for each variant.
+    advice: Vec<Advice>,
     #[serde(skip_serializing_if = "Option::is_none")]
     log: Option<Log>,
 }
@@ -62,6 +66,10 @@ impl Inspection {
                 .chain(prepared.iter().flat_map(|variant| &variant.warnings))
                 .cloned()
                 .collect(),
+            advice: prepared
+                .iter()
+                .map(|variant| advise(variant, scenario.seed))
+                .collect::<Result<_, _>>()?,
             log: log.map(|name| Log::find(&prepared, name)).transpose()?,
             variants: prepared
                 .iter()

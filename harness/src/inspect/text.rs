@@ -50,6 +50,10 @@ impl Display for Inspection {
             if one_file { format!("Skipped in {}", self.skipped[0].file) } else { "Skipped".to_owned() };
         section(out, &title, Table::new().text(["place", "why"]), skipped)?;
         self.variants.iter().try_for_each(|variant| contents(out, variant, self.variants.len() > 1))?;
+        for advice in &self.advice {
+            let name = if self.advice.len() > 1 { format!(" for {}", advice.variant) } else { String::new() };
+            write!(out, "\nAdvice{}, in savings a thousand conversations\n{advice}", format::safe(&name))?;
+        }
         self.notes(out)?;
         self.log.iter().try_for_each(|log| messages(out, log))
     }

@@ -51,3 +51,17 @@ impl JsonSchema for Share {
         json_schema!({ "type": "number", "minimum": 0, "maximum": 1 })
     }
 }
+
+/// A share that some number of traces can show to be reached, which all cannot be.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub(crate) struct Target(pub f64);
+
+impl TryFrom<f64> for Target {
+    type Error = String;
+
+    fn try_from(share: f64) -> Result<Self, String> {
+        let target = (0.5..=0.9999).contains(&share).then_some(Self(share));
+        target.ok_or_else(|| format!("{share} is not a target from 0.5 to 0.9999, such as 0.95"))
+    }
+}

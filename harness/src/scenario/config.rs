@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use toolfare_fixtures::BudgetRule;
 use toolfare_mock_providers::{ProviderConfig, TimeSpan};
 
-use super::bounded::{Share, Whole};
+use super::bounded::{Share, Target, Whole};
 use crate::code_mode::Limits;
 use crate::load::LoadConfig;
 use crate::plan::PlanConfig;
@@ -38,6 +38,9 @@ pub(crate) struct AgentConfig {
     /// then drops the next round of calls and ends without an answer. "turns" limits model turns.
     #[schemars(with = "String", extend("enum" = ["raise", "cut-off", "turns"]))]
     pub budget_rule: Option<BudgetRule>,
+    /// The share of conversations that a recommended budget lets finish, from 0.5 to 0.9999. The default
+    /// is 0.95, which takes at least 72 traces to show.
+    pub completion_target: Option<Target>,
     /// Offer only the tools that have one of these tags. An empty list offers all.
     pub tags: Option<Vec<String>>,
     /// Offer the code tool, whose programs call other tools out of the model's sight. `true` folds

@@ -9,6 +9,7 @@ use toml::{Table, Value};
 
 use super::Config;
 use super::keys::{Key, schema_of};
+use crate::failure::Failure;
 
 static CONFIG_SCHEMA: LazyLock<Schema> = LazyLock::new(schema_of::<Config>);
 
@@ -33,6 +34,14 @@ impl Override {
 
     pub(crate) fn key(&self) -> String {
         self.path.join(".")
+    }
+
+    pub(crate) fn all(settings: &[(&str, &str)]) -> Result<Vec<Self>, Failure> {
+        settings.iter().map(|(key, value)| Self::new(key, value).map_err(Failure::Input)).collect()
+    }
+
+    pub(crate) fn value(&self) -> serde_json::Value {
+        serde_json::json!(self.value)
     }
 
     pub(super) fn apply(&self, settings: &mut Table) {

@@ -22,13 +22,13 @@ pub(crate) struct Case {
     /// The answer after a program is cut to this length.
     pub(super) answer_tokens: Option<u64>,
     /// Its records are kept, so its programs run in the engine.
-    pub(super) is_shown: bool,
+    pub is_shown: bool,
 }
 
 /// All the cases that a configuration allows.
 pub(crate) struct Cases {
     pub(super) failure_rate: f64,
-    pub(super) max_failures: u32,
+    pub max_failures: u32,
     pub(super) size_spread: f64,
     pub(super) best_answer_tokens: u64,
     hides_tools: Option<bool>,
@@ -64,15 +64,18 @@ impl Cases {
         self.pinned != ProgramCase::Expected
     }
 
-    /// The pinned case, or else the one nearest to the expected number of failures.
     pub(crate) fn shown(&self) -> Case {
+        Case { is_shown: true, ..self.nearest() }
+    }
+
+    /// The pinned case, or else the one nearest to the expected number of failures.
+    pub(crate) fn nearest(&self) -> Case {
         let expected: f64 = self.chances().map(|(case, chance)| f64::from(case.failures) * chance).sum();
-        let case = match self.pinned {
+        match self.pinned {
             ProgramCase::Expected => Case { failures: expected.round() as u32, ..self.plain },
             ProgramCase::Best => self.best(),
             ProgramCase::Worst => self.worst(),
-        };
-        Case { is_shown: true, ..case }
+        }
     }
 
     /// Each possible number of failures with its probability. Attempts are independent, and the one

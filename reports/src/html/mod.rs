@@ -85,7 +85,7 @@ pub(crate) fn assumptions(result: &RunResult) -> Block {
     }
 }
 
-fn bases() -> Block {
+pub(crate) fn bases() -> Block {
     let terms = [
         ("recorded", "The provider's own figure, for a request that is unchanged."),
         ("recounted", "Counted from the request that was really sent. The split by source always is."),

@@ -1,0 +1,201 @@
+//! What `inspect` advises for one variant. `Display` gives the terminal form.
+
+use std::fmt;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::format::{self, counted, list, money, number, percent};
+use crate::terminal::{paragraph, section};
+use crate::{Basis, BudgetAdvice, Table};
+
+const MOST_BREAKS: usize = 5;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Advice {
+    pub variant: String,
+    pub conversations: usize,
+    /// How many of them the levers were tried on.
+    pub sampled: usize,
+    /// The levers that are advised, largest saving first; then the rest.
+    pub levers: Vec<Lever>,
+    pub budget: Option<BudgetAdvice>,
+    pub prefix_breaks: Vec<BrokenPrefix>,
+    /// For a UC AI run: the keys to put in its prompt profile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_config_json: Option<Map<String, Value>>,
+}
+
+/// One change that was tried. Savings are for a thousand conversations, and negative where it costs more.
+#[derive(Clone, Debug, Serialize)]
+pub struct Lever {
+    pub name: &'static str,
+    pub verdict: LeverVerdict,
+    /// The flags that make `run` show the figures after the change.
+    pub set: String,
+    /// The flags of the run that it is compared with. Empty for the input as it is.
+    pub baseline_set: String,
+    #[serde(flatten)]
+    pub saved: Saving,
+    /// Where programs may go well or badly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worst_case: Option<Saving>,
+    pub basis: Basis,
+    pub risk: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LeverVerdict {
+    Advised,
+    /// It is expected to save, but not in its worst case.
+    Uncertain,
+    CostsMore,
+    /// One side stops early, so the two cannot be compared.
+    Incomparable,
+    NoEffect,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Saving {
+    /// `None` where a model is unpriced.
+    pub saved_usd_per_thousand: Option<f64>,
+    /// Input and output.
+    pub saved_tokens_per_thousand: f64,
+    /// Of the cost, or of the tokens where that is unknown.
+    pub saved_share: f64,
+}
+
+impl Saving {
+    /// What levers are ranked by.
+    pub fn amount(self) -> f64 {
+        self.saved_usd_per_thousand.unwrap_or(self.saved_tokens_per_thousand)
+    }
+
+    fn size(self) -> String {
+        let tokens = || counted(self.saved_tokens_per_thousand.abs(), "token");
+        self.saved_usd_per_thousand.map_or_else(tokens, |usd| money(usd.abs()))
+    }
+
+    /// Such as `saves $12.00 (8%)`.
+    fn describe(self) -> String {
+        let (size, share) = (self.size(), percent(self.saved_share.abs()));
+        if self.amount() < 0.0 {
+            format!("costs {size} more ({share})")
+        } else {
+            format!("saves {size} ({share})")
+        }
+    }
+}
+
+/// A request that does not repeat all of an earlier one, so that a cache cannot be read past `block`.
+#[derive(Clone, Debug, Serialize)]
+pub struct BrokenPrefix {
+    /// The first place where it happens. Trips count from 1.
+    pub conversation: String,
+    pub trip: usize,
+    /// The earlier request opens another conversation.
+    pub between_conversations: bool,
+    pub block: String,
+    pub before: String,
+    pub after: String,
+    /// How many trips break at this block.
+    pub times: u64,
+}
+
+impl fmt::Display for BrokenPrefix {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { conversation, trip, block, before, after, .. } = self;
+        let earlier =
+            if self.between_conversations { "the conversation before" } else { "the request before" };
+        write!(
+            out,
+            "Trip {trip} of {conversation} differs from {earlier} in {block}: {before:?} became {after:?}."
+        )?;
+        if self.times > 1 { write!(out, " {} trips break there.", number(self.times as f64)) } else { Ok(()) }
+    }
+}
+
+impl Advice {
+    fn with(&self, verdict: LeverVerdict) -> impl Iterator<Item = &Lever> {
+        self.levers.iter().filter(move |lever| lever.verdict == verdict)
+    }
+
+    fn savings(&self) -> String {
+        let mut table = Table::new().text(["change"]).numbers(["saves", "share"]).text(["basis"]);
+        let mut flags = String::new();
+        for (lever, rank) in self.with(LeverVerdict::Advised).zip(1..) {
+            let (name, saved) = (format!("{rank}. {}", lever.name), lever.saved);
+            table.row([name, saved.size(), percent(saved.saved_share), lever.basis.to_string()]);
+            let worst = lever.worst_case.map(|worst| format!(" Even its worst case {}.", worst.describe()));
+            // The flags stay on one line, to be copied.
+            flags += &format!("{rank}. {}\n", format::safe(&lever.set));
+            flags += &indented(&format!("Risk: {}{}", lever.risk, worst.unwrap_or_default()));
+            if !lever.baseline_set.is_empty() {
+                flags += &format!("   Against: {}\n", format::safe(&lever.baseline_set));
+            }
+        }
+        if table.is_empty() {
+            return paragraph("No lever is sure to save anything.");
+        }
+        let how =
+            "Each is tried alone, so the savings do not add up. To see one, give `run` the same input and:";
+        format!("{table}{}{flags}", paragraph(how))
+    }
+
+    fn others(&self) -> Vec<(String, String)> {
+        let tried = [LeverVerdict::Uncertain, LeverVerdict::CostsMore, LeverVerdict::Incomparable];
+        let describe = |lever: &Lever| {
+            let text = match (lever.verdict, lever.worst_case) {
+                (LeverVerdict::Incomparable, _) => {
+                    "cannot be judged, because conversations stop early".into()
+                }
+                (_, Some(worst)) => {
+                    format!("{} as expected, and {} at worst", lever.saved.describe(), worst.describe())
+                }
+                _ => lever.saved.describe(),
+            };
+            (String::new(), format!("{}: {text}", format::capitalised(lever.name)))
+        };
+        let mut notes: Vec<_> =
+            tried.into_iter().flat_map(|verdict| self.with(verdict)).map(describe).collect();
+        let idle = list(self.with(LeverVerdict::NoEffect).map(|lever| lever.name), usize::MAX);
+        notes.extend((!idle.is_empty()).then(|| (String::new(), format!("No effect: {idle}"))));
+        notes
+    }
+}
+
+fn indented(text: &str) -> String {
+    let lines = crate::terminal::wrap(text, crate::terminal::COLUMNS - 3);
+    lines.iter().map(|line| format!("   {line}\n")).collect()
+}
+
+impl fmt::Display for Advice {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.sampled < self.conversations {
+            let [some, all] = [self.sampled, self.conversations].map(|count| number(count as f64));
+            out.write_str(&paragraph(&format!(
+                "Levers were tried on an even sample of {some} of {all} conversations; `run` measures all."
+            )))?;
+        }
+        out.write_str(&self.savings())?;
+        let unnamed = |text: String| (String::new(), text);
+        let budget = self
+            .budget
+            .iter()
+            .map(|budget| unnamed(format!("{} {budget} ({})", budget.today(), budget.basis)));
+        let mut breaks: Vec<_> =
+            self.prefix_breaks.iter().take(MOST_BREAKS).map(|it| unnamed(it.to_string())).collect();
+        let rest = self.prefix_breaks.len() - breaks.len();
+        breaks.extend((rest > 0).then(|| unnamed(format!("--json lists {} more.", number(rest as f64)))));
+        out.write_str(&section("Not advised", &self.others()))?;
+        out.write_str(&section("Tool budget", &Vec::from_iter(budget)))?;
+        out.write_str(&section("Where a cached prefix breaks", &breaks))?;
+        match &self.model_config_json {
+            Some(keys) => {
+                writeln!(out, "For the profile's model_config_json\n  {}", Value::from(keys.clone()))
+            }
+            None => Ok(()),
+        }
+    }
+}
