@@ -24,6 +24,7 @@ mod output;
 mod parallel;
 mod plan;
 mod record;
+mod recorder;
 mod retry;
 mod scenario;
 mod simulated;

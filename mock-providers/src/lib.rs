@@ -23,6 +23,7 @@ mod model;
 mod pressure;
 mod prices;
 mod provider;
+mod proxy;
 mod quota;
 mod rejection;
 #[cfg(feature = "wiremock")]
@@ -43,6 +44,7 @@ pub use faults::{Fault, FaultConfig, Outage};
 pub use latency::{Latency, LatencySource, LatencyTable};
 pub use prices::{ModelPrices, ModelRef, PriceList, Tariff};
 pub use provider::Provider;
+pub use proxy::{Proxy, Tally, Upstream};
 pub use quota::{BucketState, Limit, QuotaConfig, QuotaRules, Tier};
 pub use rejection::{Cause, Rejection};
 #[cfg(feature = "wiremock")]

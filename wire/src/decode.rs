@@ -86,6 +86,11 @@ impl StreamDecoder {
         self.events.draft.has_token
     }
 
+    /// Whether the event has come after which a client may stop reading. Gemini has none.
+    pub fn has_ended(&self) -> bool {
+        self.events.draft.has_ended
+    }
+
     /// The reply, and its usage if any was reported. One that stops short has [`Finish::Cut`].
     pub fn finish(mut self) -> Result<(Reply, Option<Usage>), DecodeError> {
         if self.status >= 400 {
@@ -126,6 +131,7 @@ impl Events {
     fn read(&mut self, data: &[u8]) -> Result<(), DecodeError> {
         if data == b"[DONE]" {
             self.draft.finish.get_or_insert(Finish::Done);
+            self.draft.has_ended = true;
         }
         // Anything else that is no object is a keep-alive.
         if !data.starts_with(b"{") {

@@ -4,6 +4,7 @@ mod count;
 mod import;
 mod inspect;
 mod plan;
+mod record;
 mod report;
 mod run;
 mod serve;
@@ -33,6 +34,7 @@ enum Command {
     Plan(plan::Plan),
     Count(count::Count),
     Inspect(inspect::Inspect),
+    Record(record::Record),
     Import(import::Import),
     Sweep(sweep::Sweep),
     Report(report::Report),
@@ -45,6 +47,7 @@ pub fn main() -> ExitCode {
         Command::Plan(command) => command.execute(),
         Command::Count(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
+        Command::Record(command) => command.execute(),
         Command::Import(command) => command.execute(),
         Command::Sweep(command) => command.execute(),
         Command::Report(command) => command.execute(),

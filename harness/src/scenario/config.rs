@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
@@ -25,6 +26,28 @@ pub(crate) struct Config {
     pub plan: PlanConfig,
     /// What the agent knows of each tool, by name.
     pub tools: BTreeMap<String, ToolConfig>,
+    pub record: RecordConfig,
+}
+
+/// What `toolfare record` leaves out.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RecordConfig {
+    /// Regular expressions whose matches are replaced in prompts, replies and tool results.
+    pub redact: Vec<Pattern>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(extend("format" = "regex"))]
+pub(crate) struct Pattern(#[schemars(with = "String")] pub Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Regex::new(&text).map(Self)
+    }
 }
 
 /// How the agent is set up. A key left out keeps what the trace recorded.

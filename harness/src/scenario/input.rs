@@ -60,6 +60,24 @@ impl Scenario {
     }
 }
 
+impl Variant {
+    /// The settings at the top of a scenario file, then each variant's own. Its traces need not exist
+    /// yet. With no file given, those of the default file, if there is one.
+    pub(crate) fn without_traces(input: Option<&Path>) -> Result<Vec<Self>, Failure> {
+        let default = Some(Path::new(DEFAULT_FILE)).filter(|file| file.exists());
+        let Some(input) = input.or(default) else { return Ok(Vec::new()) };
+        let path = scenario_path(input);
+        let file = ScenarioFile::parse(&path.display().to_string(), &read_text(&path)?)?;
+        let tables = std::iter::once(file.settings).chain(file.variants.into_values().map(|it| it.settings));
+        let variant = |settings| Ok(Self { config: read_config(&settings)?, settings, ..Self::default() });
+        tables.map(variant).collect::<Result<_, _>>().map_err(Failure::Input)
+    }
+}
+
+fn scenario_path(input: &Path) -> PathBuf {
+    if input.is_dir() { input.join(DEFAULT_FILE) } else { input.to_owned() }
+}
+
 /// Where a scenario's files are.
 enum Home {
     Folder(PathBuf),
@@ -80,7 +98,7 @@ impl Home {
     }
 
     fn scenario(self, input: &Path) -> Result<Scenario, Failure> {
-        let path = if input.is_dir() { input.join(DEFAULT_FILE) } else { input.to_owned() };
+        let path = scenario_path(input);
         let shown = path.display().to_string();
         let file = match &self {
             Self::Bundled(workload) => ScenarioFile::parse(&shown, workload.scenario())?,

@@ -29,6 +29,10 @@ impl<'a> Key<'a> {
         })
     }
 
+    pub(super) fn accepts_patterns(self) -> bool {
+        self.forms().any(|form| form["format"] == "regex")
+    }
+
     pub(super) fn accepts_only_text(self) -> bool {
         let others = ["integer", "number", "boolean", "array", "object"];
         self.accepts("string") && !others.iter().any(|json_type| self.accepts(json_type))

@@ -114,6 +114,10 @@ fn read_value(text: &str, schema: Key<'_>) -> Value {
     let trimmed = text.trim();
     let toml = trimmed.parse::<Value>().ok();
     if schema.accepts("array") && !toml.as_ref().is_some_and(Value::is_array) {
+        // Commas and brackets are part of a pattern.
+        if schema.accepts_patterns() {
+            return Value::Array(vec![toml.filter(Value::is_str).unwrap_or_else(|| text.into())]);
+        }
         let items =
             trimmed.trim_matches(['[', ']']).split(',').map(str::trim).filter(|item| !item.is_empty());
         return Value::Array(items.map(|item| item.parse().unwrap_or_else(|_| item.into())).collect());

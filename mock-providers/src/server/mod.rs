@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
@@ -62,14 +62,20 @@ impl Server {
         });
         let mut connections = JoinSet::new();
         loop {
-            match self.listener.accept().await {
-                Ok((socket, _)) => _ = connections.spawn(connection::serve(socket, shared.clone())),
-                Err(_) => {
-                    shared.failed_accepts.fetch_add(1, Relaxed);
-                    sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
-                }
-            }
+            let socket = self.accept(|| _ = shared.failed_accepts.fetch_add(1, Relaxed)).await;
+            connections.spawn(connection::serve(socket, shared.clone()));
             while connections.try_join_next().is_some() {}
+        }
+    }
+
+    /// Waits out failures, such as having no descriptor left.
+    pub(crate) async fn accept(&self, on_failure: impl Fn()) -> TcpStream {
+        loop {
+            if let Ok((socket, _)) = self.listener.accept().await {
+                return socket;
+            }
+            on_failure();
+            sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
         }
     }
 }

@@ -233,7 +233,7 @@ impl ReplyReader for Reader {
                 self.read_usage(event.get("usage"), draft);
                 draft.finish = finish(event.get("delta")).or(draft.finish);
             }
-            "message_stop" => draft.finish = draft.finish.or(Some(Finish::Done)),
+            "message_stop" => (draft.finish, draft.has_ended) = (draft.finish.or(Some(Finish::Done)), true),
             "content_block_stop" | "ping" => {}
             _ if event.get("content").present().is_some() => {
                 self.read_message(event, draft)?;

@@ -72,6 +72,7 @@ impl ReplyReader for Reader {
         draft.has_token = self.0.has_token();
         if event.get("done").is_true() {
             let cut_off = event.get("done_reason").str() == "length";
+            draft.has_ended = true;
             draft.finish = Some(if cut_off { Finish::Length } else { Finish::Done });
             let (input, output) = (event.get("prompt_eval_count"), event.get("eval_count"));
             draft.usage = input.or(output).present().map(|_| Usage {

@@ -133,6 +133,7 @@ impl Reader {
         }
         draft.fail(response.get("error"));
         draft.usage = openai::read_usage(response.get("usage"));
+        draft.has_ended = true;
         draft.finish = Some(match response.get("incomplete_details").get("reason").str() {
             "" => Finish::Done,
             "content_filter" => Finish::Filtered,

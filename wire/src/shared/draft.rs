@@ -14,6 +14,8 @@ pub(crate) struct Draft {
     pub error: Option<ApiError>,
     pub usage: Option<Usage>,
     pub has_token: bool,
+    /// The stream has said that nothing follows.
+    pub has_ended: bool,
 }
 
 impl Draft {

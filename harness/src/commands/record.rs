@@ -1,0 +1,55 @@
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::serve::socket_address;
+use crate::failure::Failure;
+use crate::recorder::{Recorder, Sdk};
+use crate::scenario::{Override, Variant};
+
+/// Pass an agent's calls on to a real provider, and write them as traces
+#[derive(Args)]
+#[command(after_help = "Examples:\n  \
+    toolfare record --upstream https://api.openai.com --out traces -- python agent.py\n  \
+    toolfare record --upstream http://localhost:11434 --out traces --listen 8080")]
+pub(super) struct Record {
+    /// A scenario whose record.redact applies [default: toolfare.toml, if there is one]
+    scenario: Option<PathBuf>,
+    /// The provider's base URL, with or without /v1
+    #[arg(long, value_name = "URL")]
+    upstream: String,
+    /// Where to write the traces. Earlier ones are kept
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// HOST:PORT, or a port on loopback; port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = socket_address)]
+    listen: SocketAddr,
+    /// An SDK of CMD whose calls, and key, go to the upstream; may be repeated [default: the upstream's own]
+    #[arg(long = "sdk", value_name = "NAME", requires = "command", ignore_case = true)]
+    sdks: Vec<Sdk>,
+    /// Add to the scenario's patterns, such as 'record.redact=\d{16}'; may be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    overrides: Vec<Override>,
+    /// Your agent, with its real keys and tools. Without one, record until Ctrl-C
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+impl Record {
+    pub(super) fn execute(self) -> Result<(), Failure> {
+        // Parsed here, because clap would quote a URL that holds a key.
+        let upstream = self.upstream.parse().map_err(|remedy| Failure::Input(format!("--upstream: {remedy}")))?;
+        // A pattern that replaced another would let through what that one hides, so all of them apply.
+        let mut variants = Variant::without_traces(self.scenario.as_deref())?;
+        for change in self.overrides.chunks(1) {
+            variants.push(Variant::default().with(change)?);
+        }
+        let patterns = variants.into_iter().flat_map(|variant| variant.config.record.redact).map(|it| it.0);
+        let Self { listen, out, command, sdks, .. } = &self;
+        let recorder = Recorder { upstream, listen: *listen, out, patterns: patterns.collect(), command, sdks };
+        let runtime = tokio::runtime::Runtime::new();
+        runtime.map_err(|error| Failure::Run(format!("cannot start: {error}")))?.block_on(recorder.record())
+    }
+}

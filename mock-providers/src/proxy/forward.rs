@@ -1,0 +1,142 @@
+//! Passing one request on, and its response back.
+
+use std::convert::Infallible;
+use std::error::Error;
+use std::sync::Arc;
+
+use futures_util::stream;
+use http::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_TYPE, HOST, UPGRADE};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use reqwest::Body;
+use toolfare_wire::{ApiError, Protocol, Route};
+
+use super::Proxy;
+use super::tape::{MAX_BODY_BYTES, Tape};
+use crate::lock;
+
+/// These describe one connection, and end with it.
+const HOP_BY_HOP: [&str; 8] = [
+    "connection",
+    "keep-alive",
+    "proxy-connection",
+    "proxy-authorization",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+    "expect",
+];
+
+pub(super) async fn forward(proxy: Arc<Proxy>, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
+    let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
+    let url = proxy.upstream.url_of(if target.starts_with('/') { target } else { "/" });
+    let route = Route::of(&url).filter(|_| request.method() == Method::POST);
+    let protocol = route.as_ref().map_or(Protocol::OpenAiChat, |route| route.protocol);
+    let response = match route {
+        Some(_) => record(&proxy, url, protocol, request).await,
+        None => pass_on(&proxy, url, request).await,
+    };
+    Ok(response.unwrap_or_else(|(status, problem)| {
+        (proxy.warn)(&problem);
+        own_error(protocol, status, &problem)
+    }))
+}
+
+type Outcome<T> = Result<T, (StatusCode, String)>;
+
+async fn pass_on(proxy: &Proxy, url: String, mut request: Request<Incoming>) -> Outcome<Response<Body>> {
+    let near = hyper::upgrade::on(&mut request);
+    let (head, body) = request.into_parts();
+    let mut headers = end_to_end(&head.headers);
+    if let Some(wanted) = head.headers.get(UPGRADE).filter(|wanted| *wanted != "h2c") {
+        headers.extend([(CONNECTION, HeaderValue::from_static("upgrade")), (UPGRADE, wanted.clone())]);
+    }
+    let sent = proxy.client.request(head.method, url).headers(headers).body(Body::wrap(body)).send().await;
+    let response = sent.map_err(|error| bad_gateway(proxy, error))?;
+    lock(&proxy.tally).passed_on += 1;
+    if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+        let switched = respond(response.status(), response.headers().clone(), Body::default());
+        tokio::spawn(tunnel(near, response));
+        return Ok(switched);
+    }
+    Ok(respond(response.status(), end_to_end(response.headers()), response.into()))
+}
+
+async fn tunnel(near: OnUpgrade, far: reqwest::Response) {
+    if let (Ok(near), Ok(mut far)) = tokio::join!(near, far.upgrade()) {
+        // Either side may hang up.
+        let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(near), &mut far).await;
+    }
+}
+
+async fn record(
+    proxy: &Arc<Proxy>,
+    url: String,
+    protocol: Protocol,
+    request: Request<Incoming>,
+) -> Outcome<Response<Body>> {
+    let (head, body) = request.into_parts();
+    let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(|error| {
+        let problem = format!("a request was not passed on, as it broke off or is over 64 MiB: {error}");
+        (StatusCode::PAYLOAD_TOO_LARGE, problem)
+    })?;
+    let body = body.to_bytes();
+    let mut headers = end_to_end(&head.headers);
+    // The first token of a compressed stream could not be timed.
+    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    let request = proxy.client.post(&url).headers(headers).body(body.clone());
+    let mut tape = Tape::start(proxy.clone(), protocol, url, head.headers, body);
+    let response = request.send().await.map_err(|error| {
+        if error.is_connect() {
+            tape.discard();
+        }
+        bad_gateway(proxy, error)
+    })?;
+    tape.begin_reply(&response);
+    let (status, headers) = (response.status(), end_to_end(response.headers()));
+    let pieces = stream::try_unfold((response, tape), |(mut response, mut tape)| async move {
+        let piece = response.chunk().await?;
+        piece.iter().for_each(|piece| tape.add(piece));
+        reqwest::Result::Ok(piece.map(|piece| (piece, (response, tape))))
+    });
+    Ok(respond(status, headers, Body::wrap_stream(pieces)))
+}
+
+fn end_to_end(headers: &HeaderMap) -> HeaderMap {
+    let named = headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok());
+    let mut kept = headers.clone();
+    for name in named.flat_map(|names| names.split(',')).map(str::trim).chain(HOP_BY_HOP) {
+        kept.remove(name);
+    }
+    kept.remove(HOST);
+    kept
+}
+
+fn respond(status: StatusCode, headers: HeaderMap, body: Body) -> Response<Body> {
+    let mut response = Response::new(body);
+    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    response
+}
+
+fn bad_gateway(proxy: &Proxy, error: reqwest::Error) -> (StatusCode, String) {
+    lock(&proxy.tally).unreachable += u64::from(error.is_connect());
+    (StatusCode::BAD_GATEWAY, format!("no answer from {}: {}", proxy.upstream.origin(), causes(error)))
+}
+
+/// An error and what led to it, without the URL, whose query may hold a key.
+pub(super) fn causes(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// In the protocol's own form, so that the client's SDK shows the message.
+fn own_error(protocol: Protocol, status: StatusCode, problem: &str) -> Response<Body> {
+    let message = format!("toolfare record: {problem}").into();
+    let error = ApiError { status: status.as_u16(), message, ..ApiError::default() };
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+    respond(status, headers, protocol.encode_error(&error).into())
+}

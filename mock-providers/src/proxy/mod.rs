@@ -1,0 +1,82 @@
+//! A pass-through proxy that records the generation calls among its traffic.
+
+mod forward;
+mod tape;
+mod upstream;
+
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use toolfare_fixtures::Journal;
+
+use crate::{Server, lock};
+pub use upstream::Upstream;
+
+/// Forwards every request to one [`Upstream`], and writes the generation calls to a [`Journal`].
+pub struct Proxy {
+    upstream: Upstream,
+    client: reqwest::Client,
+    journal: Mutex<Journal>,
+    began: Instant,
+    tally: Mutex<Tally>,
+    warn: fn(&str),
+}
+
+/// The requests that a [`Proxy`] did not record.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// No generation call, so only passed on.
+    pub passed_on: u64,
+    /// No connection to the upstream could be made.
+    pub unreachable: u64,
+    /// The journal could not be written.
+    pub lost: u64,
+}
+
+impl Proxy {
+    /// Fails if the system's root certificates are needed and cannot be read.
+    pub fn new(upstream: Upstream, warn: fn(&str), journal: Journal) -> io::Result<Self> {
+        Ok(Self {
+            client: upstream.client().map_err(|error| io::Error::other(forward::causes(error)))?,
+            upstream,
+            journal: Mutex::new(journal),
+            began: Instant::now(),
+            tally: Mutex::default(),
+            warn,
+        })
+    }
+
+    /// Serves until `work` is done. Replies still under way are recorded as cut off.
+    /// Needs tokio's multi-threaded runtime.
+    pub async fn serve_during<T>(self, server: Server, work: impl Future<Output = T>) -> (T, Journal, Tally) {
+        let proxy = Arc::new(self);
+        let mut connections = JoinSet::new();
+        let accept = async {
+            loop {
+                connections.spawn(converse(server.accept(|| {}).await, proxy.clone()));
+                while connections.try_join_next().is_some() {}
+            }
+        };
+        let done = tokio::select! {
+            done = work => done,
+            never = accept => never,
+        };
+        connections.shutdown().await;
+        let proxy = Arc::into_inner(proxy).expect("only connections share the proxy");
+        let tally = *lock(&proxy.tally);
+        (done, proxy.journal.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()), tally)
+    }
+}
+
+async fn converse(socket: TcpStream, proxy: Arc<Proxy>) {
+    // A client that has gone, or a reply that broke off, concerns that connection alone.
+    let _ = socket.set_nodelay(true);
+    let service = service_fn(|request| forward::forward(proxy.clone(), request));
+    let _ = http1::Builder::new().serve_connection(TokioIo::new(socket), service).with_upgrades().await;
+}

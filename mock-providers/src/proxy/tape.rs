@@ -1,0 +1,130 @@
+//! A copy of one generation call, made as it passes.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::HeaderMap;
+use http::header::CONTENT_ENCODING;
+use reqwest::Url;
+use tokio::task::block_in_place;
+use tokio::time::Instant;
+use toolfare_fixtures::{Clock, Exchange, Journal};
+use toolfare_wire::{Protocol, StreamDecoder};
+
+use super::Proxy;
+use crate::lock;
+
+pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
+
+/// Writes itself to the journal before the client can see the end of the reply, so a reply that a
+/// client has is never lost. If either side hangs up sooner, it writes what it has when dropped.
+pub(super) struct Tape {
+    proxy: Arc<Proxy>,
+    protocol: Protocol,
+    url: String,
+    request_headers: HeaderMap,
+    request_body: Bytes,
+    started: Instant,
+    reply: Option<Reply>,
+    first_token: Option<Instant>,
+    is_done: bool,
+}
+
+struct Reply {
+    status: u16,
+    encoding: String,
+    length: Option<u64>,
+    body: Vec<u8>,
+    decoder: StreamDecoder,
+}
+
+impl Tape {
+    pub(super) fn start(
+        proxy: Arc<Proxy>,
+        protocol: Protocol,
+        url: String,
+        request_headers: HeaderMap,
+        request_body: Bytes,
+    ) -> Self {
+        let (started, reply, first_token) = (Instant::now(), None, None);
+        Self { proxy, protocol, url, request_headers, request_body, started, reply, first_token, is_done: false }
+    }
+
+    /// The provider never saw the request.
+    pub(super) fn discard(&mut self) {
+        self.is_done = true;
+    }
+
+    pub(super) fn begin_reply(&mut self, response: &reqwest::Response) {
+        let status = response.status().as_u16();
+        let encoding = response.headers().get(CONTENT_ENCODING).and_then(|value| value.to_str().ok());
+        self.reply = Some(Reply {
+            status,
+            encoding: encoding.unwrap_or_default().to_owned(),
+            length: response.content_length(),
+            body: Vec::new(),
+            decoder: StreamDecoder::new(self.protocol, status),
+        });
+    }
+
+    pub(super) fn add(&mut self, piece: &[u8]) {
+        let Some(reply) = self.reply.as_mut().filter(|_| !self.is_done) else { return };
+        let arrived = Instant::now();
+        reply.body.extend_from_slice(piece);
+        reply.decoder.feed(piece);
+        if reply.decoder.has_first_token() {
+            self.first_token.get_or_insert(arrived);
+        }
+        let is_whole = reply.decoder.has_ended() || reply.length == Some(reply.body.len() as u64);
+        if is_whole || reply.body.len() > MAX_BODY_BYTES {
+            self.write();
+        }
+    }
+
+    fn write(&mut self) {
+        if std::mem::replace(&mut self.is_done, true) {
+            return;
+        }
+        let between = |from: Instant, to: Instant| (to - from).as_micros() as f64 / 1000.0;
+        let exchange = Exchange {
+            method: "POST",
+            url: &self.url,
+            request_body: &self.request_body,
+            status: self.reply.as_ref().map_or(0, |reply| reply.status),
+            response_body: self.reply.as_ref().map_or(&[], |reply| &reply.body),
+            content_encoding: self.reply.as_ref().map_or("", |reply| &reply.encoding),
+            clock: Clock {
+                started_ms: Some(between(self.proxy.began, self.started)),
+                first_token_ms: self.first_token.map(|time| between(self.started, time)),
+                total_ms: Some(between(self.started, Instant::now())),
+            },
+        };
+        let written = block_in_place(|| {
+            let mut journal = lock(&self.proxy.journal);
+            self.show_credentials(&mut journal);
+            journal.append(exchange)
+        });
+        let warnings = written.unwrap_or_else(|error| {
+            lock(&self.proxy.tally).lost += 1;
+            vec![format!("a trip is lost, as it could not be written: {error}")]
+        });
+        warnings.iter().for_each(|warning| (self.proxy.warn)(warning));
+    }
+
+    fn show_credentials(&self, journal: &mut Journal) {
+        for (name, value) in &self.request_headers {
+            journal.notice(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
+        }
+        let Ok(url) = Url::parse(&self.url) else { return };
+        // A key may be quoted with its escapes or without.
+        url.query_pairs().for_each(|(name, value)| journal.notice(&name, &value));
+        let escaped = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
+        escaped.for_each(|(name, value)| journal.notice(name, value));
+    }
+}
+
+impl Drop for Tape {
+    fn drop(&mut self) {
+        self.write();
+    }
+}
