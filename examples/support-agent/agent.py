@@ -8,6 +8,7 @@ from pathlib import Path
 from agents import Agent, Runner, function_tool
 
 import shop
+from stubs import stubbed
 
 MODEL = "gpt-5.4-mini"
 MAX_TURNS = 6
@@ -103,9 +104,11 @@ async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", nargs="*", default=QUESTIONS, help="each is one conversation")
     parser.add_argument("--stream", action="store_true", help="ask for streamed replies")
+    parser.add_argument("--stub", action="store_true", help="use the recorded tool results")
     options = parser.parse_args()
 
-    agent = Agent(name="support", model=MODEL, instructions=INSTRUCTIONS, tools=[*TOOLS])
+    tools = [stubbed(tool) for tool in TOOLS] if options.stub else TOOLS
+    agent = Agent(name="support", model=MODEL, instructions=INSTRUCTIONS, tools=[*tools])
     for question in options.questions:
         await answer(agent, question, options.stream)
 

@@ -40,7 +40,8 @@ pub(super) struct Record {
 impl Record {
     pub(super) fn execute(self) -> Result<(), Failure> {
         // Parsed here, because clap would quote a URL that holds a key.
-        let upstream = self.upstream.parse().map_err(|remedy| Failure::Input(format!("--upstream: {remedy}")))?;
+        let upstream =
+            self.upstream.parse().map_err(|remedy| Failure::Input(format!("--upstream: {remedy}")))?;
         // A pattern that replaced another would let through what that one hides, so all of them apply.
         let mut variants = Variant::without_traces(self.scenario.as_deref())?;
         for change in self.overrides.chunks(1) {
@@ -48,7 +49,8 @@ impl Record {
         }
         let patterns = variants.into_iter().flat_map(|variant| variant.config.record.redact).map(|it| it.0);
         let Self { listen, out, command, sdks, .. } = &self;
-        let recorder = Recorder { upstream, listen: *listen, out, patterns: patterns.collect(), command, sdks };
+        let recorder =
+            Recorder { upstream, listen: *listen, out, patterns: patterns.collect(), command, sdks };
         let runtime = tokio::runtime::Runtime::new();
         runtime.map_err(|error| Failure::Run(format!("cannot start: {error}")))?.block_on(recorder.record())
     }

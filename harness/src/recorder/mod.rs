@@ -91,7 +91,10 @@ impl Recorder<'_> {
             self.out.display()
         ));
         if tally.passed_on > 0 {
-            output::note(&format!("Passed on {}, unrecorded", counted(tally.passed_on as f64, "other request")));
+            output::note(&format!(
+                "Passed on {}, unrecorded",
+                counted(tally.passed_on as f64, "other request")
+            ));
         }
     }
 

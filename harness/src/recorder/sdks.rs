@@ -70,7 +70,8 @@ mod tests {
             ("http://127.0.0.1:8080", None, &[Openai, Anthropic, Gemini, Ollama]),
             ("http://127.0.0.1:8080", Some("http://127.0.0.1:8080/v1"), &[Openai]),
         ] {
-            let variable = |name: &str| openai_base_url.filter(|_| name == "OPENAI_BASE_URL").map(String::from);
+            let variable =
+                |name: &str| openai_base_url.filter(|_| name == "OPENAI_BASE_URL").map(String::from);
             assert_eq!(Sdk::bound_for(&upstream.parse().unwrap(), variable), expected, "{upstream}");
         }
     }

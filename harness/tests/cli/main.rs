@@ -7,6 +7,7 @@ mod docs;
 mod import;
 mod inspect;
 mod own_agent;
+mod record;
 mod run;
 mod scenario;
 #[cfg(unix)]

@@ -30,7 +30,10 @@ const HOP_BY_HOP: [&str; 8] = [
     "expect",
 ];
 
-pub(super) async fn forward(proxy: Arc<Proxy>, request: Request<Incoming>) -> Result<Response<Body>, Infallible> {
+pub(super) async fn forward(
+    proxy: Arc<Proxy>,
+    request: Request<Incoming>,
+) -> Result<Response<Body>, Infallible> {
     let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
     let url = proxy.upstream.url_of(if target.starts_with('/') { target } else { "/" });
     let route = Route::of(&url).filter(|_| request.method() == Method::POST);

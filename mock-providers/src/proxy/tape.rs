@@ -47,7 +47,17 @@ impl Tape {
         request_body: Bytes,
     ) -> Self {
         let (started, reply, first_token) = (Instant::now(), None, None);
-        Self { proxy, protocol, url, request_headers, request_body, started, reply, first_token, is_done: false }
+        Self {
+            proxy,
+            protocol,
+            url,
+            request_headers,
+            request_body,
+            started,
+            reply,
+            first_token,
+            is_done: false,
+        }
     }
 
     /// The provider never saw the request.

@@ -45,9 +45,15 @@ impl Upstream {
     /// A client that sends each request once, to this host alone: a redirect would take the key along.
     pub fn client(&self) -> reqwest::Result<Client> {
         // This fails only if a provider is installed already.
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder =
-            Client::builder().redirect(redirect::Policy::none()).retry(retry::never()).connect_timeout(CONNECT_TIMEOUT);
+        let mut builder = Client::builder()
+            .redirect(redirect::Policy::none())
+            .retry(retry::never())
+            .connect_timeout(CONNECT_TIMEOUT);
         if self.is_loopback() {
             builder = builder.no_proxy();
         }
@@ -106,7 +112,11 @@ mod tests {
             ("", "//other.test/v1", "//other.test/v1"),
         ] {
             let upstream: Upstream = format!("https://host.test{base}").parse().unwrap();
-            assert_eq!(upstream.url_of(target), format!("https://host.test{expected}"), "{base} and {target}");
+            assert_eq!(
+                upstream.url_of(target),
+                format!("https://host.test{expected}"),
+                "{base} and {target}"
+            );
         }
     }
 }
