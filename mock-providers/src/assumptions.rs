@@ -128,6 +128,10 @@ fn about_cache(model: &Model, case: Case) -> Option<String> {
         | Case { same_model: false, .. } => {
             format!("{} {}. The cache starts empty.", model.name, model.cache)
         }
+        Case { policy: CachePolicy::Reshaped, .. } => format!(
+            "{} {}. A trip that kept its place in a derived trace keeps its recorded reads and writes.",
+            model.name, model.cache
+        ),
         Case { has_split: true, .. } | Case { pinned: true, .. } => {
             "Cache reads and writes are as recorded. In a changed request the same blocks are taken to be \
              cached; `modelled` shows where a change breaks the prefix, or makes it long enough to cache."

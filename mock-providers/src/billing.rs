@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use toolfare_fixtures::BilledAs;
-use toolfare_wire::{Part, Protocol, Request, Usage};
+use toolfare_wire::{CacheMark, MarkAt, Part, Protocol, Request, Usage};
 
 use crate::Basis;
 use crate::cache::{self, Plan, Sections, Split};
@@ -63,6 +63,8 @@ pub(crate) enum CachePolicy {
     Recorded,
     /// As recorded, in a trace where some trips have no recorded split.
     PartlyRecorded,
+    /// In a derived trace, a recorded split holds only for a trip that kept its place and used the cache.
+    Reshaped,
     Modelled,
     Off,
 }
@@ -123,13 +125,18 @@ impl<'a> Sent<'a> {
         let reasoning = billed_output
             .map_or(0, |billed| if same_reply { billed.reasoning } else { billed.reasoning.min(output) });
         let mut usage = Usage { input, output, reasoning, ..Usage::default() };
-        let same_caching =
-            is_own && same_model && same_cache_requests(&anchor.exchange.request, self.request);
+        let same_caching = same_model && same_cache_requests(&anchor.exchange.request, self.request);
         let split = recorded
             .filter(|_| same_caching)
             .map(|billed| self.carried(anchor, &billed, input, same_request));
         let policy = match policy {
             CachePolicy::Recorded if !same_request => CachePolicy::PartlyRecorded,
+            CachePolicy::Reshaped => {
+                let kept_place = anchor.exchange.request.messages.len() == self.request.messages.len();
+                let used_cache = split.is_some_and(|(split, _)| split != Split::default());
+                let holds = same_request || (kept_place && used_cache);
+                if holds { CachePolicy::PartlyRecorded } else { CachePolicy::Modelled }
+            }
             policy => policy,
         };
         let cache = self.cache_use(policy, split, &mut usage);
@@ -242,7 +249,19 @@ fn estimate(protocol: Protocol, model: &Model, request: &Request) -> Estimate {
 }
 
 fn same_cache_requests(a: &Request, b: &Request) -> bool {
-    a.cache_marks == b.cache_marks
+    // A mark on the last tool or system block is the same mark when more come before it.
+    let is_on_last = |request: &Request, mark: &CacheMark| match mark.at {
+        MarkAt::Tool(index) => (index + 1 == request.tools.len(), false),
+        MarkAt::System(index) => (false, index + 1 == request.system.len()),
+        _ => (false, false),
+    };
+    let same_mark = |(ours, theirs): (&CacheMark, &CacheMark)| {
+        let last = is_on_last(a, ours);
+        ours.ttl_seconds == theirs.ttl_seconds
+            && (ours.at == theirs.at || (last != (false, false) && last == is_on_last(b, theirs)))
+    };
+    a.cache_marks.len() == b.cache_marks.len()
+        && a.cache_marks.iter().zip(&b.cache_marks).all(same_mark)
         && a.settings.cache_ttl_seconds == b.settings.cache_ttl_seconds
         && a.settings.cache_marks_only == b.settings.cache_marks_only
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use toolfare_fixtures::{BilledAs, Trace, Trip};
+use toolfare_fixtures::{BilledAs, Origin, Trace, Trip};
 use toolfare_wire::{Request, Text, Usage};
 
 use crate::billing::{Anchor, CachePolicy, Count, Sent};
@@ -54,6 +54,7 @@ impl Script {
             _ if trace.usage_only => CachePolicy::Recorded,
             Some(CacheMode::Modelled) => CachePolicy::Modelled,
             _ if trace.trips.iter().all(|trip| trip.usage.is_none()) => CachePolicy::Modelled,
+            _ if trace.origin == Origin::Derived && !shows_no_cache(&trace, &cues) => CachePolicy::Reshaped,
             _ if trace.trips.iter().any(unsplit) => CachePolicy::PartlyRecorded,
             _ => CachePolicy::Recorded,
         };
@@ -123,6 +124,19 @@ impl Cue {
         let model = billed_model(trip, &anchor, model.unwrap_or(&trip.prompt.model), models);
         Self { exchange, anchor, model, strangers: AtomicU64::new(0), first: OnceLock::new() }
     }
+}
+
+/// Whether the recording resent a prompt long enough to cache, and never used the cache.
+fn shows_no_cache(trace: &Trace, cues: &[Cue]) -> bool {
+    let was_resent = |(trips, cues): (&[Trip], &[Cue])| {
+        let is_long = |usage: Usage| usage.input >= cues[0].anchor.model.cache.minimum();
+        let is_later =
+            cues[0].anchor.exchange.request.messages.len() < cues[1].anchor.exchange.request.messages.len();
+        trips[0].thread == trips[1].thread && is_later && trips[0].usage.is_some_and(is_long)
+    };
+    let mut usages = trace.trips.iter().filter_map(|trip| trip.usage);
+    usages.all(|usage| usage.plain_input() == usage.input)
+        && trace.trips.windows(2).zip(cues.windows(2)).any(was_resent)
 }
 
 /// The recorded model if `asked` names it; otherwise `asked` at the same host, or else at its maker's.

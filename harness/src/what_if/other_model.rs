@@ -8,7 +8,7 @@ use toolfare_mock_providers::tokens::Family;
 use toolfare_reports::format::list;
 use toolfare_wire::{Part, Protocol, Reasoning, Text, Tool, ToolCall, ToolKind, ToolResult};
 
-use super::{Draft, Skip};
+use super::{Draft, Skip, edit};
 use crate::agent::is_built_in_memory;
 use crate::memory;
 
@@ -79,8 +79,10 @@ impl Mover {
             message.parts = self.sent(&message.parts);
         }
         trip.messages.retain(|message| !message.parts.is_empty());
+        // Only Ollama takes results without the calls that they answer.
+        let echo = trip.echo.as_ref().filter(|_| trip.results.is_empty() || edit::is_plain_round(trip));
+        trip.echo = Some(self.sent(echo.unwrap_or(&trip.reply.parts)));
         trip.results = trip.results.iter().map(|result| self.result(result)).collect();
-        trip.echo = Some(self.sent(trip.echo.as_ref().unwrap_or(&trip.reply.parts)));
         // Reasoning that can be read still counts as output.
         trip.reply.parts = trip.reply.parts.iter().filter_map(|part| self.part(part)).collect();
     }

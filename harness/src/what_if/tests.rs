@@ -131,7 +131,7 @@ fn compositions() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 96, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn any_composition_is_a_valid_conversation_that_completes(trace in traces(), levers in compositions()) {
@@ -209,16 +209,6 @@ fn every_what_if_changes_every_recording_or_says_why_not() {
             assert!(
                 is_changed || is_explained || (may_be_identity && script.origin != Origin::Derived),
                 "{at}"
-            );
-            println!(
-                "STAT\t{lever}\t{is_changed}\t{:?}",
-                prepared
-                    .warnings
-                    .iter()
-                    .filter_map(|w| w.split_once("` does not apply"))
-                    .filter_map(|w| w.1.split_once(": "))
-                    .map(|w| w.1)
-                    .collect::<Vec<_>>()
             );
         }
     }

@@ -15,4 +15,5 @@ mod serve;
 mod shop_agent;
 mod support;
 mod traces;
+mod what_if;
 mod workloads;

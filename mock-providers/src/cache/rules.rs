@@ -74,6 +74,15 @@ impl CacheRules {
         }
     }
 
+    /// The shortest prompt that is cached.
+    pub(crate) fn minimum(self) -> u64 {
+        match self {
+            Self::None => u64::MAX,
+            Self::Marks { minimum } | Self::AnyPrefix { minimum, .. } => minimum,
+            Self::Breakpoints => OPENAI_MINIMUM,
+        }
+    }
+
     pub(super) fn plan(self, request: &Request, layout: &Layout) -> Plan {
         let asked_ttl = request.settings.cache_ttl_seconds;
         let mut plan = match self {

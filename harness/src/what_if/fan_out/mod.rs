@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
 use toolfare_fixtures::{Trace, Trip};
+use toolfare_mock_providers::tokens;
 use toolfare_wire::{Text, ToolCall};
 
 use self::listing::Items;
@@ -64,8 +65,21 @@ pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
         false => "The answer is as long as before, whatever the number of items.",
     };
     draft.assume("agent.fan_out_scales_answer", answer);
+    if !fan.trips.is_empty() && draft.config.code_mode != Some(true) {
+        warn_of_output_limit(draft, last);
+    }
     draft.fanned = Some(fan.tool);
     Ok(())
+}
+
+fn warn_of_output_limit(draft: &mut Draft, index: usize) {
+    let trip = &draft.trace.trips[index];
+    let written = || tokens::estimate_output(trip.prompt.protocol, draft.model(trip), &trip.reply.parts);
+    if let Some(limit) = trip.prompt.settings.max_output_tokens.filter(|&limit| written() > limit) {
+        draft.notes.warnings.push(format!(
+            "the calls no longer fit in a reply of {limit} tokens, so a real model would need more trips than shown"
+        ));
+    }
 }
 
 fn is_program(call: &ToolCall) -> bool {
