@@ -8,7 +8,7 @@ use toolfare_mock_providers::tokens::Family;
 use toolfare_reports::format::list;
 use toolfare_wire::{Part, Protocol, Reasoning, Text, Tool, ToolCall, ToolKind, ToolResult};
 
-use super::{Draft, Skip, edit};
+use super::{Draft, Skip};
 use crate::agent::is_built_in_memory;
 use crate::memory;
 
@@ -80,7 +80,8 @@ impl Mover {
         }
         trip.messages.retain(|message| !message.parts.is_empty());
         // Only Ollama takes results without the calls that they answer.
-        let echo = trip.echo.as_ref().filter(|_| trip.results.is_empty() || edit::is_plain_round(trip));
+        let has_calls = |parts: &[Part]| parts.iter().any(|part| part.as_call().is_some());
+        let echo = trip.echo.as_ref().filter(|echo| trip.results.is_empty() || has_calls(echo));
         trip.echo = Some(self.sent(echo.unwrap_or(&trip.reply.parts)));
         trip.results = trip.results.iter().map(|result| self.result(result)).collect();
         // Reasoning that can be read still counts as output.

@@ -55,12 +55,12 @@ fn calls_made_one_a_trip_stay_one_a_trip() {
 #[test]
 fn a_real_program_loops_over_the_longer_list_until_its_cap() {
     let at = |items| Run::bundled("cold-chain --variant code-mode-hidden", &format!("agent.fan_out={items}"));
-    // The three breaches, worth 1,920 EUR, each occur twice.
+    // The shipment with the first breach now occurs twice.
     let doubled = at(48);
     let program = doubled.programs()[0];
     assert!(
         program["inner_calls"] == 50
-            && program["output"].as_str().unwrap().contains(r#""totalClaimEur":3840"#)
+            && program["output"].as_str().unwrap().matches(r#""claimEur":720"#).count() == 2
     );
     let capped = at(99);
     assert_eq!(
