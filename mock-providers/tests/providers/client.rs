@@ -44,6 +44,10 @@ pub(crate) fn serve_provider(provider: Provider) -> (Client, Arc<Attempts>) {
 }
 
 impl Client {
+    #[allow(
+        deprecated,
+        reason = "reqwest wants a TLS provider even for plain HTTP, and ring is the one built"
+    )]
     pub(crate) fn new(origin: String) -> Self {
         let _ = rustls::crypto::ring::default_provider().install_default();
         Self { origin, http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap() }
