@@ -10,6 +10,6 @@ rm -rf "$work" && mkdir -p "$work" && cp -r examples "$work"
 commands=$(sed -n '/^```sh ci$/,/^```$/{/^```/!p}' docs/serve.md)
 
 cd "$work"
-trap 'jobs -p | xargs -r kill' EXIT
+trap 'kill ${!-} 2>/dev/null || true' EXIT
 eval "$commands"
 grep --quiet '"kind": "serve"' toolfare-out/result.json

@@ -39,7 +39,7 @@ use crate::{Answer, Bill, Call, ConfigError, Observer, Provider, ProviderConfig,
 /// run_my_agent(&server.uri()).await?;
 ///
 /// assert_eq!(replay.refusals(), Vec::<String>::new());
-/// assert_eq!(replay.trips(), 5);
+/// assert_eq!(replay.trips(), 3);
 /// assert!((15_000..25_000).contains(&replay.usage().input));
 /// # Ok(())
 /// # }
