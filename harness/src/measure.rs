@@ -172,10 +172,7 @@ pub(crate) fn scenario(scenario: &Scenario) -> Result<RunResult, Failure> {
     for variant in &scenario.variants {
         let prepared = Prepared::new(variant, scenario.seed)?;
         result.variants.push(prepared.measure(scenario.seed)?);
-        result.warnings.extend(prepared.warnings.iter().map(|warning| match scenario.variants.len() {
-            1 => warning.clone(),
-            _ => format!("{}: {warning}", variant.name),
-        }));
+        result.warnings.extend(prepared.warnings.iter().map(|warning| scenario.about(&variant.name, warning)));
     }
     Ok(result)
 }

@@ -36,7 +36,7 @@ mod unchanged;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use api::{Observer, TOOL_RESULTS_PATH};
+pub use api::{ATTEMPT_HEADER, Observer, TOOL_RESULTS_PATH, TRACE_NAMES_PATH, TraceNames};
 pub use cache::{Block, CacheMode, PrefixBreak, prefix_break};
 pub use call::{Answer, Basis, Bill, Call, Pace, Place};
 pub use config::{ConfigError, ProviderConfig, TimeSpan};

@@ -8,6 +8,9 @@ use crate::{Metric, Origin, Outcome, RunResult, SourceKind, TripRecord, VariantR
 impl RunResult {
     /// What the reader most needs to know.
     pub fn finding(&self) -> String {
+        if self.kind == crate::RunKind::Load {
+            return crate::load::finding(self);
+        }
         let ran: Vec<&VariantResult> = self.ran().collect();
         let finished: Vec<&VariantResult> =
             ran.iter().copied().filter(|variant| !cut_short(variant)).collect();

@@ -126,7 +126,7 @@ pub(crate) fn refusals(result: &RunResult) -> Notes {
 }
 
 /// Says each text once, after the variants that it holds for.
-fn pooled(result: &RunResult, texts: impl Fn(&VariantResult) -> Vec<String>) -> Notes {
+pub(crate) fn pooled(result: &RunResult, texts: impl Fn(&VariantResult) -> Vec<String>) -> Notes {
     let mut holders: Vec<(String, Vec<&str>)> = Vec::new();
     for variant in &result.variants {
         for text in texts(variant) {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::load::ShardOf;
 use crate::VariantResult;
 
 const VERSION: u32 = 1;
@@ -23,6 +24,8 @@ pub struct RunResult {
     /// The run was stopped early.
     #[serde(default)]
     pub partial: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<ShardOf>,
     #[serde(default)]
     pub warnings: Vec<String>,
     pub variants: Vec<VariantResult>,
@@ -74,6 +77,7 @@ impl RunResult {
             made_with: MadeWith { toolfare: env!("CARGO_PKG_VERSION").into(), ..MadeWith::default() },
             commit: None,
             partial: false,
+            shard: None,
             warnings: Vec::new(),
             variants: Vec::new(),
         }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use unicode_width::UnicodeWidthStr;
 
 use crate::format::{self, number};
-use crate::{Basis, Metric, Outcome, Published, RunResult, Table, VariantResult};
+use crate::load;
+use crate::{Basis, Metric, Outcome, Published, RunKind, RunResult, Table, VariantResult};
 use crate::{clients, notes};
 
 pub(crate) const COLUMNS: usize = 100;
@@ -14,10 +15,23 @@ const ASSUMPTIONS_A_KEY: usize = 4;
 
 /// The finding, the table of variants and the remarks. Warnings are left to the caller, for stderr.
 pub fn render(result: &RunResult) -> String {
-    let parts = [
-        paragraph(&result.finding()),
+    let caveat = paragraph(&format!("{} {}", notes::unpriced(result), result.caveat()));
+    let figures = match result.kind {
+        RunKind::Load => [load::text(result), vec![caveat]].concat(),
+        _ => figures(result, caveat),
+    };
+    let closing = [
+        assumptions(result),
+        paragraph(result.credit.as_deref().unwrap_or_default()),
+    ];
+    let parts = [paragraph(&result.finding())].into_iter().chain(figures).chain(closing);
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn figures(result: &RunResult, caveat: String) -> Vec<String> {
+    vec![
         table(result),
-        paragraph(&format!("{} {}", notes::unpriced(result), result.caveat())),
+        caveat,
         section(crate::Range::TITLE, &crate::Range::notes(result)),
         section("The command, by the wall clock", &clients::wall_clock(result)),
         section("Requests not answered", &clients::unanswered(result)),
@@ -26,10 +40,7 @@ pub fn render(result: &RunResult) -> String {
         section("Programs", &notes::programs(result)),
         section("Refusals", &notes::refusals(result)),
         published(result),
-        assumptions(result),
-        paragraph(result.credit.as_deref().unwrap_or_default()),
-    ];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    ]
 }
 
 pub(crate) fn assumptions(result: &RunResult) -> String {

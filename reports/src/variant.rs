@@ -126,7 +126,7 @@ impl VariantResult {
     }
 }
 
-fn add_missing<T: Clone + PartialEq>(ours: &mut Vec<T>, theirs: &[T]) {
+pub(crate) fn add_missing<T: Clone + PartialEq>(ours: &mut Vec<T>, theirs: &[T]) {
     for item in theirs {
         if !ours.contains(item) {
             ours.push(item.clone());

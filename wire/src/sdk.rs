@@ -15,6 +15,16 @@ impl Protocol {
         names.iter().map(|name| (*name, format!("{}{path}", origin.trim_end_matches('/')))).collect()
     }
 
+    /// The origin of the provider's own API.
+    pub fn home(self) -> &'static str {
+        match self {
+            Self::OpenAiChat | Self::OpenAiResponses => "https://api.openai.com",
+            Self::Anthropic => "https://api.anthropic.com",
+            Self::Gemini => "https://generativelanguage.googleapis.com",
+            Self::Ollama => "https://ollama.com",
+        }
+    }
+
     /// The environment variables from which SDKs take a key, the usual one first.
     pub fn key_variables(self) -> &'static [&'static str] {
         match self {

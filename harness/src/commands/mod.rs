@@ -5,6 +5,8 @@ mod import;
 mod inspect;
 mod plan;
 mod record;
+mod load;
+mod merge;
 mod report;
 mod run;
 mod serve;
@@ -30,6 +32,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Load(load::Load),
+    Merge(merge::Merge),
     Serve(serve::Serve),
     Plan(plan::Plan),
     Count(count::Count),
@@ -43,6 +47,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(command) => command.execute(),
+        Command::Load(command) => command.execute(),
+        Command::Merge(command) => command.execute(),
         Command::Serve(command) => command.execute(),
         Command::Plan(command) => command.execute(),
         Command::Count(command) => command.execute(),

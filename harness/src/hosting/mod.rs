@@ -19,7 +19,7 @@ use toolfare_reports::{Assumption, RunResult, VariantResult, format};
 
 pub(crate) use self::own_agent::OwnAgent;
 use self::plan::Plan;
-pub(crate) use self::serve::serve;
+pub(crate) use self::serve::{allow_many_connections, serve};
 use crate::failure::Failure;
 use crate::measure::{self, Prepared};
 use crate::scenario::{CallLimit, Scenario, Variant};

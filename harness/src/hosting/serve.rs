@@ -45,7 +45,7 @@ pub(crate) fn serve(scenario: &Scenario, address: SocketAddr) -> Result<RunResul
 }
 
 /// Many systems start a process with 1,024 descriptors, and let it ask for more.
-fn allow_many_connections() {
+pub(crate) fn allow_many_connections() {
     // SAFETY: both calls only read or write `limit`. If they fail, the limit stays as it was.
     #[cfg(unix)]
     unsafe {

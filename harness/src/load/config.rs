@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::str::FromStr;
-use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
@@ -40,27 +39,6 @@ pub(crate) struct LoadConfig {
     pub weights: BTreeMap<String, f64>,
     /// A conversation that takes longer is left out of goodput.
     pub goodput_within: Option<TimeSpan>,
-}
-
-impl LoadConfig {
-    /// The same mix, workers and users, at one rate for a fixed time.
-    pub(crate) fn steady(&self, rate: Rate, warm_up: Duration, duration: Duration) -> Self {
-        Self {
-            rate: Some(rate),
-            stages: Vec::new(),
-            concurrency: None,
-            duration: Some(TimeSpan(duration)),
-            conversations: None,
-            warm_up: TimeSpan(warm_up),
-            ..self.clone()
-        }
-    }
-}
-
-impl LoadConfig {
-    pub(crate) fn weight(&self, trace: &str) -> f64 {
-        self.weights.get(trace).copied().unwrap_or(1.0)
-    }
 }
 
 /// How arrivals are spaced.

@@ -21,7 +21,7 @@ pub(super) struct Engine<'a> {
     prepared: &'a Prepared<'a>,
     provider: &'a Provider,
     traffic: &'a Traffic,
-    workers: usize,
+    pub workers: usize,
     pub tally: RefCell<Tally<'a>>,
     pub in_flight: Cell<usize>,
     /// The next conversation waits only for its time to come.
@@ -60,6 +60,10 @@ impl<'a> Engine<'a> {
         }
     }
 
+    pub(super) fn name(&self) -> &str {
+        &self.prepared.variant.name
+    }
+
     /// `goes_on` is asked at each start and end of a conversation. Once it says no, no more start.
     pub(super) async fn run(&self, endpoint: &impl Endpoint, goes_on: impl Fn() -> bool) -> Run {
         let (agent, think_time) = (&self.prepared.variant.config.agent, self.traffic.config().think_time.0);
@@ -70,13 +74,13 @@ impl<'a> Engine<'a> {
         let mut run = Run::default();
         let all = async {
             loop {
-                let goes_on = goes_on();
-                let next = schedule.peek().filter(|_| goes_on && running.len() < self.workers);
+                let has_room = goes_on() && running.len() < self.workers;
+                let next = schedule.peek().filter(|_| has_room);
                 self.in_flight.set(running.len());
                 self.expects_arrival.set(next.is_some());
                 let due = async {
                     endpoint.wait_until(next?.due).await;
-                    next
+                    next.filter(|_| goes_on())
                 };
                 tokio::select! {
                     biased;

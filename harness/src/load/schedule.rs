@@ -6,7 +6,7 @@ use std::iter::Peekable;
 use std::time::Duration;
 
 use super::config::{Arrivals, Stage};
-use super::traffic::{Shard, Traffic};
+use super::{Shard, Traffic};
 use crate::draw::Draw;
 use crate::drive::{End, Ending};
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use toolfare_mock_providers::TimeSpan;
 use toolfare_reports::format::{self, counted};
 
+use super::Shard;
 use super::config::{Arrivals, LoadConfig, Stage};
 use super::schedule::{Open, Schedule, Users};
 use crate::agent::Script;
@@ -28,18 +29,10 @@ pub(crate) struct Traffic {
     pub horizon: Option<Duration>,
 }
 
-/// One of `count` equal parts of the traffic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Shard {
-    /// From 0.
-    pub offset: u64,
-    pub count: u64,
-}
-
 impl Traffic {
     pub(crate) fn new(config: LoadConfig, scripts: &[Script], seed: u64) -> Result<Self, Failure> {
         let checked = check(&config).and_then(|()| mix(&config, scripts));
-        let (mix, shard) = (checked.map_err(Failure::Input)?, Shard { offset: 0, count: 1 });
+        let (mix, shard) = (checked.map_err(Failure::Input)?, Shard::WHOLE);
         let stages = config.stages.iter().map(|stage| stage.duration.0).reduce(Duration::saturating_add);
         let length = config.duration.map(|span| span.0).into_iter().chain(stages).min();
         let horizon = length.map(|length| length.saturating_add(config.warm_up.0));
@@ -48,8 +41,7 @@ impl Traffic {
             let mut measured = traffic.open().skip_while(|arrival| arrival.due < traffic.warm_up());
             traffic.horizon = measured.nth(count.get() as usize).map(|next| next.due).or(horizon);
         }
-        let expected = traffic.config.rate.map(|rate| rate.per_second).map(|_| traffic.horizon);
-        if expected == Some(None) || traffic.horizon > Some(LONGEST_RUN) {
+        if (traffic.config.rate.is_some() && traffic.horizon.is_none()) || traffic.horizon > Some(LONGEST_RUN) {
             return Err(Failure::Input(
                 "this load would last over ten years; raise the rate or shorten it".into(),
             ));

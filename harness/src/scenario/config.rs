@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use toolfare_fixtures::BudgetRule;
 use toolfare_mock_providers::{ProviderConfig, TimeSpan};
+use toolfare_wire::Protocol;
 
 use super::bounded::{Share, Target, Whole};
 use crate::code_mode::Limits;
@@ -147,6 +148,9 @@ pub(crate) struct AgentConfig {
     pub parallel_tools: Option<bool>,
     /// Ask for streamed replies.
     pub stream: Option<bool>,
+    /// The API that the agent speaks, in place of the recorded one.
+    #[schemars(with = "String", extend("enum" = Protocol::ALL.map(Protocol::name)))]
+    pub protocol: Option<Protocol>,
     /// Whose rules decide which failed requests are retried, and after how long. By default, those of
     /// the protocol's own Python SDK.
     pub sdk: Option<Sdk>,

@@ -86,6 +86,11 @@ impl Scenario {
         Ok(())
     }
 
+    /// A remark on one variant, which names it where there are several.
+    pub(crate) fn about(&self, variant: &str, remark: &str) -> String {
+        if self.variants.len() == 1 { remark.to_owned() } else { format!("{variant}: {remark}") }
+    }
+
     /// A warning for each `tools.NAME` that neither defines a tool nor names one of any trace.
     pub(crate) fn stray_tools(&self) -> Vec<String> {
         let is_recorded = |name: &str| self.variants.iter().any(|variant| variant.records_tool(name));

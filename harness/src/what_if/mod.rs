@@ -38,8 +38,9 @@ type WhatIf = (&'static str, fn(&mut Draft) -> Result<(), Skip>);
 
 /// Data is resized before it is folded into programs, and rounds are inserted only after that, so
 /// that they split no run of calls.
-const BEFORE_THE_AGENT: [WhatIf; 10] = [
+const BEFORE_THE_AGENT: [WhatIf; 11] = [
     (other_model::KEY, other_model::apply),
+    (other_model::PROTOCOL_KEY, other_model::speak_protocol),
     (memory::KEY, memory::remove),
     (code_mode::KEY, code_mode::unfold),
     (fan_out::KEY, fan_out::apply),

@@ -13,6 +13,7 @@ use crate::agent::is_built_in_memory;
 use crate::memory;
 
 pub(super) const KEY: &str = "provider.model";
+pub(super) const PROTOCOL_KEY: &str = "agent.protocol";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Maker {
@@ -37,9 +38,7 @@ pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
     let Some(model) = draft.variant.config.provider.model.as_deref() else { return Ok(()) };
     let family = Family::of(model);
     let Some(new_maker) = maker(family).filter(|_| !draft.trace.usage_only) else { return Ok(()) };
-    let called =
-        draft.trace.trips.iter().flat_map(|trip| trip.reply.calls()).map(|call| call.name.clone()).collect();
-    let mut mover = Mover { called, memory_tools: HashSet::new(), lost: BTreeSet::new() };
+    let mut mover = Mover::new(draft);
     for trip in draft.trace.trips.iter_mut().filter(|trip| maker(Family::of(trip.model())) != Some(new_maker))
     {
         let protocol = match (new_maker, trip.prompt.protocol) {
@@ -56,12 +55,20 @@ pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
         );
         draft.notes.state(KEY, text);
     }
-    if !mover.lost.is_empty() {
-        draft.notes.warnings.push(format!(
-            "{model} lacks the recorded provider's {}, so their definitions and results are left out and the figures are too low",
-            list(mover.lost, 5)
-        ));
+    mover.warn_of_losses(model, draft);
+    Ok(())
+}
+
+/// Sends every trip over `agent.protocol`.
+pub(super) fn speak_protocol(draft: &mut Draft) -> Result<(), Skip> {
+    let Some(protocol) = draft.config.protocol else { return Ok(()) };
+    let mut mover = Mover::new(draft);
+    for trip in draft.trace.trips.iter_mut().filter(|trip| trip.prompt.protocol != protocol) {
+        mover.move_trip(trip, protocol);
+        let text = format!("Trips are sent over {protocol}, without the recorded cache marks and replayed reasoning.");
+        draft.notes.state(PROTOCOL_KEY, text);
     }
+    mover.warn_of_losses(protocol.name(), draft);
     Ok(())
 }
 
@@ -73,6 +80,20 @@ struct Mover {
 }
 
 impl Mover {
+    fn new(draft: &Draft) -> Self {
+        let calls = draft.trace.trips.iter().flat_map(|trip| trip.reply.calls());
+        Self { called: calls.map(|call| call.name.clone()).collect(), memory_tools: HashSet::new(), lost: BTreeSet::new() }
+    }
+
+    fn warn_of_losses(self, destination: &str, draft: &mut Draft) {
+        if !self.lost.is_empty() {
+            draft.notes.warnings.push(format!(
+                "{destination} lacks the recorded provider's {}, so their definitions and results are left out and the figures are too low",
+                list(self.lost, 5)
+            ));
+        }
+    }
+
     fn move_trip(&mut self, trip: &mut Trip, protocol: Protocol) {
         self.move_prompt(&mut trip.prompt, protocol);
         for message in &mut trip.messages {

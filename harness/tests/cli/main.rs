@@ -13,6 +13,10 @@ mod scenario;
 #[cfg(unix)]
 mod serve;
 mod shop_agent;
+mod live;
+mod load;
+mod shards;
+mod stub;
 mod support;
 mod traces;
 mod what_if;

@@ -23,7 +23,16 @@ use crate::{Answer, BucketState, Call, Place, Provider, Rejection, tokens};
 pub(crate) const MAX_REQUEST_BYTES: usize = 64 << 20;
 /// The path that answers `{"name", "arguments"}` with that call's recorded result.
 pub const TOOL_RESULTS_PATH: &str = "/toolfare/tool";
-const ATTEMPT_HEADER: &str = "x-stainless-retry-count";
+/// The path that answers with [`TraceNames`].
+pub const TRACE_NAMES_PATH: &str = "/toolfare/traces";
+/// The request header in which SDKs count a request's earlier tries.
+pub const ATTEMPT_HEADER: &str = "x-stainless-retry-count";
+
+/// Tells toolfare's own driver that it has found a mock, and how the mock numbers its traces.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct TraceNames {
+    pub toolfare_traces: Vec<String>,
+}
 
 /// Is told of each request just before its response starts. It runs on the server's threads.
 pub trait Observer: Send + Sync {
@@ -110,6 +119,11 @@ impl Api {
             if path == TOOL_RESULTS_PATH {
                 return self.tool_results.respond(body);
             }
+        }
+        if path == TRACE_NAMES_PATH {
+            let names = self.provider.scripts.iter().map(|script| script.trace.name.clone()).collect();
+            let body = serde_json::to_vec(&TraceNames { toolfare_traces: names });
+            return Ok(Response::json(body.expect("a list of strings is valid JSON")));
         }
         if matches!(path, "/" | "/health") {
             return Ok(Response::json(br#"{"status":"ok"}"#.to_vec()));

@@ -4,6 +4,7 @@ mod forward;
 mod tape;
 mod upstream;
 
+use std::time::Duration;
 use std::io;
 use std::sync::{Arc, Mutex};
 
@@ -17,6 +18,8 @@ use toolfare_fixtures::Journal;
 
 use crate::{Server, lock};
 pub use upstream::Upstream;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Forwards every request to one [`Upstream`], and writes the generation calls to a [`Journal`].
 pub struct Proxy {
@@ -43,7 +46,7 @@ impl Proxy {
     /// Fails if the system's root certificates are needed and cannot be read.
     pub fn new(upstream: Upstream, warn: fn(&str), journal: Journal) -> io::Result<Self> {
         Ok(Self {
-            client: upstream.client().map_err(|error| io::Error::other(forward::causes(error)))?,
+            client: upstream.client(CONNECT_TIMEOUT).map_err(|error| io::Error::other(forward::causes(error)))?,
             upstream,
             journal: Mutex::new(journal),
             began: Instant::now(),

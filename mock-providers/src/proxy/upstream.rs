@@ -7,8 +7,6 @@ use std::time::Duration;
 use reqwest::{Client, Url, redirect, retry};
 use toolfare_wire::{Protocol, Route};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-
 /// A provider's base URL, with or without its `/v1`.
 #[derive(Clone, Debug)]
 pub struct Upstream(Url);
@@ -43,7 +41,7 @@ impl Upstream {
     }
 
     /// A client that sends each request once, to this host alone: a redirect would take the key along.
-    pub fn client(&self) -> reqwest::Result<Client> {
+    pub fn client(&self, connect_timeout: Duration) -> reqwest::Result<Client> {
         // This fails only if a provider is installed already.
         #[expect(
             deprecated,
@@ -53,7 +51,7 @@ impl Upstream {
         let mut builder = Client::builder()
             .redirect(redirect::Policy::none())
             .retry(retry::never())
-            .connect_timeout(CONNECT_TIMEOUT);
+            .connect_timeout(connect_timeout);
         if self.is_loopback() {
             builder = builder.no_proxy();
         }

@@ -9,7 +9,7 @@ mod stacks;
 
 pub use page::{Block, Page};
 
-use crate::{RunResult, clients, notes};
+use crate::{RunKind, RunResult, load, clients, notes};
 
 /// A page or a plot could not be drawn.
 #[derive(Debug, thiserror::Error)]
@@ -29,8 +29,20 @@ pub fn render(result: &RunResult) -> Result<String, RenderError> {
 pub fn page(result: &RunResult) -> Page {
     let mut blocks = vec![Block::Note(result.caveat()), Block::Warning(notes::unpriced(result))];
     blocks.extend(warnings(result));
-    blocks.extend(
-        [
+    blocks.extend(if result.kind == RunKind::Load { load::blocks(result) } else { figures(result) });
+    blocks.extend(section("Assumptions", vec![assumptions(result)]));
+    blocks.extend(section("What the figures rest on", vec![bases()]));
+    Page {
+        title: result.name.clone(),
+        subtitle: result.description.clone(),
+        finding: result.finding(),
+        blocks,
+        footer: footer(result),
+    }
+}
+
+fn figures(result: &RunResult) -> Vec<Block> {
+    [
             section("Variants", overview::variants(result)),
             section(crate::Range::TITLE, vec![Block::Terms(crate::Range::notes(result))]),
             section("The command, by the wall clock", vec![Block::Terms(clients::wall_clock(result))]),
@@ -42,18 +54,8 @@ pub fn page(result: &RunResult) -> Page {
             section("Refusals", vec![Block::Terms(notes::refusals(result))]),
             section("Trip by trip", conversations::blocks(result)),
             section("Beside the published figures", overview::published(result)),
-            section("Assumptions", vec![assumptions(result)]),
-            section("What the figures rest on", vec![bases()]),
-        ]
-        .concat(),
-    );
-    Page {
-        title: result.name.clone(),
-        subtitle: result.description.clone(),
-        finding: result.finding(),
-        blocks,
-        footer: footer(result),
-    }
+    ]
+    .concat()
 }
 
 /// Blocks under a heading; nothing if they are all empty.

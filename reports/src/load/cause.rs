@@ -46,6 +46,10 @@ impl Cause {
         self <= Self::TooLarge
     }
 
+    pub(super) fn is_quota(self) -> bool {
+        self <= Self::Tpm
+    }
+
     /// The scenario key that sets the limit, where one does.
     pub fn key(self) -> Option<&'static str> {
         Some(match self {

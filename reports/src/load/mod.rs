@@ -12,6 +12,9 @@ macro_rules! add {
 
 mod cause;
 mod parts;
+mod plots;
+mod shards;
+mod summary;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -22,6 +25,9 @@ use serde::{Deserialize, Serialize};
 pub use cause::Cause;
 pub use parts::{Latencies, QuotaUse, Requests, TripTimes, Waits};
 use parts::{micros, times};
+pub(crate) use plots::blocks;
+pub use shards::{MergeError, ShardOf, merge_shards};
+pub(crate) use summary::{finding, text};
 use timeline::coarse_seconds;
 pub use timeline::{Period, Timeline};
 

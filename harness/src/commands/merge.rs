@@ -1,0 +1,27 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use toolfare_reports::load::merge_shards;
+
+use super::report::read_result;
+use crate::failure::Failure;
+use crate::output::OutputArgs;
+
+/// Join the shards of a load run into one result
+#[derive(Args)]
+#[command(after_help = "Example:\n  toolfare merge shard-1 shard-2 shard-3")]
+pub(super) struct Merge {
+    /// Each shard's result.json, or the folder that holds it
+    #[arg(value_name = "RESULT", required = true)]
+    results: Vec<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl Merge {
+    pub(super) fn execute(self) -> Result<(), Failure> {
+        let read = |path: &PathBuf| Ok((path.display().to_string(), read_result(path)?));
+        let shards = self.results.iter().map(read).collect::<Result<_, Failure>>()?;
+        self.output.deliver(&merge_shards(shards).map_err(|error| Failure::Input(error.to_string()))?)
+    }
+}
