@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Run by .ci/steps/70-ray.sh, inside its namespaces.
+set -euo pipefail
+
+ip link set lo up
+[[ $(ip -brief link show up | wc -l) == 1 ]] || { echo "This needs a network of loopback alone." >&2 && exit 1; }
+
+root=$PWD work=$PWD/target/ray
+rm -rf "$work" && mkdir -p "$work" && cp -r examples "$work" && cd "$work"
+# Ray's sockets need a short path.
+RAY_TMPDIR=$(mktemp -d)
+trap 'rm -rf "$RAY_TMPDIR"' EXIT
+export RAY_TMPDIR RAY_USAGE_STATS_ENABLED=0 no_proxy='*'
+ray start --head --disable-usage-stats --node-ip-address 127.0.0.1 --num-cpus 4 \
+  --object-store-memory 100000000 >ray.log
+
+# The manual's job, whose shards share nothing, and then the same load in one piece.
+# shellcheck disable=SC2016 # The backticks are Markdown's.
+eval "$(sed -n '/^```sh ci$/,/^```$/{/^```/!p}' "$root/docs/load.md")"
+toolfare load cold-chain --variant classic --rate 5/s --conversations 2000 --set provider.cache=off \
+  --out whole >/dev/null
+cmp whole/result.json merged/result.json
+
+# Live shards, which start together at one server.
+toolfare serve cold-chain --variant classic --set provider.latency=none --listen 8080 >serve.log &
+until [[ -s serve.log ]]; do sleep 0.1; done
+ray job submit --working-dir examples/ray -- python load_shards.py --shards 2 --lead 10 --out "$work/live" \
+  -- cold-chain --variant classic --rate 20/s --conversations 40 --url http://127.0.0.1:8080
+grep --quiet '"served": 40,' live/result.json

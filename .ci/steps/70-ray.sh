@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Submits the Ray job to a real local cluster. Ray listens on every interface and looks for cloud
+# metadata, so it runs in namespaces of its own, with loopback alone; all of it ends with them.
+set -euo pipefail
+
+python=$(.ci/venv ray)
+"$(.ci/venv sdks)" -m mypy --python-executable "$python" examples/ray
+PATH=$(dirname "$TOOLFARE"):$(dirname "$python"):$PATH:/usr/sbin
+timeout 600 unshare --map-root-user --net --pid --fork --kill-child --mount-proc bash .ci/ray/cluster.sh
