@@ -172,7 +172,9 @@ pub(crate) fn scenario(scenario: &Scenario) -> Result<RunResult, Failure> {
     for variant in &scenario.variants {
         let prepared = Prepared::new(variant, scenario.seed)?;
         result.variants.push(prepared.measure(scenario.seed)?);
-        result.warnings.extend(prepared.warnings.iter().map(|warning| scenario.about(&variant.name, warning)));
+        result
+            .warnings
+            .extend(prepared.warnings.iter().map(|warning| scenario.about(&variant.name, warning)));
     }
     Ok(result)
 }

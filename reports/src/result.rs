@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::load::ShardOf;
 use crate::VariantResult;
+use crate::load::ShardOf;
 
 const VERSION: u32 = 1;
 

@@ -20,10 +20,7 @@ pub fn render(result: &RunResult) -> String {
         RunKind::Load => [load::text(result), vec![caveat]].concat(),
         _ => figures(result, caveat),
     };
-    let closing = [
-        assumptions(result),
-        paragraph(result.credit.as_deref().unwrap_or_default()),
-    ];
+    let closing = [assumptions(result), paragraph(result.credit.as_deref().unwrap_or_default())];
     let parts = [paragraph(&result.finding())].into_iter().chain(figures).chain(closing);
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }

@@ -86,7 +86,9 @@ impl Load {
             variant.config.agent.protocol = protocol.or(variant.config.agent.protocol);
         }
         if destination.as_ref().is_some_and(|it| it.start_at.is_some()) && scenario.variants.len() > 1 {
-            return Err(Failure::Input("only one variant can start at --start-at; choose it with --variant".into()));
+            return Err(Failure::Input(
+                "only one variant can start at --start-at; choose it with --variant".into(),
+            ));
         }
         self.output.prepare()?;
         self.output.deliver(&load::scenario(&scenario, self.shard, destination)?)
@@ -118,6 +120,7 @@ impl LiveArgs {
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {
-    let usd = text.trim().trim_start_matches('$').parse().ok().filter(|usd: &f64| usd.is_finite() && *usd > 0.0);
+    let usd =
+        text.trim().trim_start_matches('$').parse().ok().filter(|usd: &f64| usd.is_finite() && *usd > 0.0);
     usd.ok_or("write US dollars above 0, like 2.50")
 }

@@ -3,10 +3,10 @@
 mod count;
 mod import;
 mod inspect;
-mod plan;
-mod record;
 mod load;
 mod merge;
+mod plan;
+mod record;
 mod report;
 mod run;
 mod serve;

@@ -62,7 +62,10 @@ impl<'a> Job<'a> {
 
     pub(super) fn check_simulation(&self) -> Result<(), Failure> {
         let (provider, load) = (&self.prepared.variant.config.provider, self.traffic.config());
-        let shared = [("provider.quota", provider.quota != QuotaConfig::default()), ("provider.slots", provider.slots.is_some())];
+        let shared = [
+            ("provider.quota", provider.quota != QuotaConfig::default()),
+            ("provider.slots", provider.slots.is_some()),
+        ];
         let shared = list(shared.iter().filter(|(_, set)| *set).map(|(key, _)| *key), 2);
         if self.traffic.shard.count > 1 && !shared.is_empty() {
             return Err(Failure::Input(format!(
@@ -71,8 +74,12 @@ impl<'a> Job<'a> {
             )));
         }
         let mut drawn = self.alone.iter().filter(|record| load.weights.get(&record.name) != Some(&0.0));
-        let instant = load.think_time.0.is_zero() && drawn.all(|record| Metric::Seconds.of(record) == Some(0.0));
-        if instant && load.concurrency.is_some() && (load.conversations.is_none() || !load.warm_up.0.is_zero()) {
+        let instant =
+            load.think_time.0.is_zero() && drawn.all(|record| Metric::Seconds.of(record) == Some(0.0));
+        if instant
+            && load.concurrency.is_some()
+            && (load.conversations.is_none() || !load.warm_up.0.is_zero())
+        {
             return Err(Failure::Input(
                 "these conversations take no time, so users would never get through a duration or a warm-up; \
                  give only --conversations, or set provider.latency or load.think_time"
@@ -84,7 +91,8 @@ impl<'a> Job<'a> {
 
     pub(super) fn outcome(&self, engine: Engine<'_>, run: &Run) -> Outcome {
         let (load, workers) = (self.traffic.config(), engine.workers);
-        let variant = VariantResult { published: Vec::new(), records: self.alone.clone(), ..engine.finish(run) };
+        let variant =
+            VariantResult { published: Vec::new(), records: self.alone.clone(), ..engine.finish(run) };
         let mut warnings = self.prepared.warnings.clone();
         if run.ran_out_of_workers && load.workers.or(load.concurrency).is_none() {
             warnings.push(format!(
@@ -100,7 +108,11 @@ impl<'a> Job<'a> {
     /// A warning where shards of a simulation do not add up to the whole run exactly.
     pub(super) fn separate_caches(&self, variant: &VariantResult) -> Option<String> {
         let reads = &variant.per_conversation.cache_read_tokens;
-        (self.traffic.shard.count > 1 && reads.basis() == Basis::Modelled && reads.max() > Some(0.0))
-            .then(|| "each shard warms a prompt cache of its own, so shards may miss more than one run would".into())
+        (self.traffic.shard.count > 1 && reads.basis() == Basis::Modelled && reads.max() > Some(0.0)).then(
+            || {
+                "each shard warms a prompt cache of its own, so shards may miss more than one run would"
+                    .into()
+            },
+        )
     }
 }

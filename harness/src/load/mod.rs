@@ -77,7 +77,9 @@ fn simulate_watched(jobs: &[Job<'_>]) -> Result<Vec<Outcome>, Failure> {
             watch.show(&engine, time);
             watch.goes_on()
         };
-        let run = virtual_clock(async { engine.run(&Simulated::new(&job.provider, &watch.interrupted), goes_on).await });
+        let run = virtual_clock(async {
+            engine.run(&Simulated::new(&job.provider, &watch.interrupted), goes_on).await
+        });
         watch.clear();
         let mut outcome = job.outcome(engine, &run);
         outcome.warnings.extend(job.separate_caches(&outcome.variant));
@@ -87,7 +89,8 @@ fn simulate_watched(jobs: &[Job<'_>]) -> Result<Vec<Outcome>, Failure> {
 }
 
 fn stray_weights(scenario: &Scenario) -> impl Iterator<Item = String> {
-    let mut names: BTreeSet<&String> = scenario.variants.iter().flat_map(|it| it.config.load.weights.keys()).collect();
+    let mut names: BTreeSet<&String> =
+        scenario.variants.iter().flat_map(|it| it.config.load.weights.keys()).collect();
     for trace in scenario.variants.iter().flat_map(|variant| &variant.traces) {
         names.remove(&trace.name);
     }

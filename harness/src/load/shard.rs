@@ -16,7 +16,8 @@ impl Shard {
 
     /// Reads `I/N`, or `auto` or `auto/N` with the scheduler's variables.
     pub(crate) fn parse(text: &str, environment: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
-        let whole = |text: &str| text.trim().parse::<u64>().map_err(|_| "write I/N, like 2/8, or auto or auto/N");
+        let whole =
+            |text: &str| text.trim().parse::<u64>().map_err(|_| "write I/N, like 2/8, or auto or auto/N");
         let (index, count) = text.split_once('/').map_or((text, None), |(index, count)| (index, Some(count)));
         let count = count.map(whole).transpose()?;
         let shard = match index.trim().eq_ignore_ascii_case("auto") {
@@ -47,12 +48,18 @@ impl Shard {
             let step = slurm("STEP")?.unwrap_or(1).max(1);
             let offset = |id: u64| id.saturating_sub(first) / step;
             if slurm("MAX")?.is_some_and(|last| offset(last).saturating_add(1) != count) {
-                return Err(format!("the Slurm array is not an even range of {count} tasks; give I/N instead"));
+                return Err(format!(
+                    "the Slurm array is not an even range of {count} tasks; give I/N instead"
+                ));
             }
             return Ok(Self { offset: offset(id), count });
         }
-        let offset = read(KUBERNETES_INDEX)?.ok_or(format!("neither SLURM_ARRAY_TASK_ID nor {KUBERNETES_INDEX} is set"))?;
-        Ok(Self { offset, count: count.ok_or("Kubernetes does not tell a pod how many there are; write auto/N")? })
+        let offset = read(KUBERNETES_INDEX)?
+            .ok_or(format!("neither SLURM_ARRAY_TASK_ID nor {KUBERNETES_INDEX} is set"))?;
+        Ok(Self {
+            offset,
+            count: count.ok_or("Kubernetes does not tell a pod how many there are; write auto/N")?,
+        })
     }
 }
 
@@ -61,7 +68,8 @@ mod tests {
     use super::*;
 
     fn shard(text: &str, variables: &[(&str, &str)]) -> Result<(u64, u64), String> {
-        let environment = |name: &str| variables.iter().find(|(ending, _)| name.ends_with(ending)).map(|it| it.1.into());
+        let environment =
+            |name: &str| variables.iter().find(|(ending, _)| name.ends_with(ending)).map(|it| it.1.into());
         Shard::parse(text, environment).map(|shard| (shard.offset + 1, shard.count))
     }
 

@@ -41,7 +41,8 @@ impl Traffic {
             let mut measured = traffic.open().skip_while(|arrival| arrival.due < traffic.warm_up());
             traffic.horizon = measured.nth(count.get() as usize).map(|next| next.due).or(horizon);
         }
-        if (traffic.config.rate.is_some() && traffic.horizon.is_none()) || traffic.horizon > Some(LONGEST_RUN) {
+        if (traffic.config.rate.is_some() && traffic.horizon.is_none()) || traffic.horizon > Some(LONGEST_RUN)
+        {
             return Err(Failure::Input(
                 "this load would last over ten years; raise the rate or shorten it".into(),
             ));

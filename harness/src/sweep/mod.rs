@@ -143,7 +143,12 @@ fn budget_curves(scenario: &Scenario, over: &[Over], points: &[Point]) -> Result
         let variant = variant.with(settings)?;
         let advice =
             advice::budget(&measure::Prepared::without_detail(&variant, scenario.seed)?, scenario.seed)?;
-        Ok::<_, Failure>(advice.map(|advice| BudgetCurve { variant: variant.name.clone(), set, advice, limits }))
+        Ok::<_, Failure>(advice.map(|advice| BudgetCurve {
+            variant: variant.name.clone(),
+            set,
+            advice,
+            limits,
+        }))
     })?;
     Ok(curves.into_iter().flatten().collect())
 }

@@ -65,7 +65,9 @@ pub(super) fn speak_protocol(draft: &mut Draft) -> Result<(), Skip> {
     let mut mover = Mover::new(draft);
     for trip in draft.trace.trips.iter_mut().filter(|trip| trip.prompt.protocol != protocol) {
         mover.move_trip(trip, protocol);
-        let text = format!("Trips are sent over {protocol}, without the recorded cache marks and replayed reasoning.");
+        let text = format!(
+            "Trips are sent over {protocol}, without the recorded cache marks and replayed reasoning."
+        );
         draft.notes.state(PROTOCOL_KEY, text);
     }
     mover.warn_of_losses(protocol.name(), draft);
@@ -82,7 +84,11 @@ struct Mover {
 impl Mover {
     fn new(draft: &Draft) -> Self {
         let calls = draft.trace.trips.iter().flat_map(|trip| trip.reply.calls());
-        Self { called: calls.map(|call| call.name.clone()).collect(), memory_tools: HashSet::new(), lost: BTreeSet::new() }
+        Self {
+            called: calls.map(|call| call.name.clone()).collect(),
+            memory_tools: HashSet::new(),
+            lost: BTreeSet::new(),
+        }
     }
 
     fn warn_of_losses(self, destination: &str, draft: &mut Draft) {

@@ -27,12 +27,16 @@ fn drive(stub: &Stub, flags: &str) -> Value {
     let output = folder.command(&words(&line)).arg("--json").env("OPENAI_API_KEY", KEY).output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{stderr}");
-    assert!(!(folder.read("toolfare-out/result.json") + &folder.read("toolfare-out/report.html") + &stderr).contains(KEY));
+    assert!(
+        !(folder.read("toolfare-out/result.json") + &folder.read("toolfare-out/report.html") + &stderr)
+            .contains(KEY)
+    );
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
 fn reply(usage: Value) -> String {
-    let choice = json!({"index": 0, "message": {"role": "assistant", "content": "No idea."}, "finish_reason": "stop"});
+    let choice =
+        json!({"index": 0, "message": {"role": "assistant", "content": "No idea."}, "finish_reason": "stop"});
     json!({"object": "chat.completion", "choices": [choice], "usage": usage}).to_string()
 }
 
@@ -48,7 +52,8 @@ fn each_copy_sends_the_recorded_trips_with_its_own_nonce_and_takes_the_usage() {
     assert_eq!([mean(variant, "input_tokens"), mean(variant, "cost_usd")], [2000.0, 0.009]);
     assert_eq!(variant["per_conversation"]["cost_usd"]["basis"], "recorded");
     let seen = stub.seen();
-    let questions: Vec<&str> = seen.iter().map(|it| it.body["messages"][0]["content"].as_str().unwrap()).collect();
+    let questions: Vec<&str> =
+        seen.iter().map(|it| it.body["messages"][0]["content"].as_str().unwrap()).collect();
     assert!(questions.iter().all(|question| question.ends_with("] Where is my order?")));
     assert!(questions[0] == questions[1] && questions[1] != questions[2]);
     assert_eq!(seen[1].body["messages"][1]["tool_calls"][0]["function"]["name"], "find");
@@ -58,7 +63,10 @@ fn each_copy_sends_the_recorded_trips_with_its_own_nonce_and_takes_the_usage() {
 
 #[test]
 fn a_reply_without_usage_is_recounted_and_says_so() {
-    let result = drive(&Stub::new(|_, socket| respond(socket, "200 OK", &reply(Value::Null))), "--rate 50/s --conversations 2");
+    let result = drive(
+        &Stub::new(|_, socket| respond(socket, "200 OK", &reply(Value::Null))),
+        "--rate 50/s --conversations 2",
+    );
     let variant = &result["variants"][0];
     assert!(mean(variant, "input_tokens") > 50.0 && mean(variant, "output_tokens") > 2.0);
     assert_eq!(variant["per_conversation"]["input_tokens"]["basis"], "recounted");
@@ -69,7 +77,8 @@ fn a_reply_without_usage_is_recounted_and_says_so() {
 fn the_first_token_is_the_first_delta_that_holds_anything() {
     let stub = Stub::new(|_, socket| {
         respond(socket, "200 OK", "");
-        let deltas = [json!({"role": "assistant"}), json!({"reasoning_content": "Hm"}), json!({"content": "Yes"})];
+        let deltas =
+            [json!({"role": "assistant"}), json!({"reasoning_content": "Hm"}), json!({"content": "Yes"})];
         for (wait, delta) in [10, 190, 700].into_iter().zip(deltas) {
             sleep(Duration::from_millis(wait));
             write!(socket, "data: {}\n\n", json!({"choices": [{"index": 0, "delta": delta}]})).unwrap();
@@ -89,7 +98,10 @@ fn the_cap_stops_the_run_and_counts_requests_in_flight() {
         let result = drive(&stub, &format!("--concurrency 4 --conversations 1000 {cap}"));
         // 18 requests fit, and one that is in flight is not yet known to be dearer than its estimate.
         assert!((17..=19).contains(&stub.seen().len()), "{}", stub.seen().len());
-        assert_eq!(at(&result["variants"][0], "load.requests.input_tokens"), 1000.0 * stub.seen().len() as f64);
+        assert_eq!(
+            at(&result["variants"][0], "load.requests.input_tokens"),
+            1000.0 * stub.seen().len() as f64
+        );
         assert_eq!(result["partial"], true);
     }
 }
@@ -120,8 +132,10 @@ fn each_kind_of_broken_server_gives_counted_failures_and_a_whole_result() {
         ("refused", |socket| respond(socket, "401 No", &json!({"error": {"message": KEY}}).to_string())),
     ];
     for (cause, breakage) in breakages {
-        let stub = Stub::new(move |number, socket| if number < 2 { well(number, socket) } else { breakage(socket) });
-        let result = drive(&stub, "--concurrency 1 --conversations 2 --set agent.retries=0 --set agent.timeout=3s");
+        let stub =
+            Stub::new(move |number, socket| if number < 2 { well(number, socket) } else { breakage(socket) });
+        let result =
+            drive(&stub, "--concurrency 1 --conversations 2 --set agent.retries=0 --set agent.timeout=3s");
         let variant = &result["variants"][0];
         assert_eq!(at(variant, &format!("load.setbacks.{cause}.conversations")), 1.0);
         assert_eq!([at(variant, "outcomes.completed"), at(variant, "outcomes.failed")], [1.0, 1.0]);
@@ -133,7 +147,10 @@ fn each_kind_of_broken_server_gives_counted_failures_and_a_whole_result() {
 fn a_server_that_dies_fails_conversations_and_one_that_is_gone_fails_the_run() {
     let stub = Stub::dying_after(3, well);
     let variant = &drive(&stub, "--concurrency 1 --conversations 2")["variants"][0];
-    assert_eq!([at(variant, "outcomes.failed"), at(variant, "load.setbacks.connection.requests")], [1.0, 3.0]);
+    assert_eq!(
+        [at(variant, "outcomes.failed"), at(variant, "load.setbacks.connection.requests")],
+        [1.0, 3.0]
+    );
     assert_eq!(at(variant, "wasted.input_tokens"), 1000.0);
     let (folder, line) = setup(&stub.url, "--concurrency 1 --conversations 2");
     let ran = folder.run(&words(&line));
@@ -166,7 +183,8 @@ impl Drop for Running {
 fn ctrl_c_keeps_a_partial_result() {
     let stub = Stub::new(|number, socket| if number < 2 { well(number, socket) } else { hang(socket) });
     let (folder, line) = setup(&stub.url, "--concurrency 1 --duration 10m");
-    let mut load = Running(folder.command(&words(&line)).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    let mut load =
+        Running(folder.command(&words(&line)).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     while stub.seen().len() < 3 {
         assert!(load.0.try_wait().unwrap().is_none());
         sleep(Duration::from_millis(10));
@@ -176,24 +194,39 @@ fn ctrl_c_keeps_a_partial_result() {
     assert!(load.0.wait().unwrap().success());
     let result: Value = serde_json::from_str(&folder.read("toolfare-out/result.json")).unwrap();
     let outcomes = &result["variants"][0]["outcomes"];
-    assert_eq!([&result["partial"], &outcomes["completed"], &outcomes["stopped"]], [&json!(true), &json!(1), &json!(1)]);
+    assert_eq!(
+        [&result["partial"], &outcomes["completed"], &outcomes["stopped"]],
+        [&json!(true), &json!(1), &json!(1)]
+    );
 }
 
 #[test]
 fn the_mock_over_http_bills_and_fails_as_the_simulator_does() {
     let folder = Folder::new();
     let refused = json!({"reply": {"error": {"status": 429, "message": "slow down"}}});
-    folder.write("a.json", trace(&["find"], vec![finds(2), refused, answer()]).to_string()).write("b.json", spans(2));
+    folder
+        .write("a.json", trace(&["find"], vec![finds(2), refused, answer()]).to_string())
+        .write("b.json", spans(2));
     let provider = "--seed 3 --set provider.latency=none --set provider.faults.server_error=0.3";
     // The server numbers the traces the other way round.
-    let serve = folder.command(&words(&format!("serve b.json a.json {provider}"))).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+    let serve = folder
+        .command(&words(&format!("serve b.json a.json {provider}")))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn();
     let (mut serve, mut url) = (Running(serve.unwrap()), String::new());
     BufReader::new(serve.0.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
     for stream in [false, true] {
-        let line = format!("load a.json b.json --rate 200/s --conversations 40 {provider} --set agent.stream={stream}");
-        let [simulated, live] = [line.clone(), format!("{line} --url {url}")].map(|line| folder.json(&words(&line)));
+        let line = format!(
+            "load a.json b.json --rate 200/s --conversations 40 {provider} --set agent.stream={stream}"
+        );
+        let [simulated, live] =
+            [line.clone(), format!("{line} --url {url}")].map(|line| folder.json(&words(&line)));
         for path in ["/outcomes", "/wasted", "/load/requests", "/per_conversation/cost_usd/histogram"] {
-            assert_eq!(simulated["variants"][0].pointer(path).unwrap(), live["variants"][0].pointer(path).unwrap());
+            assert_eq!(
+                simulated["variants"][0].pointer(path).unwrap(),
+                live["variants"][0].pointer(path).unwrap()
+            );
         }
         assert!(at(&live["variants"][0], "load.requests.retries") > 0.0);
     }

@@ -80,7 +80,8 @@ fn a_throttled_trip_waits_as_long_as_it_was_told() {
 
 #[test]
 fn a_conversation_that_is_turned_away_keeps_what_it_spent() {
-    let variant = load(3, "--concurrency 1 --conversations 1 --set provider.quota.rpm=2 --set agent.retries=0");
+    let variant =
+        load(3, "--concurrency 1 --conversations 1 --set provider.quota.rpm=2 --set agent.retries=0");
     assert_eq!([at(&variant, "outcomes.failed"), at(&variant, "load.served")], [1.0, 0.0]);
     assert_within(1e-9, at(&variant, "wasted.cost_usd"), 2.0 * TRIP_USD);
     assert_within(1e-9, mean(&variant, "cost_usd"), 2.0 * TRIP_USD);
@@ -97,7 +98,8 @@ fn two_retries_leave_the_cube_of_the_fault_rate() {
 #[test]
 fn a_broken_stream_is_not_retried_and_a_broken_body_is() {
     let sent = |stream| {
-        let flags = format!("--rate 1/s --conversations 1 --set provider.faults.cut=1 --set agent.stream={stream}");
+        let flags =
+            format!("--rate 1/s --conversations 1 --set provider.faults.cut=1 --set agent.stream={stream}");
         at(&load(1, &flags), "load.requests.sent")
     };
     assert_eq!([sent(true), sent(false)], [1.0, 3.0]);
@@ -132,7 +134,8 @@ fn a_stream_gives_its_first_token_and_the_time_of_each_later_one() {
 
 #[test]
 fn stages_and_a_warm_up_send_what_they_say() {
-    let variant = load(1, "--stage 2/s:10s --stage 0/s:5s --stage 30/min:1m --arrivals constant --warm-up 4s");
+    let variant =
+        load(1, "--stage 2/s:10s --stage 0/s:5s --stage 30/min:1m --arrivals constant --warm-up 4s");
     assert_eq!(at(&variant, "conversations"), 20.0 + 30.0);
     let periods = variant["load"]["timeline"]["periods"].as_array().unwrap();
     let total = |path| periods.iter().map(|period| at(period, path)).sum::<f64>();

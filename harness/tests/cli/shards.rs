@@ -17,7 +17,11 @@ fn shard(folder: &Folder, flags: &str, part: &str, out: &str) {
 fn merged_shards_are_the_unsharded_run_to_the_byte() {
     let luck = "--seed 7 --warm-up 5s --set agent.stream=true --set provider.latency.jitter=0.4 \
                 --set provider.faults.overloaded=0.3 --set provider.faults.cut=0.05";
-    for traffic in ["--rate 40/s --conversations 1500", "--stage 1/s:1m --stage 9/s:10s", "--concurrency 7 --conversations 100"] {
+    for traffic in [
+        "--rate 40/s --conversations 1500",
+        "--stage 1/s:1m --stage 9/s:10s",
+        "--concurrency 7 --conversations 100",
+    ] {
         let (folder, flags) = (folder(), format!("{traffic} {luck}"));
         folder.json(&words(&format!("load in {flags} --out whole")));
         ["1", "2", "3"].iter().for_each(|index| shard(&folder, &flags, &format!("{index}/3"), index));
@@ -44,7 +48,7 @@ fn merge_refuses_missing_repeated_and_mismatched_shards() {
         shard(&folder, &format!("{flags} {other}"), part, "b");
         assert!(folder.refused(&words("merge a b c")).contains(difference), "{difference}");
     }
-    
+
     shard(&folder, flags, "2/3", "b");
     assert_eq!(folder.json(&words("merge a b c"))["variants"][0]["conversations"], 2);
 }
@@ -52,7 +56,8 @@ fn merge_refuses_missing_repeated_and_mismatched_shards() {
 #[test]
 fn shards_of_a_simulation_cannot_share_a_limit() {
     for key in ["provider.quota.rpm", "provider.slots", "load.workers"] {
-        let message = folder().refused(&words(&format!("load in --rate 1/s --duration 1m --shard 1/2 --set {key}=9")));
+        let message =
+            folder().refused(&words(&format!("load in --rate 1/s --duration 1m --shard 1/2 --set {key}=9")));
         assert!(message.contains("cannot share"), "{message}");
     }
 }

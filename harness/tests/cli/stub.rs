@@ -28,7 +28,10 @@ impl Stub {
     }
 
     /// Stops listening at the first connection after so many POSTs.
-    pub(crate) fn dying_after(most: usize, answer: impl Fn(usize, &mut TcpStream) + Send + Sync + 'static) -> Self {
+    pub(crate) fn dying_after(
+        most: usize,
+        answer: impl Fn(usize, &mut TcpStream) + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let stub = Self { url, seen: Arc::default(), closed: Arc::default() };

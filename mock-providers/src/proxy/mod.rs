@@ -4,9 +4,9 @@ mod forward;
 mod tape;
 mod upstream;
 
-use std::time::Duration;
 use std::io;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -46,7 +46,9 @@ impl Proxy {
     /// Fails if the system's root certificates are needed and cannot be read.
     pub fn new(upstream: Upstream, warn: fn(&str), journal: Journal) -> io::Result<Self> {
         Ok(Self {
-            client: upstream.client(CONNECT_TIMEOUT).map_err(|error| io::Error::other(forward::causes(error)))?,
+            client: upstream
+                .client(CONNECT_TIMEOUT)
+                .map_err(|error| io::Error::other(forward::causes(error)))?,
             upstream,
             journal: Mutex::new(journal),
             began: Instant::now(),

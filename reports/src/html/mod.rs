@@ -9,7 +9,7 @@ mod stacks;
 
 pub use page::{Block, Page};
 
-use crate::{RunKind, RunResult, load, clients, notes};
+use crate::{RunKind, RunResult, clients, load, notes};
 
 /// A page or a plot could not be drawn.
 #[derive(Debug, thiserror::Error)]
@@ -43,17 +43,17 @@ pub fn page(result: &RunResult) -> Page {
 
 fn figures(result: &RunResult) -> Vec<Block> {
     [
-            section("Variants", overview::variants(result)),
-            section(crate::Range::TITLE, vec![Block::Terms(crate::Range::notes(result))]),
-            section("The command, by the wall clock", vec![Block::Terms(clients::wall_clock(result))]),
-            section("Requests not answered", vec![Block::Terms(clients::unanswered(result))]),
-            section("Where the input tokens go", overview::sources(result)),
-            section("Unfinished conversations", vec![Block::Terms(notes::unfinished(result))]),
-            section("Tool budget", overview::budgets(result)),
-            section("Context, cache and programs", overview::peaks(result)),
-            section("Refusals", vec![Block::Terms(notes::refusals(result))]),
-            section("Trip by trip", conversations::blocks(result)),
-            section("Beside the published figures", overview::published(result)),
+        section("Variants", overview::variants(result)),
+        section(crate::Range::TITLE, vec![Block::Terms(crate::Range::notes(result))]),
+        section("The command, by the wall clock", vec![Block::Terms(clients::wall_clock(result))]),
+        section("Requests not answered", vec![Block::Terms(clients::unanswered(result))]),
+        section("Where the input tokens go", overview::sources(result)),
+        section("Unfinished conversations", vec![Block::Terms(notes::unfinished(result))]),
+        section("Tool budget", overview::budgets(result)),
+        section("Context, cache and programs", overview::peaks(result)),
+        section("Refusals", vec![Block::Terms(notes::refusals(result))]),
+        section("Trip by trip", conversations::blocks(result)),
+        section("Beside the published figures", overview::published(result)),
     ]
     .concat()
 }

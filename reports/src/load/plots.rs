@@ -11,7 +11,9 @@ const MOST_UNFOLDED: usize = 2;
 const MOST_QUOTA_LINES: usize = 8;
 
 pub(crate) fn blocks(result: &RunResult) -> Vec<Block> {
-    let table = |table: crate::Table, key| if table.is_empty() { Vec::new() } else { vec![Block::Table(table), Block::Note(key)] };
+    let table = |table: crate::Table, key| {
+        if table.is_empty() { Vec::new() } else { vec![Block::Table(table), Block::Note(key)] }
+    };
     let traffic = vec![Block::Terms(summary::traffic(result))];
     let conversations = table(summary::conversations(result), summary::conversations_key(result));
     let times = table(summary::times(result), summary::times_key(result));
@@ -32,17 +34,30 @@ fn percentiles(result: &RunResult) -> Vec<Plot> {
         let all = || loaded(result).map(|(variant, load)| (variant, load.latency.all()[index]));
         let basis = all().filter(|(_, times)| times.count() > 0).map(|(_, times)| times.basis()).max()?;
         let line = |(nth, (variant, times)): (usize, (&VariantResult, &Distribution))| {
-            let points = (0..).zip(PERCENTS).filter_map(|(x, percent)| Some((f64::from(x), times.percentile(percent)?)));
-            Line::new(if result.variants.len() > 1 { &variant.name } else { "" }, Colour::nth(nth), points.collect())
+            let points = (0..)
+                .zip(PERCENTS)
+                .filter_map(|(x, percent)| Some((f64::from(x), times.percentile(percent)?)));
+            Line::new(
+                if result.variants.len() > 1 { &variant.name } else { "" },
+                Colour::nth(nth),
+                points.collect(),
+            )
         };
-        let x = Axis::new("percentile", Quantity::Categories(PERCENTS.map(|percent| percent.to_string()).into()));
-        let lines = Lines::new(x, Axis::new("seconds", Quantity::Number), all().enumerate().map(line).collect());
-        Some(Plot::new(format!("{} by percentile", LATENCY_TITLES[index]), basis.to_string(), Chart::Lines(lines)))
+        let x =
+            Axis::new("percentile", Quantity::Categories(PERCENTS.map(|percent| percent.to_string()).into()));
+        let lines =
+            Lines::new(x, Axis::new("seconds", Quantity::Number), all().enumerate().map(line).collect());
+        Some(Plot::new(
+            format!("{} by percentile", LATENCY_TITLES[index]),
+            basis.to_string(),
+            Chart::Lines(lines),
+        ))
     };
     (0..Latencies::LABELS.len()).filter_map(plot).collect()
 }
 
-const LATENCY_TITLES: [&str; 4] = ["Conversation latency", "Trip latency", "Time to first token", "Time per output token"];
+const LATENCY_TITLES: [&str; 4] =
+    ["Conversation latency", "Trip latency", "Time to first token", "Time per output token"];
 
 fn over_time(result: &RunResult) -> Vec<Block> {
     let ran = loaded(result).filter(|(_, load)| !load.timeline.periods().is_empty());
@@ -72,7 +87,14 @@ impl History<'_> {
     fn plots(&self) -> Vec<Plot> {
         let mut plots = vec![self.conversations(), self.in_flight()];
         plots.extend((0..LATENCY_TITLES.len()).map(|index| self.latency(index)));
-        plots.extend([self.waiting(), self.requests(), self.quota(), self.cache(), self.tokens(), self.spend()]);
+        plots.extend([
+            self.waiting(),
+            self.requests(),
+            self.quota(),
+            self.cache(),
+            self.tokens(),
+            self.spend(),
+        ]);
         plots.into_iter().flatten().collect()
     }
 
@@ -90,16 +112,24 @@ impl History<'_> {
 
     fn in_flight(&self) -> Option<Plot> {
         let length = self.load.timeline.period_seconds();
-        let line = self.line("", Colour::BLUE, |period| Some(period.in_flight_microseconds as f64 / 1e6 / length));
+        let line =
+            self.line("", Colour::BLUE, |period| Some(period.in_flight_microseconds as f64 / 1e6 / length));
         self.timed("In flight", Axis::new("conversations, waiting or running", Quantity::Number), vec![line])
     }
 
     fn latency(&self, index: usize) -> Option<Plot> {
         let lines = [(50.0, Colour::BLUE), (95.0, Colour::ORANGE)].map(|(percent, colour)| {
-            self.line(&format!("p{percent}"), colour, |period| period.latency.all()[index].percentile(percent))
+            self.line(&format!("p{percent}"), colour, |period| {
+                period.latency.all()[index].percentile(percent)
+            })
         });
         let basis = self.load.latency.all()[index].basis();
-        self.plot(LATENCY_TITLES[index], &basis.to_string(), Axis::new("seconds", Quantity::Number), lines.into())
+        self.plot(
+            LATENCY_TITLES[index],
+            &basis.to_string(),
+            Axis::new("seconds", Quantity::Number),
+            lines.into(),
+        )
     }
 
     fn waiting(&self) -> Option<Plot> {
@@ -127,13 +157,19 @@ impl History<'_> {
         busiest.sort_by(|a, b| b.share(length).total_cmp(&a.share(length)));
         let lines = busiest.into_iter().take(MOST_QUOTA_LINES).enumerate().map(|(nth, quota)| {
             let one_model = all.iter().all(|other| other.model == quota.model);
-            let name = if one_model { quota.limit.label().into() } else { format!("{}: {}", quota.model, quota.limit.label()) };
+            let name = if one_model {
+                quota.limit.label().into()
+            } else {
+                format!("{}: {}", quota.model, quota.limit.label())
+            };
             self.line(&name, Colour::nth(nth), |period| {
-                let used = period.quota.iter().find(|it| (it.limit, &it.model) == (quota.limit, &quota.model));
+                let used =
+                    period.quota.iter().find(|it| (it.limit, &it.model) == (quota.limit, &quota.model));
                 Some(used.map_or(0.0, |used| used.share(length)))
             })
         });
-        let mut plot = self.timed("Quota use", Axis::new("share of what refills", Quantity::Share), lines.collect())?;
+        let mut plot =
+            self.timed("Quota use", Axis::new("share of what refills", Quantity::Share), lines.collect())?;
         if let Chart::Lines(lines) = &mut plot.chart {
             lines.levels.push(("the limit".into(), 1.0));
         }
@@ -143,7 +179,9 @@ impl History<'_> {
     fn cache(&self) -> Option<Plot> {
         let lines = vec![
             self.line("of input tokens", Colour::BLUE, |period| period.requests.cached_share()),
-            self.line("of requests", Colour::ORANGE, |it| Some(it.requests.cache_hits as f64 / it.requests.sent as f64)),
+            self.line("of requests", Colour::ORANGE, |it| {
+                Some(it.requests.cache_hits as f64 / it.requests.sent as f64)
+            }),
         ];
         let basis = self.variant.per_conversation.cache_read_tokens.basis().to_string();
         self.plot("Cache hits", &basis, Axis::new("share", Quantity::Share), lines)
@@ -178,18 +216,24 @@ impl History<'_> {
     /// The unit of the time axis, and its length in seconds.
     fn unit(&self) -> (&'static str, f64) {
         let whole = self.load.timeline.period_seconds() * self.load.timeline.periods().len() as f64;
-        [("hours", 3600.0), ("minutes", 60.0)].into_iter().find(|unit| whole >= 4.0 * unit.1).unwrap_or(("seconds", 1.0))
+        [("hours", 3600.0), ("minutes", 60.0)]
+            .into_iter()
+            .find(|unit| whole >= 4.0 * unit.1)
+            .unwrap_or(("seconds", 1.0))
     }
 
     fn line(&self, name: &str, colour: Colour, mut value: impl FnMut(&Period) -> Option<f64>) -> Line {
         let length = self.load.timeline.period_seconds() / self.unit().1;
         let periods = (0..).zip(self.load.timeline.periods());
-        let points = periods.map(|(nth, period)| ((f64::from(nth) + 0.5) * length, value(period).unwrap_or(f64::NAN)));
+        let points =
+            periods.map(|(nth, period)| ((f64::from(nth) + 0.5) * length, value(period).unwrap_or(f64::NAN)));
         Line::new(name, colour, points.collect())
     }
 
     fn rate(&self, name: &str, colour: Colour, count: fn(&Period) -> u64) -> Line {
-        self.line(name, colour, |period| Some(60.0 * count(period) as f64 / self.load.timeline.period_seconds()))
+        self.line(name, colour, |period| {
+            Some(60.0 * count(period) as f64 / self.load.timeline.period_seconds())
+        })
     }
 
     /// A plot that rests on the run's times.
@@ -204,7 +248,9 @@ impl History<'_> {
         let mut chart = Lines::new(Axis::new(format!("{unit} since the start"), Quantity::Number), y, lines);
         let warm_up = Some(setup.warm_up_seconds).filter(|&end| end > 0.0);
         let marks = [(warm_up, "warm-up ends"), (setup.arrivals_end_seconds, "arrivals end")].into_iter();
-        let mark = |(at, label): (Option<f64>, &str)| Some(Mark { x: at? / unit_seconds, y: None, label: label.into() });
+        let mark = |(at, label): (Option<f64>, &str)| {
+            Some(Mark { x: at? / unit_seconds, y: None, label: label.into() })
+        };
         chart.marks.extend(marks.filter_map(mark));
         (!chart.lines.is_empty()).then(|| Plot::new(title, basis, Chart::Lines(chart)))
     }

@@ -32,10 +32,15 @@ pub fn merge_shards(results: Vec<(String, RunResult)>) -> Result<RunResult, Merg
         if let Some((other, theirs, first)) = shards.values().next()
             && let Some(what) = difference((&shard, &result), (theirs, first))
         {
-            return Err(MergeError(format!("{name} and {other} are not shards of one run: they differ in {what}")));
+            return Err(MergeError(format!(
+                "{name} and {other} are not shards of one run: they differ in {what}"
+            )));
         }
         if let Some((other, ..)) = shards.get(&shard.index) {
-            return Err(MergeError(format!("{other} and {name} are both shard {}; give each once", shard.index)));
+            return Err(MergeError(format!(
+                "{other} and {name} are both shard {}; give each once",
+                shard.index
+            )));
         }
         shards.insert(shard.index, (name, shard, result));
     }
@@ -43,14 +48,17 @@ pub fn merge_shards(results: Vec<(String, RunResult)>) -> Result<RunResult, Merg
     let missing = (1..=count).filter(|index| !shards.contains_key(index)).take(1000).map(|it| it.to_string());
     let missing = list(missing, 10);
     let merged = shards.into_values().map(|(.., result)| result).reduce(join).filter(|_| missing.is_empty());
-    merged.ok_or_else(|| MergeError(format!("missing shard {missing} of {count}; give the results of them all")))
+    merged.ok_or_else(|| {
+        MergeError(format!("missing shard {missing} of {count}; give the results of them all"))
+    })
 }
 
 fn difference(ours: (&ShardOf, &RunResult), theirs: (&ShardOf, &RunResult)) -> Option<&'static str> {
     let each = |result: &RunResult, part: fn(&super::Setup) -> Option<&String>| -> Vec<Option<String>> {
         result.variants.iter().map(|variant| part(&variant.load.as_ref()?.setup).cloned()).collect()
     };
-    let names = |result: &RunResult| Vec::from_iter(result.variants.iter().map(|variant| variant.name.clone()));
+    let names =
+        |result: &RunResult| Vec::from_iter(result.variants.iter().map(|variant| variant.name.clone()));
     let differs = |part| each(ours.1, part) != each(theirs.1, part);
     let differences = [
         (ours.0.count != theirs.0.count, "the number of shards"),

@@ -16,14 +16,19 @@ pub(super) fn loaded(result: &RunResult) -> impl Iterator<Item = (&VariantResult
 
 pub(crate) fn finding(result: &RunResult) -> String {
     let mut ran: Vec<_> = loaded(result).filter(|(variant, _)| variant.conversations > 0).collect();
-    let failed = |variant: &VariantResult, load: &LoadResult| 1.0 - load.served as f64 / variant.conversations as f64;
+    let failed =
+        |variant: &VariantResult, load: &LoadResult| 1.0 - load.served as f64 / variant.conversations as f64;
     ran.sort_by(|(a, of_a), (b, of_b)| failed(b, of_b).total_cmp(&failed(a, of_a)));
     // The worst and the best say most.
     if ran.len() > MOST_FOUND {
         ran.drain(MOST_FOUND - 1..ran.len() - 1);
     }
-    let mut sentences = Vec::from_iter(result.partial.then(|| "The run was stopped early, so this result is partial.".into()));
-    sentences.extend(result.shard.iter().map(|shard| format!("This is shard {} of {}.", shard.index, shard.count)));
+    let mut sentences = Vec::from_iter(
+        result.partial.then(|| "The run was stopped early, so this result is partial.".into()),
+    );
+    sentences.extend(
+        result.shard.iter().map(|shard| format!("This is shard {} of {}.", shard.index, shard.count)),
+    );
     sentences.extend(ran.is_empty().then(|| "No conversation ran.".to_owned()));
     for (variant, load) in ran {
         let text = verdict(variant, load);
@@ -42,11 +47,20 @@ fn verdict(variant: &VariantResult, load: &LoadResult) -> String {
         served if served == variant.conversations && served > 1 => format!("all {all} were served"),
         served => format!("{} of {all} {were} served", number(served as f64)),
     };
-    text.extend(load.latency.conversation.percentile(95.0).map(|p95| format!(", 95% of them within {}", seconds(p95))));
+    text.extend(
+        load.latency
+            .conversation
+            .percentile(95.0)
+            .map(|p95| format!(", 95% of them within {}", seconds(p95))),
+    );
     if let Some((cause, setbacks)) = load.main_setback().map(|cause| (cause, &load.setbacks[&cause])) {
         let what = if cause.is_quota() { "the quota of " } else { "" };
         text += &match setbacks.conversations {
-            0 => format!("; {} failed at first ({what}{})", counted(setbacks.requests as f64, "request"), cause.label()),
+            0 => format!(
+                "; {} failed at first ({what}{})",
+                counted(setbacks.requests as f64, "request"),
+                cause.label()
+            ),
             failed => format!("; {} failed ({what}{})", number(failed as f64), cause.label()),
         };
     }
@@ -80,28 +94,39 @@ pub(super) fn conversations(result: &RunResult) -> Table {
     for (variant, LoadResult { served, rates, setup, .. }) in loaded(result) {
         let counts = [variant.conversations, *served, variant.outcomes.get(Outcome::Failed)];
         let steady = rates.steady_throughput_per_minute.filter(|_| setup.warm_up_seconds > 0.0);
-        let rates =
-            [rates.offered_per_minute, rates.throughput_per_minute, rates.goodput_per_minute, steady, rates.mean_in_flight];
-        let figures = counts.map(|count| number(count as f64)).into_iter().chain(rates.map(|it| or_dash(it, number)));
+        let rates = [
+            rates.offered_per_minute,
+            rates.throughput_per_minute,
+            rates.goodput_per_minute,
+            steady,
+            rates.mean_in_flight,
+        ];
+        let figures =
+            counts.map(|count| number(count as f64)).into_iter().chain(rates.map(|it| or_dash(it, number)));
         table.row([name(variant)].into_iter().chain(figures));
     }
     table
 }
 
 pub(super) fn conversations_key(result: &RunResult) -> String {
-    let basis = loaded(result).map(|(variant, _)| variant.per_conversation.seconds.basis()).max().unwrap_or_default();
+    let basis =
+        loaded(result).map(|(variant, _)| variant.per_conversation.seconds.basis()).max().unwrap_or_default();
     let steady = match loaded(result).any(|(_, load)| load.setup.warm_up_seconds > 0.0) {
         true => "steady counts only while conversations keep arriving",
         false => "steady needs a warm-up",
     };
-    format!("Rates are conversations a minute ({basis}). Throughput and goodput count until the last one ends; {steady}.")
+    format!(
+        "Rates are conversations a minute ({basis}). Throughput and goodput count until the last one ends; {steady}."
+    )
 }
 
 pub(super) fn times(result: &RunResult) -> Table {
-    let mut table = Table::new().text(["variant", "time"]).numbers(["mean", "p50", "p95", "p99", "max"]).text(["basis"]);
+    let mut table =
+        Table::new().text(["variant", "time"]).numbers(["mean", "p50", "p95", "p99", "max"]).text(["basis"]);
     for (variant, load) in loaded(result) {
         let latencies = Latencies::LABELS.map(String::from).into_iter().zip(load.latency.all());
-        let waits = Waits::<()>::LABELS.map(|label| format!("wait: {label}")).into_iter().zip(load.waiting.all());
+        let waits =
+            Waits::<()>::LABELS.map(|label| format!("wait: {label}")).into_iter().zip(load.waiting.all());
         let lag = [("driver lag".to_owned(), &load.driver_lag)];
         let rows = latencies.chain(waits.filter(|(_, wait)| wait.max() > Some(0.0))).chain(lag);
         let mut name = name(variant);
@@ -119,7 +144,8 @@ fn statistics(times: &Distribution) -> [String; 5] {
 }
 
 pub(super) fn times_key(result: &RunResult) -> String {
-    let unstreamed = loaded(result).any(|(_, load)| load.latency.first_token.count() < load.latency.trip.count().min(1));
+    let unstreamed =
+        loaded(result).any(|(_, load)| load.latency.first_token.count() < load.latency.trip.count().min(1));
     format!(
         "Times run from when a conversation or trip was due, for those that were served. Waits are for each \
          conversation, served or not.{}",
@@ -149,8 +175,10 @@ pub(super) fn spend(result: &RunResult) -> Table {
 /// The warm-up is out of the figures, but a real endpoint bills it.
 pub(super) fn spend_key(result: &RunResult) -> String {
     let warm_up = |(_, load): (_, &LoadResult)| {
-        let all = load.timeline.periods().iter().map(|period| period.requests.cost_usd()).sum::<Option<f64>>()?;
-        Some(all - load.requests.cost_usd()?).filter(|_| load.setup.url.is_some() && load.setup.warm_up_seconds > 0.0)
+        let all =
+            load.timeline.periods().iter().map(|period| period.requests.cost_usd()).sum::<Option<f64>>()?;
+        Some(all - load.requests.cost_usd()?)
+            .filter(|_| load.setup.url.is_some() && load.setup.warm_up_seconds > 0.0)
     };
     let warm_up = loaded(result).filter_map(warm_up).reduce(|sum, usd| sum + usd);
     let warm_up = warm_up.map(|usd| format!(" The warm-up cost another {}.", money(usd))).unwrap_or_default();
@@ -179,10 +207,17 @@ pub(super) fn setbacks(result: &RunResult) -> Notes {
 
 pub(super) fn quota(result: &RunResult) -> Notes {
     notes::by_variant(result, |variant| {
-        let Some(load) = variant.load.as_deref().filter(|load| load.window_seconds() > 0.0) else { return Vec::new() };
+        let Some(load) = variant.load.as_deref().filter(|load| load.window_seconds() > 0.0) else {
+            return Vec::new();
+        };
         let describe = |uses: &[super::QuotaUse]| {
             let shares = uses.iter().map(|it| {
-                format!("{} of {} {}", percent(it.share(load.window_seconds())), number(it.capacity as f64), it.limit.label())
+                format!(
+                    "{} of {} {}",
+                    percent(it.share(load.window_seconds())),
+                    number(it.capacity as f64),
+                    it.limit.label()
+                )
             });
             format!("{}: {}", uses[0].model, list(shares, 5))
         };

@@ -44,7 +44,9 @@ impl Stretches {
             [] => "never".into(),
             [run] if run == (0, panel.width() - 1) => "throughout".into(),
             [(from, to)] if is_ordered && from > first && to == last => format!("from {}", value(from)),
-            [(from, to)] if is_ordered && from == 0 && to > from && to < last => format!("up to {}", value(to)),
+            [(from, to)] if is_ordered && from == 0 && to > from && to < last => {
+                format!("up to {}", value(to))
+            }
             ref runs => {
                 let places = runs.iter().flat_map(|&(from, to)| match is_ordered && from < to {
                     true => vec![format!("{} to {}", value(from), value(to))],

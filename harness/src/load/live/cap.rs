@@ -42,7 +42,9 @@ impl Cap {
     pub(crate) fn allows(&self, target: &Target) -> Result<(), String> {
         match target.is_loopback() || self.most.usd.is_finite() || self.most.tokens.is_finite() {
             true => Ok(()),
-            false => Err(format!("{target} is not this machine, and may bill every request; give --max-cost or --max-tokens")),
+            false => Err(format!(
+                "{target} is not this machine, and may bill every request; give --max-cost or --max-tokens"
+            )),
         }
     }
 
@@ -75,7 +77,8 @@ mod tests {
 
     #[test]
     fn only_loopback_may_go_without_a_cap() {
-        let allows = |url: &str, cost, tokens| Cap::new(cost, tokens, 1).allows(&url.parse().unwrap()).is_ok();
+        let allows =
+            |url: &str, cost, tokens| Cap::new(cost, tokens, 1).allows(&url.parse().unwrap()).is_ok();
         assert!(allows("http://127.0.0.1:1", None, None));
         assert!(!allows("https://api.example", None, None));
         assert!(allows("https://api.example", Some(1.0), None));

@@ -79,7 +79,12 @@ impl<'a> Live<'a> {
         self.halt.subscribe().wait_for(|halt| *halt >= Some(least)).await.ok().and_then(|halt| *halt)
     }
 
-    async fn exchange(&self, outgoing: &Outgoing, call: Call<'_>, timeout: Duration) -> (Reception, Option<Setback>) {
+    async fn exchange(
+        &self,
+        outgoing: &Outgoing,
+        call: Call<'_>,
+        timeout: Duration,
+    ) -> (Reception, Option<Setback>) {
         let place = call.place.expect("the driver names every place");
         let nonce = xxh3_64_with_seed(&place.conversation.to_le_bytes(), self.salt);
         let request = outgoing.request(place, call.attempt, nonce);
@@ -147,7 +152,8 @@ impl Endpoint for Live<'_> {
 
         let Received { reply, setback, .. } = received;
         let pace = Pace { queued: Duration::ZERO, first_token, done: took, basis: outgoing.time_basis() };
-        let answer = bill.map(|bill| Answer { place: call.place, reply, bill, pace, fault: None, quota: Vec::new() });
+        let answer =
+            bill.map(|bill| Answer { place: call.place, reply, bill, pace, fault: None, quota: Vec::new() });
         let setback = setback.map(|setback| self.site.without_keys(setback));
         Some(Response { answer, setback, took, lag, quota: Vec::new() })
     }

@@ -10,11 +10,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use reqwest::header::HeaderMap;
 use reqwest::Client;
+use reqwest::header::HeaderMap;
 use tokio::time::sleep;
 use toolfare_fixtures::Trip;
-use toolfare_mock_providers::{ModelRef, Place, PriceList, Tariff, TRACE_NAMES_PATH, TraceNames};
+use toolfare_mock_providers::{ModelRef, Place, PriceList, TRACE_NAMES_PATH, Tariff, TraceNames};
 use toolfare_reports::format::{counted, seconds};
 use toolfare_reports::load::{Cause, LoadResult};
 use toolfare_reports::{Assumption, VariantResult};
@@ -100,7 +100,9 @@ async fn wait_for_start(start_at: Option<Timestamp>, watch: &Watch) -> Option<St
     let left = || Duration::try_from(Timestamp::now().duration_until(start_at)).ok();
     if left().is_none() {
         let late = seconds(Timestamp::now().duration_since(start_at).as_secs_f64());
-        return Some(format!("the run started {late} after --start-at, so its load is that far behind other shards'"));
+        return Some(format!(
+            "the run started {late} after --start-at, so its load is that far behind other shards'"
+        ));
     }
     output::note(&format!("Waiting until {start_at}."));
     while let Some(left) = left().filter(|_| watch.goes_on()) {
@@ -112,23 +114,29 @@ async fn wait_for_start(start_at: Option<Timestamp>, watch: &Watch) -> Option<St
 impl Site {
     fn new(Destination { target, cap, key_from, .. }: Destination) -> Result<Self, Failure> {
         let key = |protocol| {
-            let variable = key_from.as_deref().or_else(|| target.key_variable(protocol, target::environment))?;
+            let variable =
+                key_from.as_deref().or_else(|| target.key_variable(protocol, target::environment))?;
             Some(Key::read(variable).map(|key| (protocol, key)))
         };
-        let keys = Protocol::ALL.into_iter().filter_map(key).collect::<Result<_, _>>().map_err(Failure::Input)?;
+        let keys =
+            Protocol::ALL.into_iter().filter_map(key).collect::<Result<_, _>>().map_err(Failure::Input)?;
         let client = target.base.client(CONNECT_TIMEOUT);
-        let client = client.map_err(|error| Failure::Run(format!("cannot set up HTTP: {}", root_cause(&error))))?;
+        let client =
+            client.map_err(|error| Failure::Run(format!("cannot set up HTTP: {}", root_cause(&error))))?;
         Ok(Self { target, cap, client, keys, mock: None })
     }
 
     /// Finds out, with no key and at no cost, whether anything listens and whether it is the mock.
     async fn probe(&self) -> Result<Option<TraceNames>, Failure> {
-        let asked = self.client.get(self.target.base.origin() + TRACE_NAMES_PATH).timeout(CONNECT_TIMEOUT + TICK);
+        let asked =
+            self.client.get(self.target.base.origin() + TRACE_NAMES_PATH).timeout(CONNECT_TIMEOUT + TICK);
         match asked.send().await {
             Err(error) if error.is_connect() => {
                 Err(Failure::Run(format!("cannot reach {}: {}", self.target, root_cause(&error))))
             }
-            Ok(response) if response.content_length().is_some_and(|bytes| bytes <= MOST_REPLY_BYTES as u64) => {
+            Ok(response)
+                if response.content_length().is_some_and(|bytes| bytes <= MOST_REPLY_BYTES as u64) =>
+            {
                 Ok(response.bytes().await.ok().and_then(|body| serde_json::from_slice(&body).ok()))
             }
             _ => Ok(None),
@@ -241,7 +249,9 @@ impl Site {
 
     fn warnings(&self, live: &Live<'_>, patience: Duration) -> impl Iterator<Item = String> {
         let halt = live.halted().and_then(|halt| match halt {
-            Halt::Cap => Some("stopped, because the next request could pass --max-cost or --max-tokens".into()),
+            Halt::Cap => {
+                Some("stopped, because the next request could pass --max-cost or --max-tokens".into())
+            }
             Halt::Silence => Some(format!(
                 "the server said nothing for {}, so the requests in flight count as timed out; set \
                  agent.timeout to wait longer",
@@ -251,7 +261,10 @@ impl Site {
         });
         let recounted = live.replies_without_usage.get();
         let recounted = (recounted > 0).then(|| {
-            format!("the endpoint reported no usage for {}, whose tokens are recounted", counted(recounted as f64, "request"))
+            format!(
+                "the endpoint reported no usage for {}, whose tokens are recounted",
+                counted(recounted as f64, "request")
+            )
         });
         halt.into_iter().chain(recounted)
     }

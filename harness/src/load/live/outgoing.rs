@@ -6,9 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, Url};
-use toolfare_mock_providers::{
-    ATTEMPT_HEADER, Basis, Bill, Call, Place, Provider, Tariff, tokens,
-};
+use toolfare_mock_providers::{ATTEMPT_HEADER, Basis, Bill, Call, Place, Provider, Tariff, tokens};
 use toolfare_wire::{Part, Protocol, Reply, Request, Role, Text, Usage};
 
 use super::Site;
@@ -60,7 +58,8 @@ impl Outgoing {
         let call = Call { protocol, request: recorded, place: Some(place), attempt: 0 };
         let expected = expected_bill(provider, call, model.unwrap_or(trip.model()));
         let tariff = site.tariff(trip, model, provider.prices());
-        let uncached = Usage { input: expected.usage.input, output: expected.usage.output, ..Usage::default() };
+        let uncached =
+            Usage { input: expected.usage.input, output: expected.usage.output, ..Usage::default() };
         Ok(Self {
             url: site.target.route(&path),
             headers: site.headers(protocol)?,
@@ -130,7 +129,8 @@ impl Outgoing {
 /// Copies of a trace must not share more of a real provider's cache than real conversations would.
 fn add_placeholder(request: &mut Request) -> bool {
     let from_user = request.messages.iter_mut().filter(|message| message.role == Role::User);
-    let mut with_text = from_user.filter_map(|it| Some((it.parts.iter().position(|part| part.as_text().is_some())?, it)));
+    let mut with_text =
+        from_user.filter_map(|it| Some((it.parts.iter().position(|part| part.as_text().is_some())?, it)));
     let Some((at, message)) = with_text.next() else { return false };
     let mut parts = message.parts.to_vec();
     if let Part::Text(text) = &mut parts[at] {

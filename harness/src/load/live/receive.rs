@@ -56,13 +56,16 @@ impl Reception {
         let timed_out = |_| Setback::noticed(Cause::Timeout, "");
         let mut deadline = Instant::now() + timeout;
         let last_deadline = deadline + SDK_TIMEOUT;
-        let mut response = timeout_at(deadline, client.execute(request)).await.map_err(timed_out)?.map_err(|error| {
-            self.delivered = !error.is_connect();
-            Setback::noticed(Cause::Connection, &root_cause(&error))
-        })?;
+        let mut response =
+            timeout_at(deadline, client.execute(request)).await.map_err(timed_out)?.map_err(|error| {
+                self.delivered = !error.is_connect();
+                Setback::noticed(Cause::Connection, &root_cause(&error))
+            })?;
         let (head, mut size) = (self.head.insert(Head::of(&response, self.protocol)), 0);
         let broke = |error| Setback::noticed(Cause::Cut, &root_cause(&error));
-        while let Some(bytes) = timeout_at(deadline, response.chunk()).await.map_err(timed_out)?.map_err(broke)? {
+        while let Some(bytes) =
+            timeout_at(deadline, response.chunk()).await.map_err(timed_out)?.map_err(broke)?
+        {
             size += bytes.len();
             if size > MOST_REPLY_BYTES {
                 return Err(Setback::noticed(Cause::BadReply, "it is longer than 64 MiB"));

@@ -24,7 +24,9 @@ impl FromStr for Target {
         let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("--url must start with http:// or https://, like http://127.0.0.1:8080")?;
         if !url.username().is_empty() || url.password().is_some() {
-            return Err("--url must not hold a user or password; name a key's variable with --key-from".into());
+            return Err(
+                "--url must not hold a user or password; name a key's variable with --key-from".into()
+            );
         }
         if url.query().is_some() && Route::of(url.path()).is_none() {
             return Err("--url can have a query only after a whole route, such as /chat/completions".into());
@@ -66,7 +68,8 @@ impl Target {
         protocol: Protocol,
         environment: impl Fn(&str) -> Option<String>,
     ) -> Option<&'static str> {
-        let pointed_at = protocol.base_url_variables("").into_iter().filter_map(|(name, _)| environment(name));
+        let pointed_at =
+            protocol.base_url_variables("").into_iter().filter_map(|(name, _)| environment(name));
         let mut homes = pointed_at.chain([protocol.home().to_owned()]);
         let is_ours = |url: String| Url::parse(&url).is_ok_and(|url| url.origin() == self.url.origin());
         let meant = self.is_loopback() || homes.any(is_ours);
@@ -103,7 +106,8 @@ pub(super) fn headers(protocol: Protocol, key: Option<&Key>) -> Result<HeaderMap
     };
     let mut headers = HeaderMap::new();
     for (name, value) in pairs {
-        let mut value = HeaderValue::try_from(value).map_err(|_| "the API key has a control character in it")?;
+        let mut value =
+            HeaderValue::try_from(value).map_err(|_| "the API key has a control character in it")?;
         value.set_sensitive(true);
         headers.insert(HeaderName::from_static(name), value);
     }
@@ -137,7 +141,9 @@ mod tests {
 
     #[test]
     fn a_url_that_cannot_be_used_is_refused_without_being_repeated() {
-        for url in ["localhost:8080", "ftp://CANARY", "http://me:CANARY@a.example", "http://a.example?key=CANARY"] {
+        for url in
+            ["localhost:8080", "ftp://CANARY", "http://me:CANARY@a.example", "http://a.example?key=CANARY"]
+        {
             assert!(!url.parse::<Target>().unwrap_err().contains("CANARY"));
         }
     }
@@ -166,7 +172,9 @@ mod tests {
         for meant in ["https://api.openai.com/v1", "https://gateway.example", "http://localhost:4000"] {
             assert_eq!(variable(meant, Protocol::OpenAiChat), Some("OPENAI_API_KEY"));
         }
-        for other in ["http://api.openai.com", "https://api.openai.com.example", "https://gateway.example:444"] {
+        for other in
+            ["http://api.openai.com", "https://api.openai.com.example", "https://gateway.example:444"]
+        {
             assert_eq!(variable(other, Protocol::OpenAiChat), None);
         }
         assert_eq!(variable("https://gateway.example", Protocol::Anthropic), None);
