@@ -41,6 +41,12 @@ pub(crate) struct LoadConfig {
     pub goodput_within: Option<TimeSpan>,
 }
 
+impl LoadConfig {
+    pub(crate) fn weight(&self, trace: &str) -> f64 {
+        self.weights.get(trace).copied().unwrap_or(1.0)
+    }
+}
+
 /// How arrivals are spaced.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
