@@ -2,10 +2,13 @@
 # Opens real reports in Chromium and checks that no label overlaps or is clipped, on a desktop or a phone.
 set -euo pipefail
 
-browser=${CHROMIUM:-$(command -v chromium || command -v chromium-browser || command -v google-chrome)} || {
-  echo "Install Chromium, or set CHROMIUM to its path." >&2
-  exit 1
-}
+if ! browser=${CHROMIUM:-$(command -v chromium || command -v chromium-browser || command -v google-chrome)}; then
+  as_root=()
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq chromium >/dev/null
+  browser=$(command -v chromium)
+fi
 work=$PWD/target/report-layout
 npm install --silent --no-audit --no-fund --prefix "$work" playwright-core@1.64.1
 

@@ -1,5 +1,6 @@
 //! The command line: one thin file a command.
 
+mod completions;
 mod count;
 mod import;
 mod inspect;
@@ -42,6 +43,7 @@ enum Command {
     Import(import::Import),
     Sweep(sweep::Sweep),
     Report(report::Report),
+    Completions(completions::Completions),
 }
 
 pub fn main() -> ExitCode {
@@ -57,6 +59,7 @@ pub fn main() -> ExitCode {
         Command::Import(command) => command.execute(),
         Command::Sweep(command) => command.execute(),
         Command::Report(command) => command.execute(),
+        Command::Completions(command) => command.execute(),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     format!("error: {failure}").lines().for_each(output::note);

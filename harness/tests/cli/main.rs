@@ -2,6 +2,7 @@
 
 mod agent;
 mod budget;
+mod command_line;
 mod count;
 mod docs;
 mod import;

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Installs toolfare in each way that the README gives, away from the checkout, and runs it in an empty folder.
+set -euo pipefail
+
+root=$PWD
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+# Shared, so that the dependencies are not built again for each way.
+export CARGO_TARGET_DIR=$root/target
+
+check() {
+  cd "$(mktemp -d -p "$work")"
+  "$1" run cold-chain | grep code-mode-hidden >/dev/null
+  test -s toolfare-out/report.html
+  if ldd "$1" | grep -Ev 'linux-vdso|ld-linux|lib(c|m|dl|pthread|rt|gcc_s)\.so'; then
+    echo "$1 needs a library beyond the C runtime." >&2
+    exit 1
+  fi
+  cd "$root"
+}
+
+python3 -m venv "$work/venv"
+pip=("$work/venv/bin/pip" install --quiet --disable-pip-version-check)
+"${pip[@]}" maturin==1.17.0
+"$work/venv/bin/maturin" build --quiet --release --out "$work/wheels"
+"${pip[@]}" --no-index "$work"/wheels/toolfare-*.whl
+check "$work/venv/bin/toolfare"
+
+(cd "$work" && cargo install --quiet --locked --git "file://$root" --root from-git toolfare)
+check "$work/from-git/bin/toolfare"
+
+# The unpacked crates stand in for a registry that holds them.
+rm -rf target/package
+cargo package --quiet --workspace --no-verify --allow-dirty
+patches=()
+for crate in target/package/*.crate; do
+  tar --extract --file "$crate" --directory "$work"
+  folder=$(basename "$crate" .crate)
+  case ${folder%-*} in
+    toolfare) main=$folder ;;
+    *) patches+=(--config "patch.crates-io.${folder%-*}.path='$work/$folder'") ;;
+  esac
+done
+(cd "$work" && cargo install --quiet --path "$main" --root from-crates "${patches[@]}")
+check "$work/from-crates/bin/toolfare"
