@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 TOOLFARE = os.environ.get("TOOLFARE", str(Path(__file__).parents[1] / "target/release/toolfare"))
+TOLERANCE = 0.03
+
+Figures = dict[str, float]
 
 
 def settings(*pairs: str) -> list[str]:
@@ -36,9 +39,13 @@ def serving(*arguments: str) -> Iterator[str]:
                 serve.kill()
 
 
-def compare(title: str, simulated: dict[str, float], real: dict[str, float]) -> str:
-    lines = [f"{title:<44}{'simulated':>10}{'real':>10}"]
+def compare(title: str, simulated: Figures, real: Figures) -> bool:
+    """Prints them side by side, and says whether every figure agrees."""
+    lines, misses = [f"{title:<44}{'simulated':>10}{'real':>10}"], 0
     for name, ours in simulated.items():
         difference = f"{real[name] / ours - 1:+.1%}" if ours else ""
-        lines.append(f"  {name:<42}{ours:>10.3f}{real[name]:>10.3f}{difference:>9}")
-    return "\n".join(lines)
+        missed = abs(real[name] - ours) > TOLERANCE * ours
+        lines.append(f"  {name:<42}{ours:>10.3f}{real[name]:>10.3f}{difference:>9}{'  MISS' * missed}")
+        misses += missed
+    print("\n".join(lines), flush=True)
+    return misses == 0

@@ -1,34 +1,34 @@
 """The same load, simulated and sent to `serve` in real time. Takes about three minutes."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from driving import compare, load, serving, settings
+from driving import Figures, compare, load, serving, settings
 
-SCENARIO = ["cold-chain", "--variant", "classic"] + settings(
+SETTINGS = settings(
     "agent.stream=true",
     "provider.latency.first_token=300ms",
     "provider.latency.per_output_token=1ms",
     "provider.latency.jitter=0.3",
     "provider.quota.rpm=1500",
 )
+SCENARIO = ["cold-chain", "--variant", "classic", *SETTINGS]
 # Five trips each, so the quota holds 300 conversations a minute.
 RATES = {"below the quota": "200/min", "above the quota": "600/min"}
 
 
-def figures(variant: Any) -> dict[str, float]:
+def figures(variant: Any) -> Figures:
     latency = variant["load"]["latency"]
     return {
         "conversation p50, s": latency["conversation"]["p50"],
         "conversation p95, s": latency["conversation"]["p95"],
-        "first token p50, s": latency["first_token"]["p50"],
         "throughput, a minute": variant["load"]["rates"]["throughput_per_minute"],
-        "failed": variant["outcomes"]["failed"],
-        "requests throttled": variant["load"]["requests"]["throttled"],
+        "requests": variant["load"]["requests"]["sent"],
     }
 
 
-def both(title: str) -> str:
+def both(title: str) -> bool:
     traffic = [*SCENARIO, "--rate", RATES[title], "--duration", "150s"]
     with serving(*SCENARIO) as url:
         return compare(title, figures(load(*traffic)), figures(load(*traffic, "--url", url)))
@@ -36,4 +36,4 @@ def both(title: str) -> str:
 
 if __name__ == "__main__":
     with ThreadPoolExecutor() as pool:
-        print(*pool.map(both, RATES), sep="\n")
+        sys.exit(0 if all(pool.map(both, RATES)) else 1)

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 
 from driving import TOOLFARE, settings
@@ -26,9 +27,12 @@ def cost(arguments: list[str], conversations: int) -> tuple[float, int]:
 
 
 if __name__ == "__main__":
+    missed = False
     for name, case in CASES.items():
         (time, memory), (more_time, more_memory) = (cost(SCENARIO + case, n) for n in (100_000, 1_000_000))
         print(
             f"{name:<20}{time:5.1f} s to {more_time:5.1f} s ({more_time / time:.1f}x), "
             f"{memory} to {more_memory} peak memory ({more_memory / memory:.2f}x)"
         )
+        missed |= more_time > 11 * time or more_memory > 1.2 * memory
+    sys.exit(missed)

@@ -5,6 +5,7 @@ Run it with the Python that `.ci/venv sdks` prints.
 
 import json
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from typing import Any
 
 import anthropic
 import openai
-from driving import compare, load, serving, settings
+from driving import Figures, compare, load, serving, settings
 from google import genai
 
 QUESTION, CONVERSATIONS, A_SECOND, TIMEOUT = "Where is my order?", 100, 4, 1
@@ -61,7 +62,7 @@ CLIENTS = {
 }
 
 
-def real(protocol: str, url: str) -> dict[str, float]:
+def real(protocol: str, url: str) -> Figures:
     requests: list[object] = []
     model, connect = CLIENTS[protocol]
     ask, began = connect(url, {"request": [requests.append]}), time.monotonic() + 1
@@ -71,7 +72,7 @@ def real(protocol: str, url: str) -> dict[str, float]:
         time.sleep(max(0, due - time.monotonic()))
         try:
             ask(model)
-        except Exception:  # noqa: BLE001 - each SDK raises errors of its own
+        except Exception:  # Each SDK raises errors of its own
             return True, time.monotonic() - due
         return False, time.monotonic() - due
 
@@ -80,7 +81,7 @@ def real(protocol: str, url: str) -> dict[str, float]:
     return {"requests": len(requests), "failed": sum(failed), "mean seconds": statistics.mean(seconds)}
 
 
-def both(protocol: str, case: str) -> str:
+def both(protocol: str, case: str) -> bool:
     trip = {"protocol": protocol, "model": CLIENTS[protocol][0], "reply": {"text": "It ships today."}}
     trace = {"toolfare_trace": 1, "trips": [{**trip, "messages": [{"role": "user", "text": QUESTION}]}]}
     with tempfile.TemporaryDirectory() as folder:
@@ -100,4 +101,4 @@ def both(protocol: str, case: str) -> str:
 if __name__ == "__main__":
     with ThreadPoolExecutor(len(CLIENTS) * len(CASES)) as pool:
         runs = [pool.submit(both, protocol, case) for protocol in CLIENTS for case in CASES]
-        print(*(run.result() for run in runs), sep="\n")
+        sys.exit(0 if all(run.result() for run in runs) else 1)

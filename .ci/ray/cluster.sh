@@ -3,6 +3,8 @@
 set -euo pipefail
 
 ip link set lo up
+# With no route, Ray finds its own address by the host's name.
+hostname localhost
 [[ $(ip -brief link show up | wc -l) == 1 ]] || { echo "This needs a network of loopback alone." >&2 && exit 1; }
 
 root=$PWD work=$PWD/target/ray
@@ -11,8 +13,16 @@ rm -rf "$work" && mkdir -p "$work" && cp -r examples "$work" && cd "$work"
 RAY_TMPDIR=$(mktemp -d)
 trap 'rm -rf "$RAY_TMPDIR"' EXIT
 export RAY_TMPDIR RAY_USAGE_STATS_ENABLED=0 no_proxy='*'
+# Otherwise Ray kills tasks when anything else fills the machine's memory.
+export RAY_memory_monitor_refresh_ms=0
 ray start --head --disable-usage-stats --node-ip-address 127.0.0.1 --num-cpus 4 \
   --object-store-memory 100000000 >ray.log
+# `ray start` returns before the cluster can take a job.
+for attempts_left in {9..0}; do
+  ray job submit -- true >>ray.log 2>&1 && break
+  ((attempts_left)) || { cat ray.log >&2 && exit 1; }
+  sleep 3
+done
 
 # The manual's job, whose shards share nothing, and then the same load in one piece.
 # shellcheck disable=SC2016 # The backticks are Markdown's.

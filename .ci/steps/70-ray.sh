@@ -3,7 +3,9 @@
 # metadata, so it runs in namespaces of its own, with loopback alone; all of it ends with them.
 set -euo pipefail
 
+PATH=$PATH:/usr/sbin
+command -v ip >/dev/null || { apt-get update --quiet && apt-get install --quiet --yes iproute2; }
 python=$(.ci/venv ray)
 "$(.ci/venv sdks)" -m mypy --python-executable "$python" examples/ray
-PATH=$(dirname "$TOOLFARE"):$(dirname "$python"):$PATH:/usr/sbin
-timeout 600 unshare --map-root-user --net --pid --fork --kill-child --mount-proc bash .ci/ray/cluster.sh
+PATH=$(dirname "$TOOLFARE"):$(dirname "$python"):$PATH
+timeout 600 unshare --map-root-user --net --uts --pid --fork --kill-child --mount-proc bash .ci/ray/cluster.sh

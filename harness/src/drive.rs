@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use toolfare_fixtures::Trip;
-use toolfare_mock_providers::{Answer, BucketState, Call, Place};
+use toolfare_mock_providers::{Answer, Call, Limit, Place};
 use toolfare_reports::load::Cause;
 use toolfare_reports::{Basis, Outcome};
 use toolfare_wire::ApiError;
@@ -37,7 +37,14 @@ pub(crate) struct Response {
     pub took: Duration,
     /// How late the driver sent it.
     pub lag: Duration,
-    pub quota: Vec<BucketState>,
+    pub quota: Vec<Charge>,
+}
+
+/// What a request took from one quota.
+pub(crate) struct Charge {
+    pub limit: Limit,
+    pub capacity: u64,
+    pub charged: u64,
 }
 
 /// Why a request gave the agent nothing to go on with.

@@ -47,7 +47,7 @@ impl<'a> Prepared<'a> {
     pub(crate) fn with_chances(variant: &'a Variant, seed: u64) -> Result<(Self, LoadConfig), Failure> {
         let (mut all, cases) = (Self::new(variant, seed)?, Cases::of(&variant.config.agent));
         let mut load = variant.config.load.clone();
-        if all.varies && !cases.is_pinned() {
+        if all.is_one_of_several() {
             all.scripts.clear();
             for (index, (case, chance)) in cases.chances().enumerate() {
                 for mut script in Self::in_case(variant, case, seed)?.scripts {
@@ -60,6 +60,11 @@ impl<'a> Prepared<'a> {
             }
         }
         Ok((all, load))
+    }
+
+    /// Whether a what-if assumes a probability, so that these scripts are only one way it may go.
+    pub(crate) fn is_one_of_several(&self) -> bool {
+        self.varies && !Cases::of(&self.variant.config.agent).is_pinned()
     }
 
     /// Gives the same figures sooner: tokens are not split by source, and stand-in programs do not run.
@@ -116,7 +121,7 @@ impl<'a> Prepared<'a> {
     pub(crate) fn measure(&self, seed: u64) -> Result<VariantResult, Failure> {
         let mut result = self.run_once(seed)?;
         let cases = Cases::of(&self.variant.config.agent);
-        if self.varies && !cases.is_pinned() {
+        if self.is_one_of_several() {
             let run = |case: Case| match case.is_like(cases.shown()) {
                 true => Ok(result.clone()),
                 false => Self::in_case(self.variant, case, seed)?.run_once(seed),

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
-use toolfare_mock_providers::{self as mock, Answer, Call, Fault, Limit, Provider, Rejection};
+use toolfare_mock_providers::{self as mock, Answer, BucketState, Call, Fault, Limit, Provider, Rejection};
 use toolfare_reports::Basis;
 use toolfare_reports::load::Cause;
 
-use crate::drive::{Endpoint, Response, Setback};
+use crate::drive::{Charge, Endpoint, Response, Setback};
 
 /// Under [`virtual_clock`] its waits take no real time.
 pub(crate) struct Simulated<'a> {
@@ -59,7 +59,7 @@ fn answered(mut answer: Answer, streaming: bool, timeout: Option<Duration>) -> R
         }
         (None, _) => (answer.pace.done, None),
     };
-    let quota = std::mem::take(&mut answer.quota);
+    let quota = charges(std::mem::take(&mut answer.quota));
     Response { answer: Some(answer), setback, took, lag: Duration::ZERO, quota }
 }
 
@@ -74,7 +74,12 @@ fn rejected(rejection: Rejection, call: &Call<'_>) -> Response {
     };
     let wait = retry_after.and_then(|wait| call.protocol.advertised_wait(wait));
     let setback = Some(Setback { cause, error, wait, should_retry: None });
-    Response { setback, quota: quota.into(), ..Response::default() }
+    Response { setback, quota: charges(quota.into()), ..Response::default() }
+}
+
+fn charges(buckets: Vec<BucketState>) -> Vec<Charge> {
+    let charge = |BucketState { limit, capacity, charged, .. }| Charge { limit, capacity, charged };
+    buckets.into_iter().map(charge).collect()
 }
 
 pub(crate) fn throttled_by(limit: Limit) -> Cause {

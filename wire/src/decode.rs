@@ -86,6 +86,11 @@ impl StreamDecoder {
         self.events.draft.has_token
     }
 
+    /// How many events have been read. Comments and bytes that cannot be read are none.
+    pub fn events_read(&self) -> usize {
+        self.events.count
+    }
+
     /// Whether the event has come after which a client may stop reading. Gemini has none.
     pub fn has_ended(&self) -> bool {
         self.events.draft.has_ended

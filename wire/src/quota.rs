@@ -61,6 +61,19 @@ impl Protocol {
         }
     }
 
+    /// The limits that a response's headers name. `header` looks up a lower-case name.
+    pub fn advertised_limits<'a>(self, header: impl Fn(&str) -> Option<&'a str>) -> Vec<(Quota, u64)> {
+        let limit = |quota| {
+            let [name, ..] = match self {
+                Self::OpenAiChat | Self::OpenAiResponses => openai_names(quota)?,
+                Self::Anthropic => anthropic_names(quota),
+                Self::Gemini | Self::Ollama => return None,
+            };
+            Some((quota, header(name)?.trim().parse().ok().filter(|limit| *limit > 0)?))
+        };
+        [Quota::Requests, Quota::InputTokens, Quota::OutputTokens].into_iter().filter_map(limit).collect()
+    }
+
     /// `wait` as a client learns it from [`retry_headers`](Self::retry_headers): rounded up, or not at all.
     pub fn advertised_wait(self, wait: Duration) -> Option<Duration> {
         match self {
@@ -93,17 +106,23 @@ pub fn retry_after<'a>(header: impl Fn(&str) -> Option<&'a str>, now: SystemTime
     })
 }
 
-fn openai_headers(state: &QuotaState) -> Option<impl Iterator<Item = (&'static str, String)>> {
-    let names = match state.quota {
-        Quota::Requests => {
-            ["x-ratelimit-limit-requests", "x-ratelimit-remaining-requests", "x-ratelimit-reset-requests"]
-        }
+/// The headers for a quota's limit, what remains of it, and when it is full again.
+fn openai_names(quota: Quota) -> Option<[&'static str; 3]> {
+    match quota {
+        Quota::Requests => Some([
+            "x-ratelimit-limit-requests",
+            "x-ratelimit-remaining-requests",
+            "x-ratelimit-reset-requests",
+        ]),
         Quota::InputTokens => {
-            ["x-ratelimit-limit-tokens", "x-ratelimit-remaining-tokens", "x-ratelimit-reset-tokens"]
+            Some(["x-ratelimit-limit-tokens", "x-ratelimit-remaining-tokens", "x-ratelimit-reset-tokens"])
         }
-        Quota::DailyRequests | Quota::OutputTokens => return None,
-    };
-    Some(names.into_iter().zip([
+        Quota::DailyRequests | Quota::OutputTokens => None,
+    }
+}
+
+fn openai_headers(state: &QuotaState) -> Option<impl Iterator<Item = (&'static str, String)>> {
+    Some(openai_names(state.quota)?.into_iter().zip([
         state.limit.to_string(),
         state.remaining.to_string(),
         go_duration(state.until_full),
@@ -120,14 +139,18 @@ macro_rules! anthropic_names {
     };
 }
 
+fn anthropic_names(quota: Quota) -> [&'static str; 3] {
+    match quota {
+        Quota::Requests | Quota::DailyRequests => anthropic_names!("requests"),
+        Quota::InputTokens => anthropic_names!("input-tokens"),
+        Quota::OutputTokens => anthropic_names!("output-tokens"),
+    }
+}
+
 fn anthropic_headers(quotas: &[QuotaState], now: SystemTime) -> Vec<(&'static str, String)> {
     let now = now.duration_since(UNIX_EPOCH).unwrap_or_default();
     let quotas = quotas.iter().filter(|state| state.quota != Quota::DailyRequests);
-    let each = quotas.clone().map(|state| match state.quota {
-        Quota::Requests | Quota::DailyRequests => (anthropic_names!("requests"), *state),
-        Quota::InputTokens => (anthropic_names!("input-tokens"), *state),
-        Quota::OutputTokens => (anthropic_names!("output-tokens"), *state),
-    });
+    let each = quotas.clone().map(|state| (anthropic_names(state.quota), *state));
     let tokens = quotas.copied().filter(|state| state.quota != Quota::Requests).reduce(|a, b| QuotaState {
         limit: a.limit.saturating_add(b.limit),
         remaining: a.remaining.saturating_add(b.remaining),

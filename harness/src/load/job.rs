@@ -8,7 +8,7 @@ use toolfare_reports::{self as reports, Basis, ConversationRecord, Metric, Varia
 use toolfare_wire::Text;
 
 use super::engine::{Engine, Run};
-use super::{Shard, Traffic};
+use super::{LoadConfig, Shard, Traffic};
 use crate::failure::Failure;
 use crate::measure::Prepared;
 use crate::scenario::Variant;
@@ -28,10 +28,26 @@ pub(super) struct Outcome {
 }
 
 impl<'a> Job<'a> {
-    pub(super) fn new(variant: &'a Variant, seed: u64, shard: Shard) -> Result<Self, Failure> {
-        let prepared = Prepared::new(variant, seed)?;
-        let traffic = Traffic::new(variant.config.load.clone(), &prepared.scripts, seed)?.shard(shard);
-        if shard.count > 1 && variant.config.load.workers.is_some() {
+    /// Where a what-if assumes a probability, each conversation draws its case.
+    pub(super) fn simulated(variant: &'a Variant, seed: u64, shard: Shard) -> Result<Self, Failure> {
+        let (prepared, load) = Prepared::with_chances(variant, seed)?;
+        Self::new(prepared, load, seed, shard)
+    }
+
+    /// Has one case of each trace, which is all that `serve` holds.
+    pub(super) fn live(variant: &'a Variant, seed: u64, shard: Shard) -> Result<Self, Failure> {
+        let mut prepared = Prepared::new(variant, seed)?;
+        prepared.warnings.extend(prepared.is_one_of_several().then(|| {
+            "with --url every conversation has the expected number of failed programs, rounded; a simulation \
+             draws that number for each"
+                .to_owned()
+        }));
+        Self::new(prepared, variant.config.load.clone(), seed, shard)
+    }
+
+    fn new(prepared: Prepared<'a>, load: LoadConfig, seed: u64, shard: Shard) -> Result<Self, Failure> {
+        let traffic = Traffic::new(load, &prepared.scripts, seed)?.shard(shard);
+        if shard.count > 1 && traffic.config().workers.is_some() {
             return Err(Failure::Input(
                 "shards cannot share load.workers: each would have the whole pool; run it unsharded".into(),
             ));

@@ -50,11 +50,23 @@ pub(crate) fn scenario(
     shard: Option<Shard>,
     destination: Option<Destination>,
 ) -> Result<RunResult, Failure> {
-    let job = |variant| Job::new(variant, scenario.seed, shard.unwrap_or(Shard::WHOLE));
+    let new_job = if destination.is_some() { Job::live } else { Job::simulated };
+    let job = |variant| new_job(variant, scenario.seed, shard.unwrap_or(Shard::WHOLE));
     let jobs = scenario.variants.iter().map(job).collect::<Result<Vec<_>, _>>()?;
     let mut result = RunResult { kind: RunKind::Load, ..measure::empty_result(scenario)? };
     result.warnings.extend(stray_weights(scenario));
-    result.shard = shard.map(|it| ShardOf { index: it.offset + 1, count: it.count, run: digest(&jobs) });
+    let start_at = destination.as_ref().and_then(|destination| destination.start_at);
+    if destination.is_some() && start_at.is_none() && shard.is_some_and(|shard| shard.count > 1) {
+        let warning =
+            "live shards add up to the whole load only if they run together; give them one --start-at";
+        result.warnings.push(warning.into());
+    }
+    result.shard = shard.map(|Shard { offset, count }| ShardOf {
+        index: offset + 1,
+        count,
+        run: digest(&jobs),
+        start_at: start_at.map(|time| time.to_string()),
+    });
     let outcomes = match destination {
         Some(destination) => live::run(&jobs, destination)?,
         None => simulate_watched(&jobs)?,

@@ -12,8 +12,11 @@ use toolfare_reports::format::{self, money, number};
 use super::engine::Engine;
 use crate::child::Signals;
 use crate::failure::Failure;
+use crate::output;
 
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
+/// Where stderr is no terminal.
+const LOG_EVERY: Duration = Duration::from_secs(10);
 /// A line that wrapped could not be drawn over.
 const COLUMNS: usize = 79;
 /// What shells report for a process that Ctrl-C ended.
@@ -21,8 +24,8 @@ const INTERRUPTED: i32 = 130;
 
 pub(super) struct Watch {
     pub interrupted: Arc<AtomicBool>,
-    /// `None` when stderr is no terminal.
-    next_redraw: Cell<Option<Instant>>,
+    is_terminal: bool,
+    last_shown: Cell<Instant>,
 }
 
 impl Watch {
@@ -39,8 +42,11 @@ impl Watch {
             runtime.block_on(signals.next());
             std::process::exit(INTERRUPTED);
         });
-        let next_redraw = std::io::stderr().is_terminal().then(|| Instant::now() + REDRAW_EVERY).into();
-        Ok(Self { interrupted, next_redraw })
+        Ok(Self {
+            interrupted,
+            is_terminal: std::io::stderr().is_terminal(),
+            last_shown: Instant::now().into(),
+        })
     }
 
     pub(super) fn goes_on(&self) -> bool {
@@ -49,10 +55,10 @@ impl Watch {
 
     /// `time` is on the run's own clock.
     pub(super) fn show(&self, engine: &Engine<'_>, time: Duration) {
-        if self.next_redraw.get().is_none_or(|next| Instant::now() < next) {
+        if self.last_shown.get().elapsed() < if self.is_terminal { REDRAW_EVERY } else { LOG_EVERY } {
             return;
         }
-        self.next_redraw.set(Some(Instant::now() + REDRAW_EVERY));
+        self.last_shown.set(Instant::now());
         let tally = engine.tally.borrow();
         let line = format!(
             "{} s: {} served, {} failed, {} in flight{} ({})",
@@ -63,11 +69,14 @@ impl Watch {
             tally.load.requests.cost_usd().map(|usd| format!(", {}", money(usd))).unwrap_or_default(),
             engine.name(),
         );
-        self.draw(&format::shorten(&format::safe(&line), COLUMNS));
+        match self.is_terminal {
+            true => self.draw(&format::shorten(&format::safe(&line), COLUMNS)),
+            false => output::note(&line),
+        }
     }
 
     pub(super) fn clear(&self) {
-        if self.next_redraw.get().is_some() {
+        if self.is_terminal {
             self.draw("");
         }
     }

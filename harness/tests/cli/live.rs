@@ -157,6 +157,56 @@ fn a_server_that_dies_fails_conversations_and_one_that_is_gone_fails_the_run() {
     assert!(ran.code == 3 && ran.stderr.contains("cannot reach"), "{}", ran.stderr);
 }
 
+/// One token, and then comments until the driver leaves.
+fn keep_alive_for_ever(_: usize, socket: &mut TcpStream) {
+    let token = json!({"choices": [{"index": 0, "delta": {"content": "Yes"}}]});
+    respond(socket, "200 OK", &format!("data: {token}\n\n"));
+    while socket.write_all(b": still here\n\n").is_ok() {
+        sleep(Duration::from_millis(50));
+    }
+}
+
+#[test]
+fn a_stream_that_only_keeps_alive_times_out() {
+    let flags = "--concurrency 1 --conversations 1 --set agent.stream=true --set agent.timeout=1s \
+                 --set agent.retries=0";
+    let variant = &drive(&Stub::new(keep_alive_for_ever), flags)["variants"][0];
+    assert_eq!(at(variant, "load.setbacks.timeout.conversations"), 1.0);
+    assert!(mean(variant, "seconds") < 600.0);
+}
+
+#[test]
+#[ignore = "waits half a minute"]
+fn a_silent_server_ends_the_run_though_no_timeout_is_set() {
+    let stub = Stub::new(|_, socket| hang(socket));
+    let result = drive(&stub, "--rate 50/s --conversations 3 --set provider.latency=none");
+    assert_eq!(at(&result["variants"][0], "load.setbacks.timeout.conversations"), 3.0);
+    assert!(result["warnings"].to_string().contains("said nothing"));
+    assert_eq!(stub.seen().len(), 3);
+}
+
+#[test]
+fn quota_use_comes_from_the_limits_in_the_headers() {
+    let stub = Stub::new(|_, socket| {
+        let head = "200 OK\r\nx-ratelimit-limit-requests: 500\r\nx-ratelimit-limit-tokens: 30000";
+        respond(socket, head, &reply(json!({"prompt_tokens": 9000, "completion_tokens": 100})));
+    });
+    let variant = &drive(&stub, "--concurrency 1 --conversations 2")["variants"][0];
+    let quotas = variant["load"]["quota"].as_array().unwrap();
+    let uses = Vec::from_iter(quotas.iter().map(|it| json!([it["limit"], it["capacity"], it["charged"]])));
+    assert_eq!(uses, [json!(["rpm", 500, 4]), json!(["tpm", 30_000, 36_000])]);
+}
+
+#[test]
+fn live_shards_that_start_apart_are_not_merged() {
+    let stub = Stub::new(well);
+    let (folder, line) = setup(&stub.url, "--rate 50/s --conversations 2");
+    let shard = |flags: &str| folder.json(&words(&format!("{line} {flags}")))["warnings"].to_string();
+    assert!(shard("--shard 1/2 --out a").contains("only if they run together"));
+    assert!(shard("--shard 2/2 --out b --start-at 2020-01-01T00:00:00Z").contains("after --start-at"));
+    assert!(folder.refused(&words("merge a b")).contains("differ in --start-at"));
+}
+
 #[test]
 fn a_servers_word_on_retrying_is_obeyed() {
     let stub = Stub::new(|number, socket| match number {

@@ -166,6 +166,16 @@ fn traces_are_drawn_by_weight_and_slow_ones_miss_goodput() {
 }
 
 #[test]
+fn each_conversation_draws_its_own_number_of_failed_programs() {
+    let flags = "load t.json --rate 5/s --conversations 8000 --set agent.code_mode=true \
+                 --set agent.program_failure_rate=0.2 --set agent.program_max_failures=2";
+    let folder = Folder::new();
+    let variant = &folder.write("t.json", rounds(&[4]).to_string()).json(&words(flags))["variants"][0];
+    assert_within(0.01, mean(variant, "round_trips"), 0.8 * 2.0 + 0.16 * 3.0 + 0.04 * 4.0);
+    assert_eq!(at(variant, "per_conversation.round_trips.p99"), 4.0);
+}
+
+#[test]
 fn the_same_seed_gives_the_same_bytes_and_report_reads_them() {
     let folder = Folder::new();
     folder.write("t.json", rounds(&[1, 2]).to_string());

@@ -54,6 +54,23 @@ fn merge_refuses_missing_repeated_and_mismatched_shards() {
 }
 
 #[test]
+fn shards_merge_wherever_their_inputs_lie() {
+    let (here, there) = (folder(), folder());
+    for (index, folder) in [(1, &here), (2, &there)] {
+        folder.write(
+            "toolfare.toml",
+            "name = 'shop'\ntraces = ['in']\n[load]\nrate = '1/s'\nconversations = 6",
+        );
+        let scenario = folder.path().join("toolfare.toml");
+        let ran =
+            folder.run(&["load", scenario.to_str().unwrap(), "--shard", &format!("{index}/2"), "--json"]);
+        assert_eq!(ran.code, 0, "{}", ran.stderr);
+        here.write(&format!("{index}.json"), ran.stdout);
+    }
+    assert_eq!(here.json(&words("merge 1.json 2.json"))["variants"][0]["conversations"], 6);
+}
+
+#[test]
 fn shards_of_a_simulation_cannot_share_a_limit() {
     for key in ["provider.quota.rpm", "provider.slots", "load.workers"] {
         let message =

@@ -7,7 +7,7 @@ mod tiers;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use toolfare_wire::Usage;
+use toolfare_wire::{self as wire, Protocol, Usage};
 
 use self::bucket::Bucket;
 pub use self::bucket::{BucketState, Limit};
@@ -112,6 +112,28 @@ impl Quota {
             text += &format!(" Other traffic takes {:.0}% of each limit.", 100.0 * self.config.other_traffic);
         }
         text
+    }
+}
+
+impl Limit {
+    /// The limit that a protocol's headers mean by `quota`, and what its provider takes from it for a call.
+    pub fn charge_at(
+        protocol: Protocol,
+        quota: wire::Quota,
+        usage: &Usage,
+        max_output: Option<u64>,
+    ) -> (Self, u64) {
+        let is_anthropic = protocol == Protocol::Anthropic;
+        let limit = match quota {
+            wire::Quota::Requests => Self::Rpm,
+            wire::Quota::DailyRequests => Self::Rpd,
+            wire::Quota::InputTokens if is_anthropic => Self::InputTpm,
+            wire::Quota::InputTokens => Self::Tpm,
+            wire::Quota::OutputTokens => Self::OutputTpm,
+        };
+        let rules = if is_anthropic { QuotaRules::Anthropic } else { QuotaRules::OpenAi };
+        let allowance = Allowance { rules, counts_cache_reads: !is_anthropic, buckets: Vec::new() };
+        (limit, allowance.charge(limit, usage, max_output).takes)
     }
 }
 

@@ -4,7 +4,7 @@ use super::summary::{self, loaded};
 use super::{Latencies, LoadResult, Period, Waits};
 use crate::html::{Block, section};
 use crate::plot::{Axis, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
-use crate::{Distribution, RunResult, VariantResult, format};
+use crate::{Basis, Distribution, RunResult, VariantResult, format};
 
 /// Variants past this many have their plots folded away.
 const MOST_UNFOLDED: usize = 2;
@@ -168,8 +168,8 @@ impl History<'_> {
                 Some(used.map_or(0.0, |used| used.share(length)))
             })
         });
-        let mut plot =
-            self.timed("Quota use", Axis::new("share of what refills", Quantity::Share), lines.collect())?;
+        let y = Axis::new("share of what refills", Quantity::Share);
+        let mut plot = self.plot("Quota use", &Basis::Modelled.to_string(), y, lines.collect())?;
         if let Chart::Lines(lines) = &mut plot.chart {
             lines.levels.push(("the limit".into(), 1.0));
         }

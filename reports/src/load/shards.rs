@@ -15,6 +15,8 @@ pub struct ShardOf {
     pub count: u64,
     /// A digest of the run's settings and traces.
     pub run: String,
+    /// The time at which live shards were told to start.
+    pub start_at: Option<String>,
 }
 
 /// Says which shard is missing, repeated or from another run.
@@ -67,6 +69,7 @@ fn difference(ours: (&ShardOf, &RunResult), theirs: (&ShardOf, &RunResult)) -> O
         (names(ours.1) != names(theirs.1), "their variants"),
         (differs(|setup| Some(&setup.traffic)), "the traffic"),
         (differs(|setup| setup.url.as_ref()), "the URL"),
+        (ours.0.start_at != theirs.0.start_at, "--start-at"),
         (ours.0.run != theirs.0.run, "their settings or traces"),
     ];
     differences.into_iter().find(|(differs, _)| *differs).map(|(_, what)| what)

@@ -239,4 +239,4 @@ pub(crate) fn text(result: &RunResult) -> Vec<String> {
     ]
 }
 
-pub(super) const QUOTA_TITLE: &str = "Quota use, as a share of what refills";
+pub(super) const QUOTA_TITLE: &str = "Quota use, as a share of what refills (modelled)";

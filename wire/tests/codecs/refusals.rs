@@ -169,6 +169,19 @@ fn quotas_are_reported_in_each_providers_headers() {
 }
 
 #[test]
+fn a_client_learns_the_limits_that_are_advertised() {
+    let header = |name: &str| match name {
+        "x-ratelimit-limit-requests" => Some("500"),
+        "x-ratelimit-limit-tokens" => Some("0"),
+        "anthropic-ratelimit-input-tokens-limit" => Some("2000000"),
+        "anthropic-ratelimit-output-tokens-limit" => Some("many"),
+        _ => None,
+    };
+    assert_eq!(Protocol::OpenAiChat.advertised_limits(header), [(Quota::Requests, 500)]);
+    assert_eq!(Protocol::Anthropic.advertised_limits(header), [(Quota::InputTokens, 2_000_000)]);
+}
+
+#[test]
 fn a_client_learns_the_wait_that_is_advertised() {
     let wait = Duration::from_micros(1_200_400);
     for (protocol, millis) in [(OpenAiChat, Some(1201)), (Anthropic, Some(2000)), (Gemini, None)] {

@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
-use toolfare_mock_providers::{Answer, Bill, Call, Pace};
+use toolfare_mock_providers::{Answer, Bill, Call, Limit, Pace};
 use toolfare_reports::Basis;
 use toolfare_reports::load::Cause;
-use toolfare_wire::Finish;
+use toolfare_wire::{Finish, Quota, Usage};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Site;
 use super::cap::Spend;
 use super::outgoing::Outgoing;
 use super::receive::{Received, Reception};
-use crate::drive::{Endpoint, Response, Setback};
+use crate::drive::{Charge, Endpoint, Response, Setback};
 use crate::retry::SDK_TIMEOUT;
 
 /// Why no more requests are sent. Under the later two, those in flight are dropped.
@@ -134,9 +134,11 @@ impl Endpoint for Live<'_> {
         }
         let since_due = |time: Instant| time.saturating_duration_since(self.began + at);
         let lag = since_due(Instant::now());
-        let (reception, interruption) = self.exchange(outgoing, call, timeout.unwrap_or(SDK_TIMEOUT)).await;
+        let (mut reception, interruption) =
+            self.exchange(outgoing, call, timeout.unwrap_or(SDK_TIMEOUT)).await;
         let took = since_due(Instant::now());
         let (first_token, delivered) = (reception.first_token.map_or(took, since_due), reception.delivered);
+        let limits = std::mem::take(&mut reception.limits);
         let mut received = reception.finish(interruption);
         received.setback.take_if(|setback| is_as_recorded(setback, outgoing));
         if received.setback.is_none() {
@@ -150,12 +152,13 @@ impl Endpoint for Live<'_> {
         self.site.cap.settle(reserved, if doubtful { billed.max(reserved) } else { billed });
         outgoing.heaviest.update(|heaviest| heaviest.max(billed));
 
+        let quota = bill.as_ref().map(|bill| charges(&limits, &call, &bill.usage)).unwrap_or_default();
         let Received { reply, setback, .. } = received;
         let pace = Pace { queued: Duration::ZERO, first_token, done: took, basis: outgoing.time_basis() };
         let answer =
             bill.map(|bill| Answer { place: call.place, reply, bill, pace, fault: None, quota: Vec::new() });
         let setback = setback.map(|setback| self.site.without_keys(setback));
-        Some(Response { answer, setback, took, lag, quota: Vec::new() })
+        Some(Response { answer, setback, took, lag, quota })
     }
 
     async fn wait_until(&self, at: Duration) {
@@ -168,6 +171,15 @@ impl Endpoint for Live<'_> {
             }
         }
     }
+}
+
+fn charges(limits: &[(Quota, u64)], call: &Call<'_>, usage: &Usage) -> Vec<Charge> {
+    let charge = |&(quota, capacity)| {
+        let (limit, charged) =
+            Limit::charge_at(call.protocol, quota, usage, call.request.settings.max_output_tokens);
+        Charge { limit, capacity, charged }
+    };
+    limits.iter().map(charge).collect()
 }
 
 /// Whether a mock has replayed a mishap that the recording holds. The trips after it are the retries.

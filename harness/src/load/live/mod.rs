@@ -244,6 +244,10 @@ impl Site {
         variant.assumptions.push(Assumption { key: "provider.prices".into(), text: prices });
         if let Some(load) = &mut variant.load {
             load.setup.url = Some(self.target.to_string());
+            let text = "Quota use takes the limits in the endpoint's headers to be for a minute, and charges \
+                        them as the protocol's own provider does.";
+            let assumption = Assumption { key: String::new(), text: text.into() };
+            variant.assumptions.extend((!load.quota.is_empty()).then_some(assumption));
         }
     }
 

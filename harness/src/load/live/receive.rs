@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::{Client, Request};
 use tokio::time::{Instant, timeout_at};
 use toolfare_reports::load::Cause;
-use toolfare_wire::{ApiError, Finish, Protocol, Reply, StreamDecoder, Usage, retry_after};
+use toolfare_wire::{ApiError, Finish, Protocol, Quota, Reply, StreamDecoder, Usage, retry_after};
 
 use crate::drive::Setback;
 use crate::retry::SDK_TIMEOUT;
@@ -23,6 +23,8 @@ pub(super) struct Reception {
     pub first_token: Option<Instant>,
     /// The request may have reached the server.
     pub delivered: bool,
+    /// The quotas that its headers name.
+    pub limits: Vec<(Quota, u64)>,
 }
 
 struct Head {
@@ -41,10 +43,10 @@ pub(super) struct Received {
 
 impl Reception {
     pub(super) fn new(protocol: Protocol, streaming: bool) -> Self {
-        Self { protocol, streaming, head: None, first_token: None, delivered: true }
+        Self { protocol, streaming, head: None, first_token: None, delivered: true, limits: Vec::new() }
     }
 
-    /// `timeout` runs until the reply ends or, in a stream, from one token to the next. Each sign of
+    /// `timeout` runs until the reply ends or, in a stream, from one event to the next. Each sign of
     /// progress is noted in `heard`.
     pub(super) async fn read(
         &mut self,
@@ -61,6 +63,7 @@ impl Reception {
                 self.delivered = !error.is_connect();
                 Setback::noticed(Cause::Connection, &root_cause(&error))
             })?;
+        self.limits = self.protocol.advertised_limits(|name| header(&response, name));
         let (head, mut size) = (self.head.insert(Head::of(&response, self.protocol)), 0);
         let broke = |error| Setback::noticed(Cause::Cut, &root_cause(&error));
         while let Some(bytes) =
@@ -70,8 +73,9 @@ impl Reception {
             if size > MOST_REPLY_BYTES {
                 return Err(Setback::noticed(Cause::BadReply, "it is longer than 64 MiB"));
             }
+            let read_before = head.decoder.events_read();
             head.decoder.feed(&bytes);
-            if self.streaming && head.decoder.has_first_token() {
+            if self.streaming && head.decoder.has_first_token() && head.decoder.events_read() > read_before {
                 heard.set(Instant::now());
                 self.first_token.get_or_insert(heard.get());
                 deadline = last_deadline.min(heard.get() + timeout);
@@ -110,7 +114,7 @@ impl Reception {
 
 impl Head {
     fn of(response: &reqwest::Response, protocol: Protocol) -> Self {
-        let header = |name: &str| response.headers().get(name)?.to_str().ok();
+        let header = |name: &str| header(response, name);
         let status = response.status().as_u16();
         Self {
             status,
@@ -119,6 +123,10 @@ impl Head {
             decoder: StreamDecoder::new(protocol, status),
         }
     }
+}
+
+fn header<'a>(response: &'a reqwest::Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
 }
 
 /// The outer errors only repeat the URL, whose query may hold a key.
