@@ -15,6 +15,8 @@ npm install --silent --no-audit --no-fund --prefix "$work" playwright-core@1.64.
 for workload in cold-chain payables-desk payables-triage credit-note; do
   "$TOOLFARE" run "$workload" --out "$work/$workload" >/dev/null
 done
+"$TOOLFARE" plan cold-chain --slo p95=60s --users 50000 --per-user 3/day --out "$work/plan-tier" >/dev/null
+"$TOOLFARE" plan payables-triage --slo p95=90s --set provider.slots=8 --out "$work/plan-slots" >/dev/null
 sed 's/"classic\(-default-limit\)\?"/"WWW Шифрование 東京の注文 mcp__github__create_pull_request_review_comment\1"/' \
   "$work/cold-chain/result.json" >"$work/long-names.json"
 "$TOOLFARE" report "$work/long-names.json" --out "$work/long-names" >/dev/null

@@ -13,7 +13,7 @@ mod trial;
 use std::collections::BTreeSet;
 
 use toolfare_mock_providers::{Place, ProviderConfig, Tier};
-use toolfare_reports::format::number;
+use toolfare_reports::format::{list, number};
 use toolfare_reports::plan::{Goal, PlanResult, VariantPlan};
 use toolfare_reports::{Assumption, Basis};
 
@@ -32,19 +32,18 @@ use crate::scenario::Scenario;
 pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanResult, Failure> {
     let (goal, sample) = goal(scenario, flags).map_err(|problem| Failure::Input(problem.into()))?;
     let mut run = measure::scenario(scenario)?;
-    if scenario.variants.iter().any(|variant| variant.config.provider.faults.outage.is_some()) {
-        run.warnings
-            .push("plan leaves out provider.faults.outage, which is no steady state; `load` shows it".into());
-    }
     let plans = parallel::map(&scenario.variants, |variant| {
         let (prepared, load) = &Prepared::with_chances(variant, scenario.seed)?;
         plan(&Rig { prepared, load, goal: &goal, sample, seed: scenario.seed })
     });
-    let mut plans = plans.into_iter().collect::<Result<Vec<_>, _>>()?;
-    for (plan, once) in plans.iter_mut().zip(&run.variants) {
-        plan.unpriced_models.clone_from(&once.unpriced_models);
+    let mut variants = Vec::new();
+    for (planned, once) in plans.into_iter().zip(&run.variants) {
+        let (plan, mut warnings) = planned?;
+        warnings.retain(|warning| !run.warnings.contains(warning));
+        run.warnings.extend(warnings);
+        variants.push(VariantPlan { unpriced_models: once.unpriced_models.clone(), ..plan });
     }
-    Ok(PlanResult::new(run, goal, plans))
+    Ok(PlanResult::new(run, goal, variants))
 }
 
 /// The goal, and the sample that it takes to judge it.
@@ -58,12 +57,14 @@ fn goal(scenario: &Scenario, flags: &PlanConfig) -> Result<(Goal, f64), &'static
     config.sample(&goal).map(|sample| (goal, sample))
 }
 
-fn plan(rig: &Rig<'_>) -> Result<VariantPlan, Failure> {
+/// One variant's plan, and its warnings.
+fn plan(rig: &Rig<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
     rig.check()?;
     let variant = rig.prepared.variant;
     let mut config = variant.config.provider.clone();
-    config.faults.outage = None;
-    let ladder = ladder(rig, &config)?;
+    let outage = config.faults.outage.take();
+    let models = models(rig, &config)?;
+    let ladder = ladder(&models);
     let unlimited = !config.quota.is_limited() && config.slots.is_none() && rig.workers().is_none();
     let assumed = ladder.first().filter(|_| unlimited);
     config.quota.tier = config.quota.tier.or(assumed.map(|tier| tier.name.into()));
@@ -87,9 +88,23 @@ fn plan(rig: &Rig<'_>) -> Result<VariantPlan, Failure> {
     plan.assumptions.push(arrivals(rig));
     if let Some(demand) = rig.goal.demand {
         plan.users = plan.max_rate_per_minute.map(|rate| demand.users_served(rate));
-        plan.demand = sizing::size(rig, &config, &ladder, demand, &plan)?;
+        plan.demand = sizing::size(rig, &config, &ladder, demand)?;
     }
-    Ok(plan)
+    let outage = outage.map(|_| "plan leaves out provider.faults.outage, which is no steady state; `load` shows it".into());
+    let chosen_here = assumed.is_some() || plan.demand.as_ref().is_some_and(|it| it.smallest_tier.is_some());
+    let borrowed = ladder.first().filter(|_| chosen_here).and_then(|tier| borrowed_figures(tier, &models));
+    Ok((plan, outage.into_iter().chain(borrowed).collect()))
+}
+
+fn borrowed_figures(tier: &Tier, models: &BTreeSet<String>) -> Option<String> {
+    let uncovered: Vec<&String> = models.iter().filter(|model| !tier.covers(model)).collect();
+    (!uncovered.is_empty()).then(|| {
+        format!(
+            "the tiers have no figures for {}, so another model's stand in; set provider.quota.rpm and \
+             provider.quota.tpm from your console",
+            list(uncovered, 4)
+        )
+    })
 }
 
 fn highest_rate(rig: &Rig<'_>, supply: Supply) -> Result<VariantPlan, Failure> {
@@ -121,21 +136,19 @@ fn highest_rate(rig: &Rig<'_>, supply: Supply) -> Result<VariantPlan, Failure> {
     Ok(plan)
 }
 
-/// The tiers on offer, smallest first, where one maker's cover every model that is called.
-fn ladder(rig: &Rig<'_>, config: &ProviderConfig) -> Result<Vec<&'static Tier>, Failure> {
+/// The models that are called, as their quotas name them.
+fn models(rig: &Rig<'_>, config: &ProviderConfig) -> Result<BTreeSet<String>, Failure> {
     let provider = rig.provider(config)?;
     let places = rig.weights().flat_map(|(trace, _)| {
         (0..rig.prepared.scripts[trace].steps.len()).map(move |trip| Place { trace, trip, conversation: 0 })
     });
-    let models: BTreeSet<&str> = places.map(|place| provider.quota_holder(place)).collect();
-    let smallest: BTreeSet<_> =
-        models.iter().map(|model| Tier::ladder(model).next().map(|tier| tier.name)).collect();
-    Ok(models
-        .first()
-        .filter(|_| smallest.len() == 1)
-        .into_iter()
-        .flat_map(|model| Tier::ladder(model))
-        .collect())
+    Ok(places.map(|place| provider.quota_holder(place).to_owned()).collect())
+}
+
+/// The tiers on offer, smallest first, where the models share a maker that has any.
+fn ladder(models: &BTreeSet<String>) -> Vec<&'static Tier> {
+    let smallest: BTreeSet<_> = models.iter().map(|model| Some(Tier::ladder(model).next()?.name)).collect();
+    models.first().filter(|_| smallest.len() == 1).into_iter().flat_map(|model| Tier::ladder(model)).collect()
 }
 
 fn arrivals(rig: &Rig<'_>) -> Assumption {

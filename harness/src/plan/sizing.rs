@@ -1,7 +1,7 @@
 //! What a demand needs at its peak, and costs at its mean.
 
 use toolfare_mock_providers::{ProviderConfig, QuotaConfig, Tier};
-use toolfare_reports::plan::{Bound, Demand, Sizing, VariantPlan};
+use toolfare_reports::plan::{Bound, Demand, Sizing};
 
 use super::footprint::{Footprint, tidy};
 use super::rig::{Rig, Supply};
@@ -14,7 +14,6 @@ pub(super) fn size(
     config: &ProviderConfig,
     ladder: &[&Tier],
     demand: Demand,
-    plan: &VariantPlan,
 ) -> Result<Option<Sizing>, Failure> {
     let Some((mean, a_month)) = demand.mean_rate().zip(demand.conversations_a_month()) else {
         return Ok(None);
@@ -22,10 +21,11 @@ pub(super) fn size(
     let peak = tidy(mean * demand.peak_factor);
     let cost = Footprint::measure(rig, config, mean)?.cost_usd;
     let at_peak = rig.supply(config.clone(), peak)?;
+    let short_of = shortfall(rig, &at_peak, peak)?;
     let mut sizing = Sizing {
         mean_rate_per_minute: tidy(mean),
         peak_rate_per_minute: peak,
-        fits: plan.max_rate_per_minute.is_none_or(|rate| peak <= rate),
+        fits: short_of.is_none(),
         smallest_tier: None,
         smallest_slots: None,
         blocked_by: None,
@@ -39,8 +39,8 @@ pub(super) fn size(
         size_slots(rig, at_peak, &mut sizing)?;
     } else if !ladder.is_empty() {
         size_tier(rig, config, ladder, &mut sizing)?;
-    } else if !sizing.fits {
-        sizing.blocked_by = Some(plan.limited_by);
+    } else {
+        sizing.blocked_by = short_of.map(|bound| root_cause(rig, &at_peak, bound)).transpose()?;
     }
     Ok(Some(sizing))
 }
@@ -55,11 +55,10 @@ fn shortfall(rig: &Rig<'_>, supply: &Supply, rate: f64) -> Result<Option<Bound>,
     Ok((!trial.point.meets_goal).then(|| trial.blame(rig.goal, &supply.ceilings)))
 }
 
-/// As [`shortfall`], but it names first what no lower rate would mend.
-fn blocker(rig: &Rig<'_>, supply: &Supply, rate: f64) -> Result<Option<Bound>, Failure> {
-    let Some(bound) = shortfall(rig, supply, rate)? else { return Ok(None) };
+/// What no lower rate would mend, or else `bound`.
+fn root_cause(rig: &Rig<'_>, supply: &Supply, bound: Bound) -> Result<Bound, Failure> {
     let alone = rig.alone(supply)?;
-    Ok(Some(if alone.point.meets_goal { bound } else { alone.obstacle(rig.goal).0 }))
+    Ok(if alone.point.meets_goal { bound } else { alone.obstacle(rig.goal).0 })
 }
 
 fn size_tier(
@@ -70,6 +69,7 @@ fn size_tier(
 ) -> Result<(), Failure> {
     let (peak, QuotaConfig { rules, count_cache_reads, other_traffic, .. }) =
         (sizing.peak_rate_per_minute, config.quota.clone());
+    let mut largest = None;
     for tier in ladder {
         let quota = QuotaConfig {
             tier: Some(tier.name.into()),
@@ -78,13 +78,14 @@ fn size_tier(
             other_traffic,
             ..QuotaConfig::default()
         };
-        sizing.blocked_by =
-            blocker(rig, &rig.supply(ProviderConfig { quota, ..config.clone() }, peak)?, peak)?;
-        if sizing.blocked_by.is_none() {
+        let supply = rig.supply(ProviderConfig { quota, ..config.clone() }, peak)?;
+        let Some(bound) = shortfall(rig, &supply, peak)? else {
             sizing.smallest_tier = Some(tier.name.into());
-            break;
-        }
+            return Ok(());
+        };
+        largest = Some((supply, bound));
     }
+    sizing.blocked_by = largest.map(|(supply, bound)| root_cause(rig, &supply, bound)).transpose()?;
     Ok(())
 }
 
@@ -96,8 +97,8 @@ fn size_slots(rig: &Rig<'_>, mut supply: Supply, sizing: &mut Sizing) -> Result<
         supply.footprint.ceilings(rig, &supply.config).map(|ceilings| supply.ceilings = ceilings)
     };
     set(&mut supply, None)?;
-    sizing.blocked_by = blocker(rig, &supply, peak)?;
-    if sizing.blocked_by.is_some() {
+    if let Some(bound) = shortfall(rig, &supply, peak)? {
+        sizing.blocked_by = Some(root_cause(rig, &supply, bound)?);
         return Ok(());
     }
     let mut is_enough = |slots| {

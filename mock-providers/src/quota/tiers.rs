@@ -74,6 +74,11 @@ impl Tier {
         TIERS.iter().filter(move |tier| tier.current && tier.rules == rules)
     }
 
+    /// Whether its figures were published for this model, or are borrowed from another.
+    pub fn covers(&self, model_id: &str) -> bool {
+        self.row(model_id).1
+    }
+
     pub(super) fn named(name: &str) -> Result<&'static Self, ConfigError> {
         TIERS.iter().find(|tier| tier.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
             let names = TIERS.each_ref().map(|tier| tier.name).join("`, `");

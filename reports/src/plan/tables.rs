@@ -91,7 +91,7 @@ impl PlanResult {
     }
 
     pub(super) fn peak_quota(&self) -> Option<Table> {
-        let mut table = Table::new().text(["quota at the peak", "model"]).numbers([
+        let mut table = Table::new().text(["used at the peak", "model"]).numbers([
             "rpm",
             "input_tpm",
             "output_tpm",

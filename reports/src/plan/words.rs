@@ -50,7 +50,7 @@ impl PlanResult {
             ),
         };
         let assumed = (lead.tier_assumed && lead.rate().is_some())
-            .then(|| "That is the smallest tier, assumed because no limit is set.".to_owned());
+            .then(|| "No limit is set, so the smallest tier is assumed.".to_owned());
         let sized =
             lead.demand.as_ref().zip(self.goal.demand).map(|(sizing, demand)| sizing.in_words(demand));
         [Some(main), assumed, sized].into_iter().flatten().collect::<Vec<_>>().join(" ")
