@@ -79,6 +79,7 @@ fn plan(rig: &Rig<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
         basis: Basis::Modelled,
         tier: config.quota.tier.clone(),
         tier_assumed: assumed.is_some(),
+        spend_cap: sizing::spend_cap(&supply),
         ..highest_rate(rig, supply)?
     };
     plan.assumptions.extend(assumed.map(|tier| Assumption {
@@ -90,8 +91,9 @@ fn plan(rig: &Rig<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
         plan.users = plan.max_rate_per_minute.map(|rate| demand.users_served(rate));
         plan.demand = sizing::size(rig, &config, &ladder, demand)?;
     }
-    let outage = outage.map(|_| "plan leaves out provider.faults.outage, which is no steady state; `load` shows it".into());
-    let chosen_here = assumed.is_some() || plan.demand.as_ref().is_some_and(|it| it.smallest_tier.is_some());
+    let outage = outage
+        .map(|_| "plan leaves out provider.faults.outage, which is no steady state; `load` shows it".into());
+    let chosen_here = assumed.is_some() || plan.demand.as_ref().is_some_and(|it| it.tier_for_peak.is_some());
     let borrowed = ladder.first().filter(|_| chosen_here).and_then(|tier| borrowed_figures(tier, &models));
     Ok((plan, outage.into_iter().chain(borrowed).collect()))
 }

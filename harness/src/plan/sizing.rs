@@ -1,7 +1,7 @@
 //! What a demand needs at its peak, and costs at its mean.
 
 use toolfare_mock_providers::{ProviderConfig, QuotaConfig, Tier};
-use toolfare_reports::plan::{Bound, Demand, Sizing};
+use toolfare_reports::plan::{Bound, Demand, Sizing, SpendCap};
 
 use super::footprint::{Footprint, tidy};
 use super::rig::{Rig, Supply};
@@ -22,16 +22,19 @@ pub(super) fn size(
     let cost = Footprint::measure(rig, config, mean)?.cost_usd;
     let at_peak = rig.supply(config.clone(), peak)?;
     let short_of = shortfall(rig, &at_peak, peak)?;
+    let monthly_cost_usd = cost.map(|cost| tidy(cost * a_month));
+    let affordable = |tier: &Tier| monthly_cost_usd.is_none_or(|usd| tier.allows_spend(usd));
     let mut sizing = Sizing {
         mean_rate_per_minute: tidy(mean),
         peak_rate_per_minute: peak,
-        fits: short_of.is_none(),
+        fits: short_of.is_none() && own_tier(config).is_none_or(affordable),
         smallest_tier: None,
+        tier_for_peak: None,
         smallest_slots: None,
         blocked_by: None,
         peak_quota: at_peak.footprint.quota_needs(peak, config.quota.other_traffic),
         cost_usd_per_conversation: cost.map(tidy),
-        monthly_cost_usd: cost.map(|cost| tidy(cost * a_month)),
+        monthly_cost_usd,
     };
     // A model with no quota, no tiers and no price is one that its user hosts.
     let self_hosted = ladder.is_empty() && !config.quota.is_limited() && cost.is_none();
@@ -39,10 +42,25 @@ pub(super) fn size(
         size_slots(rig, at_peak, &mut sizing)?;
     } else if !ladder.is_empty() {
         size_tier(rig, config, ladder, &mut sizing)?;
+        if let Some(for_peak) = &sizing.tier_for_peak {
+            let mut large_enough = ladder.iter().skip_while(|tier| tier.name != for_peak);
+            sizing.smallest_tier = large_enough.find(|tier| affordable(tier)).map(|tier| tier.name.into());
+            sizing.blocked_by = sizing.smallest_tier.is_none().then_some(Bound::SpendCap);
+        }
     } else {
         sizing.blocked_by = short_of.map(|bound| root_cause(rig, &at_peak, bound)).transpose()?;
     }
     Ok(Some(sizing))
+}
+
+pub(super) fn spend_cap(supply: &Supply) -> Option<SpendCap> {
+    let usd = own_tier(&supply.config)?.spend_cap_usd?;
+    let each = supply.footprint.cost_usd.filter(|each| *each > 0.0)?;
+    Some(SpendCap { usd, conversations: tidy(usd / each) as u64 })
+}
+
+fn own_tier(config: &ProviderConfig) -> Option<&'static Tier> {
+    Tier::named(config.quota.tier.as_ref()?).ok()
 }
 
 /// What keeps `supply` from meeting the goal at `rate`; `None` if it does meet it.
@@ -80,7 +98,7 @@ fn size_tier(
         };
         let supply = rig.supply(ProviderConfig { quota, ..config.clone() }, peak)?;
         let Some(bound) = shortfall(rig, &supply, peak)? else {
-            sizing.smallest_tier = Some(tier.name.into());
+            sizing.tier_for_peak = Some(tier.name.into());
             return Ok(());
         };
         largest = Some((supply, bound));

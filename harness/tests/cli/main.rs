@@ -10,12 +10,9 @@ mod inspect;
 mod live;
 mod load;
 mod own_agent;
-<<<<<<< HEAD
-mod record;
-=======
 mod plan;
 mod plan_spans;
->>>>>>> 3911e86 (wip)
+mod record;
 mod run;
 mod scenario;
 #[cfg(unix)]

@@ -30,8 +30,11 @@ const LOCAL: &str = "my-own-model";
 
 /// `KEY=VALUE` words with a dot in the key are settings, and the rest go as they are.
 fn arguments(line: &str) -> Vec<&str> {
-    let is_setting = |word: &str| ["provider.", "agent.", "load.", "plan."].iter().any(|it| word.starts_with(it));
-    let words = line.split_whitespace().flat_map(|word| is_setting(word).then_some("--set").into_iter().chain([word]));
+    let is_setting =
+        |word: &str| ["provider.", "agent.", "load.", "plan."].iter().any(|it| word.starts_with(it));
+    let words = line
+        .split_whitespace()
+        .flat_map(|word| is_setting(word).then_some("--set").into_iter().chain([word]));
     ["plan"].into_iter().chain(words).collect()
 }
 
@@ -56,7 +59,8 @@ pub(crate) fn assert_near(ours: f64, expected: f64, share: f64) {
 #[test]
 fn a_quota_allows_its_limit_over_what_a_conversation_takes_less_two_percent() {
     let folder = with_trace(3, SONNET);
-    let by_requests = plan(&folder, "t.json --slo p95=30s --per-user 12/day --peak-factor 2 provider.quota.rpm=600");
+    let by_requests =
+        plan(&folder, "t.json --slo p95=30s --per-user 12/day --peak-factor 2 provider.quota.rpm=600");
     assert_eq!(answer(&by_requests), (196.0, "rpm"));
     assert_eq!(by_requests["ceilings"][0]["rate_per_minute"], 200.0);
     assert_near(by_requests["in_flight"].as_f64().unwrap(), 196.0 / 60.0 * 3.0, 0.02);
@@ -65,8 +69,14 @@ fn a_quota_allows_its_limit_over_what_a_conversation_takes_less_two_percent() {
 
     let all = "t.json provider.quota.rpm=6000 provider.quota.input_tpm=900000";
     assert_eq!(answer(&plan(&folder, all)), (294.0, "input_tpm"));
-    assert_eq!(answer(&plan(&folder, &format!("{all} provider.quota.output_tpm=75000"))), (245.0, "output_tpm"));
-    assert_eq!(answer(&plan(&folder, &format!("{all} provider.quota.other_traffic=0.5"))), (147.0, "input_tpm"));
+    assert_eq!(
+        answer(&plan(&folder, &format!("{all} provider.quota.output_tpm=75000"))),
+        (245.0, "output_tpm")
+    );
+    assert_eq!(
+        answer(&plan(&folder, &format!("{all} provider.quota.other_traffic=0.5"))),
+        (147.0, "input_tpm")
+    );
     assert_eq!(answer(&plan(&folder, &format!("{all} provider.quota.rpd=43200"))), (9.8, "rpd"));
     assert_eq!(answer(&plan(&folder, "t.json provider.quota.rpm=30000000")), (9_800_000.0, "rpm"));
 }
@@ -92,7 +102,9 @@ fn cache_reads_count_by_the_providers_rule_and_each_model_has_its_own_bucket() {
     // A quarter of conversations take 2,000 of Sonnet's tokens, and three quarters 1,000 of Haiku's.
     let mixed = plan(&folder, &format!("a.json b.json {quota} load.weights.b=3"));
     let ceilings = mixed["ceilings"].as_array().unwrap().iter();
-    let each: Vec<_> = ceilings.map(|it| (it["model"].as_str().unwrap(), it["per_conversation"].as_f64().unwrap())).collect();
+    let each: Vec<_> = ceilings
+        .map(|it| (it["model"].as_str().unwrap(), it["per_conversation"].as_f64().unwrap()))
+        .collect();
     assert_eq!(each, [("claude-haiku-4-5", 750.0), (SONNET, 500.0)]);
     assert_eq!(rate(&mixed), 1300.0);
 }
@@ -123,7 +135,8 @@ fn a_bucket_of_one_request_loses_what_erlangs_formula_says() {
 
 #[test]
 fn the_limit_named_is_the_one_that_breaks_the_goal_not_the_lowest_ceiling() {
-    let plan = plan(&with_trace(1, LOCAL), "t.json --slo p50=60s,mean=1.5s provider.slots=1 provider.quota.rpm=55");
+    let plan =
+        plan(&with_trace(1, LOCAL), "t.json --slo p50=60s,mean=1.5s provider.slots=1 provider.quota.rpm=55");
     assert_eq!((&plan["ceilings"][0]["limit"], &plan["limited_by"]), (&json!("rpm"), &json!("slots")));
 }
 
@@ -162,18 +175,43 @@ fn a_goal_that_no_rate_meets_gives_zero_and_the_reason() {
 fn a_demand_is_sized_on_its_peak_and_billed_on_its_mean() {
     // 200 conversations a minute, of 2 requests and $0.009 each. The tiers allow 1,000, 5,000 and 10,000 requests.
     let folder = with_trace(2, SONNET);
-    let sized = |more: &str| plan(&folder, &format!("t.json --users 72000 --per-user 4/day {more}"))["demand"].take();
+    let sized =
+        |more: &str| plan(&folder, &format!("t.json --users 72000 --per-user 4/day {more}"))["demand"].take();
     let even = sized("");
-    assert_eq!((&even["smallest_tier"], &even["fits"]), (&json!("anthropic-start"), &json!(true)));
+    assert_eq!(even["tier_for_peak"], "anthropic-start");
     let peaked = sized("--peak-factor 3");
-    assert_eq!((&peaked["smallest_tier"], &peaked["fits"]), (&json!("anthropic-build"), &json!(false)));
+    assert_eq!(peaked["tier_for_peak"], "anthropic-build");
     let shared = sized("--peak-factor 3 provider.quota.other_traffic=0.8");
-    assert_eq!((&shared["smallest_tier"], &shared["peak_quota"][0]["rpm"]), (&json!("anthropic-scale"), &json!(6000.0)));
+    assert_eq!(
+        (&shared["tier_for_peak"], &shared["peak_quota"][0]["rpm"]),
+        (&json!("anthropic-scale"), &json!(6000.0))
+    );
     let beyond = sized("--peak-factor 30");
     assert_eq!((&beyond["smallest_tier"], &beyond["blocked_by"]), (&Value::Null, &json!("rpm")));
     for demand in [even, peaked, shared, beyond] {
         assert_eq!(demand["monthly_cost_usd"], 77_760.0);
     }
+}
+
+#[test]
+fn a_tier_must_also_allow_the_months_bill() {
+    // A user costs 30 × $0.009 a month, and the tiers cap spending at $500, $1,000 and $200,000.
+    let folder = with_trace(2, SONNET);
+    let sized = |more: &str| plan(&folder, &format!("t.json --per-user 1/day --users {more}"));
+    for (users, tier, fits) in [
+        ("1851", "anthropic-start", true),
+        ("1851 --peak-factor 500", "anthropic-build", false),
+        ("1852", "anthropic-build", false),
+        ("3704", "anthropic-scale", false),
+    ] {
+        let demand = &sized(users)["demand"];
+        assert_eq!((&demand["smallest_tier"], &demand["fits"]), (&json!(tier), &json!(fits)), "{users}");
+    }
+    let beyond = sized("750000");
+    assert_eq!(beyond["spend_cap"], json!({"usd": 500.0, "conversations": 55_555}));
+    assert_eq!(beyond["demand"]["blocked_by"], "spend_cap");
+    let text = folder.run(&["report", "toolfare-out"]).stdout.replace('\n', " ");
+    assert!(text.contains("The peak fits anthropic-build, but the bill is over its spend cap"), "{text}");
 }
 
 #[test]
@@ -189,8 +227,12 @@ fn slots_are_sized_as_erlangs_table_says_and_an_unpriced_bill_is_unknown() {
 fn code_mode_fits_seven_times_as_many_conversations_in_a_tier() {
     let folder = Folder::new();
     let run = folder.json(&["run", "cold-chain"]);
-    let planned = folder.json(&arguments("cold-chain --slo p95=60s --sample 300 --variant classic --variant code-mode-hidden"));
-    for (name, metric, limit) in [("classic", "input_tokens", 2e6), ("code-mode-hidden", "output_tokens", 4e5)] {
+    let planned = folder.json(&arguments(
+        "cold-chain --slo p95=60s --sample 300 --variant classic --variant code-mode-hidden",
+    ));
+    for (name, metric, limit) in
+        [("classic", "input_tokens", 2e6), ("code-mode-hidden", "output_tokens", 4e5)]
+    {
         let ceiling = limit / crate::support::mean(variant(&run, name), metric);
         assert_near(rate(variant(&planned, name)), 0.97 * ceiling, 0.015);
     }
@@ -232,7 +274,9 @@ fn a_plan_repeats_exactly_and_report_shows_it_again() {
 #[test]
 fn a_version_1_plan_keeps_opening_and_a_newer_one_is_refused() {
     let (folder, sample) = (Folder::new(), include_str!("samples/plan-v1.json"));
-    folder.write("old.json", sample).write("new.json", sample.replacen("\"version\": 1", "\"version\": 2", 1));
+    folder
+        .write("old.json", sample)
+        .write("new.json", sample.replacen("\"version\": 1", "\"version\": 2", 1));
     assert_eq!(answer(&folder.json(&["report", "old.json"])["variants"][0]), (196.0, "rpm"));
     assert!(folder.refused(&["report", "new.json"]).contains("version 2"));
 }

@@ -41,7 +41,8 @@ fn assert_agree(name: &str, mut spans: Value, limits: &[&str]) -> Vec<f64> {
     strip(&mut spans);
     folder.write("stripped.json", spans.to_string());
     let compare = |limits: &&str| {
-        let [full, stripped] = ["full", "stripped"].map(|file| plan(&folder, &format!("{file}.json {limits}")));
+        let [full, stripped] =
+            ["full", "stripped"].map(|file| plan(&folder, &format!("{file}.json {limits}")));
         let lacks_content = |plan: &Value| plan["assumptions"].to_string().contains("without content");
         assert!(!lacks_content(&full) && lacks_content(&stripped), "{name}");
         println!("{name} {limits}: {} and {}", rate(&full), rate(&stripped));
@@ -55,7 +56,8 @@ fn assert_agree(name: &str, mut spans: Value, limits: &[&str]) -> Vec<f64> {
 /// Trip `trip` of a chat that goes on for as long as the user asks. Each takes 2 s, and may write 1,500 tokens.
 fn span(conversation: u64, trip: u64) -> Value {
     let message = |role, turn| json!({"role": role, "parts": [{"type": "text", "content": format!("{role} {conversation}.{turn}")}]});
-    let mut history: Vec<Value> = (0..=trip).flat_map(|turn| [message("user", turn), message("assistant", turn)]).collect();
+    let mut history: Vec<Value> =
+        (0..=trip).flat_map(|turn| [message("user", turn), message("assistant", turn)]).collect();
     let reply = history.pop();
     let attributes = [
         ("gen_ai.operation.name", json!({"stringValue": "chat"})),
@@ -67,7 +69,8 @@ fn span(conversation: u64, trip: u64) -> Value {
         ("gen_ai.input.messages", json!({"stringValue": json!(history).to_string()})),
         ("gen_ai.output.messages", json!({"stringValue": json!([reply]).to_string()})),
     ];
-    let nanos = |second| ((1_800_000_000 + 100 * conversation + 2 * trip + second) * 1_000_000_000_u64).to_string();
+    let nanos =
+        |second| ((1_800_000_000 + 100 * conversation + 2 * trip + second) * 1_000_000_000_u64).to_string();
     json!({
         "traceId": format!("{conversation:032x}"),
         "spanId": format!("{:016x}", 10 * conversation + trip),
@@ -80,9 +83,11 @@ fn span(conversation: u64, trip: u64) -> Value {
 
 #[test]
 fn stripped_spans_give_the_same_plan() {
-    let spans: Vec<Value> = (1..=3).flat_map(|length| (0..length).map(move |trip| span(length, trip))).collect();
+    let spans: Vec<Value> =
+        (1..=3).flat_map(|length| (0..length).map(move |trip| span(length, trip))).collect();
     let export = json!({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]});
-    let rates = assert_agree("chats", export, &["provider.quota.tpm=2300000", "provider.slots=2 --slo p95=12s"]);
+    let rates =
+        assert_agree("chats", export, &["provider.quota.tpm=2300000", "provider.slots=2 --slo p95=12s"]);
     // Trips take 1,500 (the output limit), 2,000 and 3,000 tokens, so the three chats take 11,500 together.
     assert_eq!(rates[0], 0.98 * 2_300_000.0 * 3.0 / 11_500.0);
 }
@@ -90,10 +95,15 @@ fn stripped_spans_give_the_same_plan() {
 #[test]
 #[ignore = "needs TOOLFARE_RECORDINGS"]
 fn real_spans_give_the_same_plan_when_stripped() {
-    let files: Vec<_> = std::fs::read_dir(recordings().join("otel")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let files: Vec<_> =
+        std::fs::read_dir(recordings().join("otel")).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!files.is_empty());
     for file in files {
         let spans = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
-        assert_agree(&file.display().to_string(), spans, &["provider.quota.tpm=500000", "provider.slots=4 --slo p95=20s"]);
+        assert_agree(
+            &file.display().to_string(),
+            spans,
+            &["provider.quota.tpm=500000", "provider.slots=4 --slo p95=20s"],
+        );
     }
 }

@@ -14,6 +14,8 @@ pub struct Tier {
     pub name: &'static str,
     /// When the figures were published.
     pub as_of: &'static str,
+    /// What an account may spend in a calendar month, on all models together.
+    pub spend_cap_usd: Option<f64>,
     pub(super) rules: QuotaRules,
     /// Whether new accounts still get it.
     current: bool,
@@ -39,27 +41,35 @@ const fn pooled(model: &'static str, rpm: u64, tpm: u64) -> Row {
     Row { model, rpm, input_tpm: None, output_tpm: None, tpm: Some(tpm) }
 }
 
-const fn anthropic(name: &'static str, rows: &'static [Row]) -> Tier {
-    Tier { name, as_of: "2026-08", rules: QuotaRules::Anthropic, current: true, rows }
+const fn anthropic(name: &'static str, cap: f64, rows: &'static [Row]) -> Tier {
+    Tier {
+        name,
+        as_of: "2026-08",
+        spend_cap_usd: Some(cap),
+        rules: QuotaRules::Anthropic,
+        current: true,
+        rows,
+    }
 }
 
-const fn openai(name: &'static str, rows: &'static [Row]) -> Tier {
-    Tier { name, as_of: "2026-11", rules: QuotaRules::OpenAi, current: true, rows }
+const fn openai(name: &'static str, cap: f64, rows: &'static [Row]) -> Tier {
+    Tier { name, as_of: "2026-11", spend_cap_usd: Some(cap), rules: QuotaRules::OpenAi, current: true, rows }
 }
 
 const fn former_openai(name: &'static str, rows: &'static [Row]) -> Tier {
-    Tier { name, as_of: "2026, before tiers were renamed", rules: QuotaRules::OpenAi, current: false, rows }
+    let as_of = "2026, before tiers were renamed";
+    Tier { name, as_of, spend_cap_usd: None, rules: QuotaRules::OpenAi, current: false, rows }
 }
 
 /// Each ladder from its smallest tier up.
 #[rustfmt::skip]
 static TIERS: [Tier; 11] = [
-    anthropic("anthropic-start", &[split("claude-fable", 1_000, 500 * THOUSAND, 100 * THOUSAND), split("claude", 1_000, 2 * MILLION, 400 * THOUSAND)]),
-    anthropic("anthropic-build", &[split("claude-fable", 2_000, 1_500 * THOUSAND, 300 * THOUSAND), split("claude", 5_000, 5 * MILLION, MILLION)]),
-    anthropic("anthropic-scale", &[split("claude-fable", 4_000, 4 * MILLION, 800 * THOUSAND), split("claude", 10_000, 10 * MILLION, 2 * MILLION)]),
-    openai("openai-build", &[pooled("gpt-5-mini", 5_000, 2 * MILLION), pooled("gpt-6.1-terra", 5_000, MILLION)]),
-    openai("openai-launch", &[pooled("gpt-5-mini", 10_000, 10 * MILLION), pooled("gpt-6.1-terra", 10_000, 4 * MILLION)]),
-    openai("openai-grow", &[pooled("gpt-5-mini", 30_000, 180 * MILLION), pooled("gpt-6.1-terra", 15_000, 40 * MILLION)]),
+    anthropic("anthropic-start", 500.0, &[split("claude-fable", 1_000, 500 * THOUSAND, 100 * THOUSAND), split("claude", 1_000, 2 * MILLION, 400 * THOUSAND)]),
+    anthropic("anthropic-build", 1_000.0, &[split("claude-fable", 2_000, 1_500 * THOUSAND, 300 * THOUSAND), split("claude", 5_000, 5 * MILLION, MILLION)]),
+    anthropic("anthropic-scale", 200_000.0, &[split("claude-fable", 4_000, 4 * MILLION, 800 * THOUSAND), split("claude", 10_000, 10 * MILLION, 2 * MILLION)]),
+    openai("openai-build", 500.0, &[pooled("gpt-5-mini", 5_000, 2 * MILLION), pooled("gpt-6.1-terra", 5_000, MILLION)]),
+    openai("openai-launch", 5_000.0, &[pooled("gpt-5-mini", 10_000, 10 * MILLION), pooled("gpt-6.1-terra", 10_000, 4 * MILLION)]),
+    openai("openai-grow", 200_000.0, &[pooled("gpt-5-mini", 30_000, 180 * MILLION), pooled("gpt-6.1-terra", 15_000, 40 * MILLION)]),
     former_openai("openai-tier-1", &[pooled("gpt-4o", 500, 30 * THOUSAND), pooled("gpt-5.6-sol", 500, 500 * THOUSAND)]),
     former_openai("openai-tier-2", &[pooled("gpt-5.6-sol", 5_000, MILLION)]),
     former_openai("openai-tier-3", &[pooled("gpt-5.6-sol", 5_000, 2 * MILLION)]),
@@ -79,7 +89,11 @@ impl Tier {
         self.row(model_id).1
     }
 
-    pub(super) fn named(name: &str) -> Result<&'static Self, ConfigError> {
+    pub fn allows_spend(&self, usd_a_month: f64) -> bool {
+        self.spend_cap_usd.is_none_or(|cap| usd_a_month <= cap)
+    }
+
+    pub fn named(name: &str) -> Result<&'static Self, ConfigError> {
         TIERS.iter().find(|tier| tier.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
             let names = TIERS.each_ref().map(|tier| tier.name).join("`, `");
             ConfigError(format!(

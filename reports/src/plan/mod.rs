@@ -44,6 +44,8 @@ pub struct VariantPlan {
     pub tier: Option<String>,
     /// The scenario set no limit, so the maker's smallest tier stood in.
     pub tier_assumed: bool,
+    /// The tier's, which the highest rate and `users` leave aside.
+    pub spend_cap: Option<SpendCap>,
     /// The mean number of conversations under way at the highest rate.
     pub in_flight: Option<f64>,
     /// The users whose peak is the highest rate.
@@ -59,6 +61,14 @@ pub struct VariantPlan {
     pub demand: Option<Sizing>,
     pub unpriced_models: BTreeSet<String>,
     pub assumptions: Vec<Assumption>,
+}
+
+/// What a tier lets an account spend in a month.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SpendCap {
+    pub usd: f64,
+    /// How many that pays for.
+    pub conversations: u64,
 }
 
 /// What holds a rate down.
@@ -80,6 +90,8 @@ pub enum Bound {
     RequestSize,
     /// Too many conversations fail whatever the load.
     Failures,
+    /// A demand's bill is more than a tier allows in a month.
+    SpendCap,
     #[default]
     Nothing,
 }
@@ -102,6 +114,7 @@ impl Bound {
             Self::Budget => "its tool budget",
             Self::RequestSize => "the size of a request",
             Self::Failures => "failures",
+            Self::SpendCap => "spend cap",
             Self::Nothing => "nothing",
         }
     }
@@ -149,9 +162,12 @@ pub struct Figures {
 pub struct Sizing {
     pub mean_rate_per_minute: f64,
     pub peak_rate_per_minute: f64,
-    /// Whether the peak is within the variant's highest rate.
+    /// Whether the variant's own limits carry the peak, and its tier allows the bill.
     pub fits: bool,
+    /// The smallest that carries the peak and allows the bill.
     pub smallest_tier: Option<String>,
+    /// The smallest that carries the peak, whatever the bill.
+    pub tier_for_peak: Option<String>,
     pub smallest_slots: Option<u64>,
     /// What misses the goal even in the largest tier, or with any number of slots.
     pub blocked_by: Option<Bound>,

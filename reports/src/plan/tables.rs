@@ -77,15 +77,19 @@ impl PlanResult {
     }
 
     pub(super) fn sizes(&self) -> Option<Table> {
+        let mut sizings = self.variants.iter().filter_map(|variant| variant.demand.as_ref());
+        let uncapped = sizings.any(|it| it.tier_for_peak != it.smallest_tier).then_some("for the peak alone");
         let mut table = Table::new()
             .text(["variant", "fits as set", "smallest that fits"])
+            .text(uncapped)
             .numbers(["a conversation", "a month"]);
         for variant in &self.variants {
             let sizing = variant.demand.as_ref()?;
             let fits = if sizing.fits { "yes" } else { "no" };
             let costs = [sizing.cost_usd_per_conversation, sizing.monthly_cost_usd];
-            let cells = [name(variant), fits.into(), sizing.size()];
-            table.row(cells.into_iter().chain(costs.map(|usd| Metric::CostUsd.format(usd))));
+            let uncapped = uncapped.map(|_| sizing.tier_for_peak.clone().unwrap_or_default());
+            let cells = [name(variant), fits.into(), sizing.size()].into_iter().chain(uncapped);
+            table.row(cells.chain(costs.map(|usd| Metric::CostUsd.format(usd))));
         }
         Some(table)
     }

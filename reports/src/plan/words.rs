@@ -66,8 +66,10 @@ impl PlanResult {
 
     /// What the table of rates needs said.
     pub(super) fn key(&self) -> String {
-        let users =
-            self.goal.demand.map(|demand| format!(" Users are those served with {}.", activity(demand)));
+        let users = self
+            .goal
+            .demand
+            .map(|demand| format!(" Users are those whose peak fits that rate, with {}.", activity(demand)));
         format!("Every figure is modelled. Rates are conversations a minute.{}", users.unwrap_or_default())
     }
 
@@ -75,8 +77,8 @@ impl PlanResult {
         let sizing = self.variants.iter().find_map(|variant| variant.demand.as_ref());
         let words = sizing.zip(self.goal.demand).map(|(sizing, demand)| {
             format!(
-                "{}, with {}, make {} a minute on average and {} at the peak. Sizes are for the peak, and \
-                 bills for 30 days at the average.",
+                "{}, with {}, make {} a minute on average and {} at the peak. Limits must carry the peak, and a \
+                 tier's spend cap the bill, which is for 30 days at the average.",
                 counted(demand.users.unwrap_or_default() as f64, "user"),
                 activity(demand),
                 counted(sizing.mean_rate_per_minute, "conversation"),
@@ -122,7 +124,11 @@ impl VariantPlan {
                 format::seconds(ceiling.per_conversation),
             ),
         };
-        format!("{sum}: at most {} a minute.", number(ceiling.rate_per_minute))
+        let cap = self.spend_cap.map(|cap| {
+            let conversations = counted(cap.conversations as f64, "conversation");
+            format!(" The tier's spend cap of {} pays for {conversations} a month.", money(cap.usd))
+        });
+        format!("{sum}: at most {} a minute.{}", number(ceiling.rate_per_minute), cap.unwrap_or_default())
     }
 }
 
@@ -136,6 +142,7 @@ impl Sizing {
 
     fn in_words(&self, demand: Demand) -> String {
         let need = match (self.blocked_by, self.size()) {
+            (Some(Bound::SpendCap), _) => "a higher spend cap than any published tier has".into(),
             (Some(bound), _) if bound.is_quota() => format!("more {} than it can have", bound.label()),
             (Some(bound), _) => {
                 return format!("No tier or slot count meets the demand, because of {}.", bound.label());
@@ -150,6 +157,8 @@ impl Sizing {
             self.monthly_cost_usd.map(|usd| format!("costs {} a month", money(usd))),
         ];
         let users = counted(demand.users.unwrap_or_default() as f64, "user");
-        format!("For {users} it {}.", list(claims.into_iter().flatten(), 2))
+        let capped = self.tier_for_peak.as_ref().filter(|_| self.tier_for_peak != self.smallest_tier);
+        let capped = capped.map(|tier| format!(" The peak fits {tier}, but the bill is over its spend cap."));
+        format!("For {users} it {}.{}", list(claims.into_iter().flatten(), 2), capped.unwrap_or_default())
     }
 }
