@@ -18,7 +18,8 @@ pub(super) fn size(
     let Some((mean, a_month)) = demand.mean_rate().zip(demand.conversations_a_month()) else {
         return Ok(None);
     };
-    let peak = tidy(mean * demand.peak_factor);
+    let exact_peak = mean * demand.peak_factor;
+    let peak = tidy(exact_peak);
     let cost = Footprint::measure(rig, config, mean)?.cost_usd;
     let at_peak = rig.supply(config.clone(), peak)?;
     let short_of = shortfall(rig, &at_peak, peak)?;
@@ -32,7 +33,7 @@ pub(super) fn size(
         tier_for_peak: None,
         smallest_slots: None,
         blocked_by: None,
-        peak_quota: at_peak.footprint.quota_needs(peak, config.quota.other_traffic),
+        peak_quota: at_peak.footprint.quota_needs(exact_peak, config.quota.other_traffic),
         cost_usd_per_conversation: cost.map(tidy),
         monthly_cost_usd,
     };

@@ -194,6 +194,14 @@ fn a_demand_is_sized_on_its_peak_and_billed_on_its_mean() {
 }
 
 #[test]
+fn a_peak_with_no_exact_decimal_needs_no_extra_request() {
+    // 166⅔ conversations a minute, of 3 requests and 3,000 input tokens each.
+    let plan = plan(&with_trace(3, SONNET), "t.json --users 20000 --per-user 3/day --peak-factor 4");
+    let need = &plan["demand"]["peak_quota"][0];
+    assert_eq!((&need["rpm"], &need["input_tpm"]), (&json!(500.0), &json!(500_000.0)));
+}
+
+#[test]
 fn a_tier_must_also_allow_the_months_bill() {
     // A user costs 30 × $0.009 a month, and the tiers cap spending at $500, $1,000 and $200,000.
     let folder = with_trace(2, SONNET);
