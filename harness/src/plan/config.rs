@@ -76,15 +76,18 @@ impl PlanConfig {
     }
 
     pub(super) fn sample(&self, goal: &Goal) -> Result<f64, &'static str> {
-        let shares =
-            goal.slos.iter().filter_map(|slo| Some(slo.percentile? / 100.0)).chain([goal.completion]);
-        let needed = shares.filter(|share| *share < 1.0).map(|share| (IN_THE_TAIL / (1.0 - share)).round());
-        match self.sample.map_or(needed.fold(USUAL_SAMPLE, f64::max), |given| given.get().into()) {
+        match self.sample.map_or(sample_needed(goal), |given| given.get().into()) {
             ..100.0 => Err("the sample must be at least 100 conversations"),
             sample if sample <= LARGEST_SAMPLE => Ok(sample),
             _ => Err("that takes a sample of over 1,000,000 conversations; aim for 99.99% at most"),
         }
     }
+}
+
+pub(super) fn sample_needed(goal: &Goal) -> f64 {
+    let shares = goal.slos.iter().filter_map(|slo| Some(slo.percentile? / 100.0)).chain([goal.completion]);
+    let needed = shares.filter(|share| *share < 1.0).map(|share| (IN_THE_TAIL / (1.0 - share)).round());
+    needed.fold(USUAL_SAMPLE, f64::max)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

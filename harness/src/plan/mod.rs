@@ -32,6 +32,14 @@ use crate::scenario::Scenario;
 pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanResult, Failure> {
     let (goal, sample) = goal(scenario, flags).map_err(|problem| Failure::Input(problem.into()))?;
     let mut run = measure::scenario(scenario)?;
+    let needed = config::sample_needed(&goal);
+    run.warnings.extend((sample < needed).then(|| {
+        format!(
+            "a sample of {} can miss long queues and so give too high a rate; this goal takes {}",
+            number(sample),
+            number(needed)
+        )
+    }));
     let plans = parallel::map(&scenario.variants, |variant| {
         let (prepared, load) = &Prepared::with_chances(variant, scenario.seed)?;
         plan(&Rig { prepared, load, goal: &goal, sample, seed: scenario.seed })

@@ -155,6 +155,23 @@ fn no_limit_means_any_rate_unless_the_maker_publishes_a_tier() {
 }
 
 #[test]
+fn a_demand_is_not_said_to_fit_a_quota_that_is_unknown() {
+    let text =
+        with_trace(1, "gemini-2.5-flash").run(&arguments("t.json --users 9 --per-user 1/h --sample 100"));
+    let text = text.stdout.replace('\n', " ");
+    assert!(
+        text.contains("needs a quota above its use at the peak") && text.contains("no limit set"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_sample_too_small_for_the_goal_is_warned_of() {
+    let warned = with_trace(1, LOCAL).run(&arguments("t.json --slo p99.9=5s --sample 100")).stderr;
+    assert!(warned.contains("a sample of 100") && warned.contains("takes 40,000"), "{warned}");
+}
+
+#[test]
 fn a_goal_that_no_rate_meets_gives_zero_and_the_reason() {
     let folder = with_trace(3, SONNET);
     for (line, limit, reason) in [

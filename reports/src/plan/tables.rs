@@ -85,7 +85,11 @@ impl PlanResult {
             .numbers(["a conversation", "a month"]);
         for variant in &self.variants {
             let sizing = variant.demand.as_ref()?;
-            let fits = if sizing.fits { "yes" } else { "no" };
+            let fits = match (variant.max_rate_per_minute, sizing.fits) {
+                (None, _) => "no limit set",
+                (_, true) => "yes",
+                (_, false) => "no",
+            };
             let costs = [sizing.cost_usd_per_conversation, sizing.monthly_cost_usd];
             let uncapped = uncapped.map(|_| sizing.tier_for_peak.clone().unwrap_or_default());
             let cells = [name(variant), fits.into(), sizing.size()].into_iter().chain(uncapped);

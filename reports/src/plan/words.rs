@@ -34,7 +34,10 @@ impl PlanResult {
             let times = number(best.rate()? / other.rate()?);
             Some(format!(", {times} times the {} of {}", number(other.rate()?), other.name))
         });
+        let sized = lead.demand.as_ref().zip(self.goal.demand);
+        let sized = sized.map(|(sizing, demand)| sizing.in_words(demand, lead.max_rate_per_minute.is_some()));
         let main = match lead.max_rate_per_minute {
+            None if sized.is_some() => format!("The goal for {subject} is {}.", self.goal),
             None => format!("For {}, nothing limits the rate of {subject}: {UNLIMITED}", self.goal),
             Some(0.0) => {
                 let reason = lead.reason.as_deref().unwrap_or_default();
@@ -51,8 +54,6 @@ impl PlanResult {
         };
         let assumed = (lead.tier_assumed && lead.rate().is_some())
             .then(|| "No limit is set, so the smallest tier is assumed.".to_owned());
-        let sized =
-            lead.demand.as_ref().zip(self.goal.demand).map(|(sizing, demand)| sizing.in_words(demand));
         [Some(main), assumed, sized].into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
@@ -140,13 +141,14 @@ impl Sizing {
         self.smallest_tier.clone().or(slots).or(blocked).unwrap_or_default()
     }
 
-    fn in_words(&self, demand: Demand) -> String {
+    fn in_words(&self, demand: Demand, is_limited: bool) -> String {
         let need = match (self.blocked_by, self.size()) {
             (Some(Bound::SpendCap), _) => "a higher spend cap than any published tier has".into(),
             (Some(bound), _) if bound.is_quota() => format!("more {} than it can have", bound.label()),
             (Some(bound), _) => {
                 return format!("No tier or slot count meets the demand, because of {}.", bound.label());
             }
+            (None, size) if size.is_empty() && !is_limited => "a quota above its use at the peak".into(),
             (None, size) if size.is_empty() => {
                 if self.fits { "no more than it has" } else { "more than it has" }.into()
             }
