@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolfare_fixtures::{Origin, Trace};
+use toolfare_fixtures::Origin;
 use toolfare_mock_providers::{FaultConfig, Place, PriceList, Provider, QuotaConfig, tokens};
 use toolfare_reports::{
     self as reports, Assumption, ConversationRecord, Published, RunResult, Scope, VariantResult,
@@ -19,7 +19,7 @@ use crate::record;
 use crate::retry::Retries;
 use crate::scenario::{PublishedRow, Scenario, TokenScope, Variant};
 use crate::simulated::{NEVER, Simulated, virtual_clock};
-use crate::what_if::{Case, Cases, WhatIfs};
+use crate::what_if::{Case, Cases, Shared, Staged, WhatIfs};
 
 /// Longer than any cache entry or quota window, so that each trace of a run starts cold.
 const TIME_BETWEEN_TRACES: Duration = Duration::from_secs(25 * 3600);
@@ -35,11 +35,12 @@ pub(crate) struct Prepared<'a> {
     varies: bool,
     /// Records are to hold the sources of their tokens.
     is_shown: bool,
+    shared: Arc<Shared>,
 }
 
 impl<'a> Prepared<'a> {
     pub(crate) fn new(variant: &'a Variant, seed: u64) -> Result<Self, Failure> {
-        Self::in_case(variant, Cases::of(&variant.config.agent).shown(), seed)
+        Self::in_case(variant, &Shared::new(variant).into(), Cases::of(&variant.config.agent).shown(), seed)
     }
 
     /// As [`Self::new`], with the load to send. Where a what-if assumes a probability, every trace has a
@@ -50,7 +51,7 @@ impl<'a> Prepared<'a> {
         if all.is_one_of_several() {
             all.scripts.clear();
             for (index, (case, chance)) in cases.chances().enumerate() {
-                for mut script in Self::in_case(variant, case, seed)?.scripts {
+                for mut script in Self::in_case(variant, &all.shared, case, seed)?.scripts {
                     let name = &mut Arc::make_mut(&mut script.trace).name;
                     let weight = chance * variant.config.load.weight(name);
                     *name = format!("{name}, case {index}");
@@ -69,18 +70,22 @@ impl<'a> Prepared<'a> {
 
     /// Gives the same figures sooner: tokens are not split by source, and stand-in programs do not run.
     pub(crate) fn without_detail(variant: &'a Variant, seed: u64) -> Result<Self, Failure> {
-        Self::in_case(variant, Cases::of(&variant.config.agent).nearest(), seed)
+        Self::in_case(variant, &Shared::new(variant).into(), Cases::of(&variant.config.agent).nearest(), seed)
     }
 
-    fn in_case(variant: &'a Variant, case: Case, seed: u64) -> Result<Self, Failure> {
+    /// As [`Self::without_detail`], for a variant that differs from this one only in its cache keys.
+    pub(crate) fn recached<'b>(&self, variant: &'b Variant, seed: u64) -> Result<Prepared<'b>, Failure> {
+        Prepared::in_case(variant, &self.shared, Cases::of(&variant.config.agent).nearest(), seed)
+    }
+
+    fn in_case(variant: &'a Variant, shared: &Arc<Shared>, case: Case, seed: u64) -> Result<Self, Failure> {
         let (config, registry) = (&variant.config, Registry::new(variant));
         let mut what_ifs = WhatIfs::new(variant, case);
-        what_ifs.notes.warnings = registry.tag_warnings(config.agent.tags.is_some());
+        what_ifs.notes = shared.notes.clone();
+        what_ifs.notes.warnings.splice(..0, registry.tag_warnings(config.agent.tags.is_some()));
         let mut scripts = Vec::new();
-        for trace in &variant.traces {
-            let mut trace = Trace::clone(trace);
-            variant.lenders.iter().for_each(|lender| agent::borrow_results(&mut trace, lender));
-            let (trace, staging) = what_ifs.prepare(trace);
+        for staged in &shared.traces {
+            let Staged { trace, staging, .. } = what_ifs.prepare(staged);
             let mut script = agent::play(&trace, &staging, &config.agent, &registry, seed)?;
             what_ifs.finish(&mut script);
             let notes = &mut what_ifs.notes;
@@ -94,7 +99,15 @@ impl<'a> Prepared<'a> {
         notes.assumptions.extend(agent::time_assumptions(&scripts, &config.agent));
         let varies = notes.varies;
         let (assumptions, warnings) = notes.finish();
-        Ok(Self { variant, scripts, assumptions, warnings, varies, is_shown: case.is_shown })
+        Ok(Self {
+            variant,
+            scripts,
+            assumptions,
+            warnings,
+            varies,
+            is_shown: case.is_shown,
+            shared: shared.clone(),
+        })
     }
 
     /// A provider that replays these scripts, with an empty cache and a full quota.
@@ -124,7 +137,7 @@ impl<'a> Prepared<'a> {
         if self.is_one_of_several() {
             let run = |case: Case| match case.is_like(cases.shown()) {
                 true => Ok(result.clone()),
-                false => Self::in_case(self.variant, case, seed)?.run_once(seed),
+                false => Self::in_case(self.variant, &self.shared, case, seed)?.run_once(seed),
             };
             let runs = cases.chances().map(|(case, chance)| Ok((run(case)?, chance)));
             let runs: Vec<_> = runs.collect::<Result<_, Failure>>()?;

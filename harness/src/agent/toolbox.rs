@@ -185,8 +185,9 @@ pub(crate) fn refusal_reason(result: &str) -> Option<String> {
         status: String,
         reason: Option<Value>,
     }
-    let verdict =
-        result.trim_start().starts_with('{').then(|| serde_json::from_str::<Verdict>(result).ok())??;
+    // Searching is far quicker than parsing, and most results have no status.
+    let may_refuse = result.trim_start().starts_with('{') && result.contains("\"status\"");
+    let verdict = may_refuse.then(|| serde_json::from_str::<Verdict>(result).ok())??;
     verdict.status.eq_ignore_ascii_case("refused").then(|| match verdict.reason {
         Some(Value::String(reason)) => reason,
         Some(other) => other.to_string(),

@@ -28,14 +28,8 @@ pub(crate) fn run(scenario: &Scenario, over: &[Over]) -> Result<SweepResult, Fai
     let sweeps = |key: &str| over.iter().any(|over| over.key() == key);
     let tries_cache = sweeps(CODE_MODE_KEY) && !sweeps(MODELLED_CACHE.0) && !sweeps(CACHE_MARKS.0);
     let jobs = jobs(&grid, scenario);
-    let runs = parallel::try_map(&jobs, |(settings, variant)| {
-        let variant = variant.with(settings)?;
-        let mut run = Run::of(&variant, seed)?;
-        if tries_cache {
-            run.add_cache_figures(&variant, seed)?;
-        }
-        Ok::<_, Failure>(run)
-    })?;
+    let run = if tries_cache { Run::with_both_caches } else { Run::of };
+    let runs = parallel::try_map(&jobs, |(settings, variant)| run(&variant.with(settings)?, seed))?;
     let mut result = RunResult { kind: RunKind::Sweep, ..measure::empty_result(scenario)? };
     let (assumptions, warnings) = notes(&jobs, &runs);
     result.warnings.extend(warnings);

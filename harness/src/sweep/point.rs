@@ -25,9 +25,12 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn of(variant: &Variant, seed: u64) -> Result<Self, Failure> {
-        let prepared = Prepared::without_detail(variant, seed)?;
+        Self::measure(&Prepared::without_detail(variant, seed)?, seed)
+    }
+
+    fn measure(prepared: &Prepared<'_>, seed: u64) -> Result<Self, Failure> {
         let mut result = prepared.measure(seed)?;
-        let stops = stops(variant, &result);
+        let stops = stops(prepared.variant, &result);
         let (records, assumptions) =
             (std::mem::take(&mut result.records), std::mem::take(&mut result.assumptions));
         result.published.clear();
@@ -39,7 +42,7 @@ impl Run {
         let budget_needed =
             needs.chain(result.range.iter().map(|range| range.worst.budget_needed)).max().unwrap_or(0);
         let measured = Measured { result, task, stops, cache: BTreeMap::new() };
-        Ok(Self { measured, budget_needed, assumptions, warnings: prepared.warnings })
+        Ok(Self { measured, budget_needed, assumptions, warnings: prepared.warnings.clone() })
     }
 
     pub(crate) fn uses_cache(&self) -> bool {
@@ -48,24 +51,26 @@ impl Run {
             .any(|&metric| self.measured.result.mean(metric) > Some(0.0))
     }
 
-    /// Adds the cost and seconds of `variant`, which this run measured, with the prompt cache on and off.
-    pub(super) fn add_cache_figures(&mut self, variant: &Variant, seed: u64) -> Result<(), Failure> {
-        let figures = |run: &Self| {
-            let known = |metric| Some((metric, Estimate::of(&run.measured.result, metric)?));
-            [Metric::CostUsd, Metric::Seconds].into_iter().filter_map(known).collect()
-        };
+    /// As [`Self::of`], with cost and seconds with the prompt cache on and off.
+    pub(super) fn with_both_caches(variant: &Variant, seed: u64) -> Result<Self, Failure> {
+        let prepared = Prepared::without_detail(variant, seed)?;
         let under = |settings: &[_]| {
-            Self::of(&variant.with(&Override::all(settings)?)?, seed).map(|run| figures(&run))
+            let variant = variant.with(&Override::all(settings)?)?;
+            prepared.recached(&variant, seed)?.measure(seed).map(|result| cache_figures(&result))
         };
-        let off = if self.uses_cache() { under(&[NO_CACHE])? } else { figures(self) };
-        self.measured.cache = [(Cache::On, under(&[MODELLED_CACHE, CACHE_MARKS])?), (Cache::Off, off)].into();
-        let text =
-            "With the cache on, each conversation starts cold, the cache is modelled, and requests to \
-                    Claude mark their whole history for it."
-                .to_owned();
-        self.assumptions.push(Assumption { key: String::new(), text });
-        Ok(())
+        let mut run = Self::measure(&prepared, seed)?;
+        let off = if run.uses_cache() { under(&[NO_CACHE])? } else { cache_figures(&run.measured.result) };
+        run.measured.cache = [(Cache::On, under(&[MODELLED_CACHE, CACHE_MARKS])?), (Cache::Off, off)].into();
+        let text = "With the cache on, each conversation starts cold, the cache is modelled, and requests to \
+                    Claude mark their whole history for it.";
+        run.assumptions.push(Assumption { key: String::new(), text: text.into() });
+        Ok(run)
     }
+}
+
+fn cache_figures(result: &VariantResult) -> BTreeMap<Metric, Estimate> {
+    let known = |metric| Some((metric, Estimate::of(result, metric)?));
+    [Metric::CostUsd, Metric::Seconds].into_iter().filter_map(known).collect()
 }
 
 fn stops(variant: &Variant, result: &VariantResult) -> BTreeSet<Stop> {

@@ -21,6 +21,7 @@ mod words;
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_wire::Text;
@@ -28,7 +29,7 @@ use toolfare_wire::Text;
 pub(crate) use case::{Case, Cases};
 use notes::Notes;
 
-use crate::agent::{Script, Staging};
+use crate::agent::{Script, Staging, borrow_results};
 use crate::scenario::{AgentConfig, Variant};
 
 /// Why a what-if leaves a trace as it is.
@@ -36,14 +37,17 @@ type Skip = &'static str;
 /// A what-if and its key.
 type WhatIf = (&'static str, fn(&mut Draft) -> Result<(), Skip>);
 
-/// Data is resized before it is folded into programs, and rounds are inserted only after that, so
-/// that they split no run of calls.
-const BEFORE_THE_AGENT: [WhatIf; 11] = [
+/// These do not depend on the [`Case`] or the cache, so all cases share their work.
+const IN_EVERY_CASE: [WhatIf; 5] = [
     (other_model::KEY, other_model::apply),
     (other_model::PROTOCOL_KEY, other_model::speak_protocol),
     (memory::KEY, memory::remove),
     (code_mode::KEY, code_mode::unfold),
     (fan_out::KEY, fan_out::apply),
+];
+/// Data is resized before it is folded into programs, and rounds are inserted only after that, so
+/// that they split no run of calls.
+const BEFORE_THE_AGENT: [WhatIf; 6] = [
     (code_mode::KEY, code_mode::derive),
     (memory::KEY, memory::add),
     (memory::GROWTH_KEY, memory::fill),
@@ -54,6 +58,38 @@ const BEFORE_THE_AGENT: [WhatIf; 11] = [
 /// These change only what the model reads: programs and the count of refusals get a tool's own result.
 const AFTER_THE_AGENT: [WhatIf; 2] =
     [(results::ENCODING_KEY, results::encode), (results::LENGTH_KEY, results::truncate)];
+
+/// A trace between two groups of what-ifs.
+#[derive(Clone)]
+pub(crate) struct Staged {
+    pub trace: Trace,
+    pub staging: Staging,
+    fanned: Option<Text>,
+}
+
+impl From<Trace> for Staged {
+    fn from(trace: Trace) -> Self {
+        Self { trace, staging: Staging::default(), fanned: None }
+    }
+}
+
+/// A variant's traces after the what-ifs that every case shares.
+pub(crate) struct Shared {
+    pub traces: Vec<Staged>,
+    pub notes: Notes,
+}
+
+impl Shared {
+    pub(crate) fn new(variant: &Variant) -> Self {
+        let mut what_ifs = WhatIfs::new(variant, Cases::of(&variant.config.agent).nearest());
+        let stage = |trace: &Arc<Trace>| {
+            let mut trace = Trace::clone(trace);
+            variant.lenders.iter().for_each(|lender| borrow_results(&mut trace, lender));
+            what_ifs.run(trace.into(), &IN_EVERY_CASE)
+        };
+        Self { traces: variant.traces.iter().map(stage).collect(), notes: what_ifs.notes }
+    }
+}
 
 /// The what-ifs of one variant, in one case.
 pub(crate) struct WhatIfs<'a> {
@@ -69,33 +105,33 @@ impl<'a> WhatIfs<'a> {
     }
 
     /// The trace that the agent is to play.
-    pub(crate) fn prepare(&mut self, trace: Trace) -> (Trace, Staging) {
-        self.run(trace, &BEFORE_THE_AGENT)
+    pub(crate) fn prepare(&mut self, shared: &Staged) -> Staged {
+        self.run(shared.clone(), &BEFORE_THE_AGENT)
     }
 
     pub(crate) fn finish(&mut self, script: &mut Script) {
         if results::are_changed(&self.variant.config.agent) {
-            script.resend(self.run(Trace::clone(&script.trace), &AFTER_THE_AGENT).0);
+            script.resend(self.run(Trace::clone(&script.trace).into(), &AFTER_THE_AGENT).trace);
         }
     }
 
-    fn run(&mut self, trace: Trace, what_ifs: &[WhatIf]) -> (Trace, Staging) {
+    fn run(&mut self, Staged { trace, staging, fanned }: Staged, what_ifs: &[WhatIf]) -> Staged {
         let mut draft = Draft {
             trace,
-            staging: Staging::default(),
+            staging,
             variant: self.variant,
             config: &self.variant.config.agent,
             case: self.case,
             called_tools: &self.called_tools,
             notes: &mut self.notes,
-            fanned: None,
+            fanned,
         };
         for (key, what_if) in what_ifs {
             if let Err(reason) = what_if(&mut draft) {
                 draft.notes.skip(key, reason, &draft.trace.name);
             }
         }
-        (draft.trace, draft.staging)
+        Staged { trace: draft.trace, staging: draft.staging, fanned: draft.fanned }
     }
 }
 

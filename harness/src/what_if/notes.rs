@@ -6,7 +6,7 @@ use toolfare_reports::{Assumption, format};
 
 use super::Skip;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Notes {
     pub assumptions: Vec<Assumption>,
     pub warnings: Vec<String>,

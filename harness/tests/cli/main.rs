@@ -1,8 +1,10 @@
 //! Tests that run the real binary.
 
+mod advice;
 mod agent;
 mod budget;
 mod command_line;
+mod budget_curve;
 mod count;
 mod docs;
 mod import;
@@ -21,6 +23,7 @@ mod shards;
 mod shop_agent;
 mod stub;
 mod support;
+mod sweep;
 mod traces;
 mod what_if;
 mod workloads;

@@ -72,3 +72,8 @@ pub(crate) fn recordings() -> PathBuf {
     let folder = std::env::var("TOOLFARE_RECORDINGS").expect("TOOLFARE_RECORDINGS is not set");
     std::fs::canonicalize(folder).expect("TOOLFARE_RECORDINGS names a folder")
 }
+
+/// A command line that needs no quoting.
+pub(crate) fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
+}

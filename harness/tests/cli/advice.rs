@@ -1,0 +1,123 @@
+//! The advice of `inspect`.
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, mean, recordings, words};
+use crate::traces::{answer, finds, round, rounds, trace};
+
+fn advice(folder: &Folder, input: &str) -> Value {
+    folder.json(&words(&format!("inspect {input}")))["advice"][0].clone()
+}
+
+fn lever<'a>(advice: &'a Value, name: &str) -> &'a Value {
+    advice["levers"].as_array().unwrap().iter().find(|lever| lever["name"] == name).unwrap()
+}
+
+/// Runs each lever's flags as printed, and checks its saving and its rank.
+fn check_levers(folder: &Folder, input: &str) -> Value {
+    let advice = advice(folder, input);
+    let run = |flags: &Value| {
+        folder.json(&words(&format!("run {input} {}", flags.as_str().unwrap())))["variants"][0].clone()
+    };
+    let mut advised = Vec::new();
+    for lever in advice["levers"].as_array().unwrap().iter().filter(|lever| lever["verdict"] != "no_effect") {
+        let (before, after) = (run(&lever["baseline_set"]), run(&lever["set"]));
+        let saved = |metric| (mean(&before, metric) - mean(&after, metric)) * 1e3;
+        let (claimed, measured) = match lever["saved_usd_per_thousand"].as_f64() {
+            Some(usd) => (usd, saved("cost_usd")),
+            None => (
+                lever["saved_tokens_per_thousand"].as_f64().unwrap(),
+                saved("input_tokens") + saved("output_tokens"),
+            ),
+        };
+        assert!((claimed - measured).abs() < 1e-5, "{input}: {lever} measures {measured}");
+        advised.extend((lever["verdict"] == "advised").then_some(claimed));
+    }
+    assert!(advised.is_sorted_by(|a, b| a >= b) && advised.iter().all(|&saved| saved > 0.0), "{input}");
+    advice
+}
+
+#[test]
+fn each_saving_is_what_its_flags_show() {
+    let folder = Folder::new();
+    let untagged = check_levers(&folder, "payables-desk --variant untagged");
+    assert_eq!(lever(&untagged, "drop unused tools")["verdict"], "advised");
+    let unpriced = check_levers(&folder, "cold-chain --variant classic --set provider.model=our-own-model");
+    assert_eq!(lever(&unpriced, "TOON results")["verdict"], "advised");
+    assert_eq!(lever(&unpriced, "TOON results")["saved_usd_per_thousand"], Value::Null);
+    let exhausted = check_levers(&folder, "cold-chain --variant classic-default-limit");
+    assert_eq!(lever(&exhausted, "TOON results")["baseline_set"], "--set agent.max_tool_calls=none");
+}
+
+#[test]
+fn code_mode_is_advised_only_if_its_worst_case_wins() {
+    let folder = Folder::new();
+    let at = |items| advice(&folder, &format!("cold-chain --variant classic --set agent.fan_out={items}"));
+    let [few, some, many] = [2, 14, 36].map(at);
+    let verdicts = [&few, &some, &many].map(|advice| &lever(advice, "code mode")["verdict"]);
+    assert_eq!(verdicts, ["costs_more", "uncertain", "advised"]);
+    assert_eq!(some["model_config_json"], json!({"g_max_tool_calls": 40}));
+    let keys = json!({"g_enable_tools": true, "g_enable_programmatic_tools": true, "g_max_tool_calls": 40});
+    assert_eq!(many["model_config_json"], keys);
+    folder.write("one.json", rounds(&[1]).to_string());
+    assert!(folder.run(&words("inspect one.json")).stdout.contains("Code mode: costs $"));
+    assert_eq!(advice(&folder, "one.json").get("model_config_json"), None);
+}
+
+#[test]
+fn a_cache_that_was_cold_in_the_recording_is_no_saving() {
+    let mut missed = rounds(&[1, 1]);
+    missed["trips"][0]["system"] = json!(["Follow the shop's policy to the letter. ".repeat(300)]);
+    (missed["trips"][0]["protocol"], missed["trips"][0]["model"]) = (json!("openai-chat"), json!("gpt-4o"));
+    for (trip, input) in [2800, 2830, 2860].into_iter().enumerate() {
+        missed["trips"][trip]["usage"] = json!({"input": input, "output": 20});
+    }
+    let folder = Folder::new();
+    let advice = check_levers(folder.write("missed.json", missed.to_string()), "missed.json");
+    assert_eq!(lever(&advice, "cache marks")["baseline_set"], "--set provider.cache=modelled");
+    assert!(
+        advice["levers"].as_array().unwrap().iter().all(|lever| lever["verdict"] != "advised"),
+        "{advice}"
+    );
+}
+
+#[test]
+fn the_trip_and_block_that_break_a_prefix_are_named() {
+    let dated = |times: [&str; 3]| {
+        let mut trace = rounds(&[1, 1]);
+        (0..3).for_each(|trip| trace["trips"][trip]["system"] = json!([format!("It is {}.", times[trip])]));
+        trace.to_string()
+    };
+    let folder = Folder::new();
+    folder.write("a.json", dated(["9:00", "9:00", "9:01"])).write("b.json", dated(["9:30"; 3]));
+    assert_eq!(advice(&folder, "b.json")["prefix_breaks"], json!([]));
+    let found = |conversation, trip, between, after| {
+        json!({"conversation": conversation, "trip": trip, "between_conversations": between, "times": 1,
+               "block": "the system prompt", "before": "It is 9:00.", "after": after})
+    };
+    let expected = json!([found("a", 3, false, "It is 9:01."), found("b", 1, true, "It is 9:30.")]);
+    assert_eq!(advice(&folder, "a.json b.json")["prefix_breaks"], expected);
+}
+
+#[test]
+fn a_large_recording_is_sampled_and_a_rare_tool_stays_in_use() {
+    let (folder, tools) = (Folder::new(), ["find", "rare"]);
+    for index in 0..600 {
+        let call = if index == 322 { round(&[("rare", json!({}), json!("seen"))]) } else { finds(1) };
+        folder.write(&format!("traces/{index:03}.json"), trace(&tools, vec![call, answer()]).to_string());
+    }
+    let advice = advice(&folder, "traces");
+    assert!(advice["sampled"].as_u64() < Some(600) && advice["budget"]["traces"] == 600, "{advice}");
+    assert_eq!(lever(&advice, "drop unused tools")["verdict"], "no_effect");
+}
+
+#[test]
+#[ignore = "needs TOOLFARE_RECORDINGS"]
+fn savings_on_real_cassettes_are_what_their_flags_show() {
+    let (folder, files) =
+        (Folder::new(), toolfare_fixtures::files_in(&recordings().join("vcr-python")).unwrap());
+    assert!(!files.is_empty());
+    for file in files.iter().step_by(4) {
+        check_levers(folder.write("cassette.yaml", std::fs::read(file).unwrap()), "cassette.yaml");
+    }
+}
