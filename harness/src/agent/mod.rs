@@ -150,11 +150,18 @@ impl<'a> Player<'a> {
     fn failed_program(&self) -> Option<Stop> {
         let programs =
             self.played.iter().flat_map(|(_, calls)| calls).filter_map(|call| call.program.as_ref());
-        let reason = match programs.last().filter(|_| self.staging.doubts_programs)? {
-            _ if self.toolbox.past_call_cap => {
+        let mut errors: Vec<_> = programs.map(|program| program.error.as_deref()).collect();
+        // The programs of a trace may fail on the way to one that works; derived ones fail only by assumption.
+        if self.staging.stand_ins.is_empty() {
+            errors.drain(..errors.len().saturating_sub(1));
+        }
+        let error = errors.into_iter().flatten().find(|error| *error != code_mode::ASSUMED_ERROR);
+        let reason = match (self.staging.doubts_programs, self.toolbox.past_call_cap) {
+            (false, _) => return None,
+            (true, true) => {
                 format!("a program went past the {}-call cap, so it has no full answer", code_mode::MAX_CALLS)
             }
-            last => format!("the last program failed: {}", last.error.as_ref()?),
+            (true, false) => format!("the answer rests on a program that failed: {}", error?),
         };
         Some((Outcome::Failed, reason))
     }
@@ -244,6 +251,10 @@ impl<'a> Player<'a> {
         let unanswered = self.toolbox.unanswered.iter().map(|tool| {
             format!("a program called {tool} with arguments that no stored result answers, and got an error")
         });
-        self.warnings.iter().cloned().chain(unanswered).collect()
+        let AgentConfig { parallel_tools, tool_latency, fan_out, .. } = self.config;
+        let untimed = (parallel_tools.is_some() && tool_latency.is_none() && fan_out.is_none()).then(|| {
+            "`agent.parallel_tools` does not apply without `agent.tool_latency`: a trace times rounds, not calls".into()
+        });
+        self.warnings.iter().cloned().chain(unanswered).chain(untimed).collect()
     }
 }

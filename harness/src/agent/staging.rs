@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use serde_json::json;
+use serde_json::{Map, json};
 use toolfare_wire::{Text, ToolCall};
 
 #[derive(Clone, Debug, Default)]
@@ -41,9 +41,11 @@ pub(crate) enum Fate {
 impl StandIn {
     /// The arguments of a program that makes the calls and holds all their results at once.
     pub(super) fn program(&self) -> String {
-        let calls: Vec<_> = self.calls.iter().map(|call| json!([call.name, call.arguments])).collect();
+        let arguments =
+            |call: &ToolCall| serde_json::from_str::<Map<_, _>>(&call.arguments).unwrap_or_default();
+        let calls: Vec<_> = self.calls.iter().map(|call| json!([call.name, arguments(call)])).collect();
         let code = format!(
-            "const results = await Promise.allSettled({}.map(([tool, args]) => callTool(tool, JSON.parse(args))));\n\
+            "const results = await Promise.allSettled({}.map(([tool, args]) => callTool(tool, args)));\n\
              result = results.length;",
             json!(calls)
         );

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use toolfare_fixtures::Trace;
-use toolfare_reports::{CallRecord, CallStatus, ProgramRecord, Refusal};
+use toolfare_reports::{CallRecord, CallStatus, ProgramRecord, Refusal, format};
 use toolfare_wire::{Text, ToolCall, ToolResult};
 
 use super::stored::StoredResults;
@@ -140,8 +140,8 @@ impl<'a> Toolbox<'a> {
         record.error = (record.error.take())
             .or_else(|| barred.map(|call| format!("{} is not a tool that a program may call", call.name)))
             .or_else(|| (stand_in.fate == Fate::Failed).then(|| code_mode::ASSUMED_ERROR.to_owned()));
-        record.output =
-            format!("an assumed result of {} bytes", result.map_or(0, |result| result.content.len()));
+        let size = format::bytes(result.map_or(0, |result| result.content.len() as u64));
+        record.output = format!("an assumed result of {size}");
         record
     }
 

@@ -2,7 +2,7 @@
 
 use crate::scenario::{AgentConfig, ProgramCase};
 
-/// Three of the six published programs failed or were wrong.
+/// Three of about six programs in those runs failed or were wrong.
 const FAILURE_RATE: f64 = 0.5;
 /// One more than in the worst published run.
 const MAX_FAILURES: u32 = 3;

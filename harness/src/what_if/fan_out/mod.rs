@@ -16,6 +16,8 @@ use crate::agent::MemoryTools;
 use crate::code_mode;
 
 pub(super) const KEY: &str = "agent.fan_out";
+/// Every trip resends all before it, so their memory grows with the square of this.
+const MAX_TRIPS: usize = 1_000;
 
 /// The calls of one tool that each handle one item.
 struct Fan {
@@ -35,6 +37,9 @@ pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
     let fan = widest.ok_or("it holds no answered tool call to repeat")?;
     if fan.arguments.len() == count {
         return Ok(());
+    }
+    if fan.trips.len() > 1 && count > MAX_TRIPS {
+        return Err("it makes one call a trip, and more than 1,000 trips are not derived");
     }
     edit::check_not_rewritten(&draft.trace, fan.trips.start)?;
     let mut items = Items::new(&fan.arguments, count);

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::{CLASSIC, Run};
 use crate::support::Folder;
-use crate::traces::{answer, finds, round, rounds, trace};
+use crate::traces::{answer, asked, finds, round, rounds, trace};
 
 const ON: &str = "agent.code_mode=true";
 const NO_FAILURES: &str = "agent.code_mode=true agent.program_failure_rate=0";
@@ -171,4 +171,24 @@ fn switching_code_mode_off_unfolds_the_working_program() {
     assert!(
         recorded.rounds() == "uc_ai__run_code" && recorded.warnings.contains("does not hold the results")
     );
+}
+
+#[test]
+fn calls_without_arguments_fold_like_any_others() {
+    let bare = ("find", json!(""), json!("a name"));
+    let run = Run::of(&trace(&["find"], vec![round(&[bare.clone(), bare]), answer()]), NO_FAILURES);
+    assert_eq!(
+        (&run.programs()[0]["inner_calls"], &run.record()["outcome"]),
+        (&json!(2), &json!("completed"))
+    );
+}
+
+#[test]
+fn a_users_failed_program_fails_the_conversation_though_a_later_one_works() {
+    let folder = Folder::new();
+    let turns = trace(&["find"], vec![finds(3), answer(), asked(finds(2)), answer()]);
+    folder.write("t.json", turns.to_string()).write("p.js", "throw Error('wrong shape')");
+    let run = Run::in_folder(&folder, "t.json", &format!("{ON} agent.program_file=p.js"));
+    assert!(run.record()["reason"].as_str().unwrap().contains("wrong shape"));
+    assert_eq!(run.variant["range"]["expected_completion"], 0.0);
 }

@@ -50,6 +50,7 @@ fn a_list_keeps_its_format_and_its_other_entries() {
 fn calls_made_one_a_trip_stay_one_a_trip() {
     assert_eq!(Run::of(&rounds(&[1, 1, 1]), "agent.fan_out=5").rounds(), ["find"; 5].join(" | "));
     assert_eq!(Run::of(&rounds(&[1, 1, 1]), "agent.fan_out=2").rounds(), "find | find");
+    assert!(Run::of(&rounds(&[1, 1, 1]), "agent.fan_out=1001").warnings.contains("more than 1,000 trips"));
 }
 
 #[test]
