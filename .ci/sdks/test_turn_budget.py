@@ -106,6 +106,7 @@ class TurnBudget(unittest.TestCase):
             listening("record", "--upstream", upstream, "--out", recorded) as url,
         ):
             self.assertEqual(asyncio.run(converse(url, turns=1, limit=2)), (False, 2, 4))
-        [curve] = self.sweep(recorded)["budget_curves"]
-        self.assertEqual((curve["censored"], curve["highest_need"]), (1, 3))
+        sweep = self.sweep(recorded)
+        self.assertIn("Record again with a limit of more than 2 turns", sweep["finding"])
+        [curve] = sweep["budget_curves"]
         self.assertEqual([at["finishing"]["share"] for at in curve["limits"]], [0] * len(LIMITS))

@@ -189,6 +189,16 @@ impl fmt::Display for Advice {
         let rest = self.prefix_breaks.len() - breaks.len();
         breaks.extend((rest > 0).then(|| unnamed(format!("--json lists {} more.", number(rest as f64)))));
         out.write_str(&section("Not advised", &self.others()))?;
+        if self
+            .levers
+            .iter()
+            .any(|lever| lever.verdict != LeverVerdict::NoEffect && lever.set.contains("cache"))
+        {
+            out.write_str(&paragraph(
+                "Each conversation starts with a cold cache here. In steady traffic they share a cached prompt, \
+                 which `load` shows.",
+            ))?;
+        }
         out.write_str(&section("Tool budget", &Vec::from_iter(budget)))?;
         out.write_str(&section("Where a cached prefix breaks", &breaks))?;
         match &self.model_config_json {

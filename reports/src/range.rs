@@ -16,6 +16,9 @@ pub struct Range {
     pub worst: Case,
     /// The share of conversations expected to complete, from 0 to 1.
     pub expected_completion: f64,
+    /// The input and output tokens that are expected to be wasted, over all conversations.
+    #[serde(default)]
+    pub expected_wasted_tokens: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,7 +58,20 @@ impl VariantResult {
         self.per_conversation = PerConversation::expected(&figures);
         let stopped: f64 = chances.iter().map(|(run, chance)| (1.0 - completion(run)) * chance).sum();
         let expected_completion = (1.0 - stopped).max(0.0);
-        self.range = Some(Range { best: Case::of(best), worst: Case::of(worst), expected_completion });
+        let expected_wasted_tokens = chances.iter().map(|(run, chance)| run.wasted_tokens() * chance).sum();
+        let (best, worst) = (Case::of(best), Case::of(worst));
+        self.range = Some(Range { best, worst, expected_completion, expected_wasted_tokens });
+    }
+
+    /// The share that completes, or is expected to.
+    pub(crate) fn completion(&self) -> f64 {
+        self.range.as_ref().map_or_else(|| completion(self), |range| range.expected_completion)
+    }
+
+    /// The input and output tokens that are wasted, or are expected to be.
+    pub(crate) fn wasted_tokens(&self) -> f64 {
+        let counted = self.wasted.input_tokens as f64 + self.wasted.output_tokens as f64;
+        self.range.as_ref().map_or(counted, |range| range.expected_wasted_tokens)
     }
 }
 
@@ -68,7 +84,7 @@ impl Range {
     }
 
     fn describe(&self) -> String {
-        let Self { best, worst, expected_completion } = self;
+        let Self { best, worst, expected_completion, .. } = self;
         let span = |metric: Metric| {
             let [from, to] = [best, worst].map(|case| metric.format(case.mean(metric)));
             if from == to {

@@ -1,13 +1,12 @@
 //! Runs a scenario at each value of one or two keys.
 
+mod notes;
 mod point;
 mod values;
 
-use std::collections::HashMap;
-
 use serde_json::{Map, Value};
 use toolfare_reports::sweep::{BUDGET_KEY, CODE_MODE_KEY, Point, SweepResult};
-use toolfare_reports::{Assumption, AtLimit, BudgetCurve, RunKind, RunResult};
+use toolfare_reports::{AtLimit, BudgetCurve, RunKind, RunResult};
 
 pub(crate) use point::{CACHE_MARKS, MODELLED_CACHE, Run};
 pub(crate) use values::Over;
@@ -31,8 +30,10 @@ pub(crate) fn run(scenario: &Scenario, over: &[Over]) -> Result<SweepResult, Fai
     let run = if tries_cache { Run::with_both_caches } else { Run::of };
     let runs = parallel::try_map(&jobs, |(settings, variant)| run(&variant.with(settings)?, seed))?;
     let mut result = RunResult { kind: RunKind::Sweep, ..measure::empty_result(scenario)? };
-    let (assumptions, warnings) = notes(&jobs, &runs);
-    result.warnings.extend(warnings);
+    let placed: Vec<_> = jobs.iter().map(|(settings, _)| settings.as_slice()).zip(&runs).collect();
+    let assumptions = notes::assumptions(&placed);
+    result.warnings.extend(notes::warnings(&placed));
+    result.warnings.extend(notes::idle_keys(over, &runs));
     let mut measured = runs.into_iter().map(|run| run.measured);
     let point = |settings| Point {
         set: typed(settings),
@@ -87,38 +88,6 @@ fn jobs<'a>(grid: &'a [Settings], scenario: &'a Scenario) -> Vec<(&'a Settings, 
 
 fn typed(settings: &[Override]) -> Map<String, Value> {
     settings.iter().map(|setting| (setting.key(), setting.value())).collect()
-}
-
-/// Each assumption and warning once. Of those that differ only in their numbers, the first stands for all.
-fn notes(jobs: &[(&Settings, &Variant)], runs: &[Run]) -> (Vec<Assumption>, Vec<String>) {
-    let distinct = |texts: &dyn Fn(&Run) -> Vec<(String, String)>| {
-        let (mut firsts, mut places) = (Vec::<(Assumption, &Settings, bool)>::new(), HashMap::new());
-        for (run, (settings, _)) in runs.iter().zip(jobs) {
-            for (key, text) in texts(run) {
-                let pattern = (
-                    key.clone(),
-                    text.replace(|character: char| character.is_ascii_digit() || character == ',', ""),
-                );
-                let place = *places.entry(pattern).or_insert(firsts.len());
-                match firsts.get_mut(place) {
-                    Some((first, _, varies)) => *varies |= first.text != text,
-                    None => firsts.push((Assumption { key, text }, settings, false)),
-                }
-            }
-        }
-        firsts.into_iter().map(|(first, settings, varies)| {
-            let place = Vec::from_iter(settings.iter().map(Override::to_string)).join(" ");
-            if varies {
-                Assumption { text: format!("At {place}, and alike elsewhere: {}", first.text), ..first }
-            } else {
-                first
-            }
-        })
-    };
-    let assumptions =
-        distinct(&|run| run.assumptions.iter().map(|it| (it.key.clone(), it.text.clone())).collect());
-    let warnings = distinct(&|run| run.warnings.iter().map(|text| (String::new(), text.clone())).collect());
-    (assumptions.collect(), warnings.map(|warning| warning.text).collect())
 }
 
 /// One for each variant and each value of the other key.

@@ -85,3 +85,25 @@ fn the_limit_leaves_room_for_failed_programs() {
     let recorded = folder.json(&words("inspect cold-chain --variant code-mode-hidden"));
     assert_eq!(recorded["advice"][0]["budget"]["room_for_programs"], 3);
 }
+
+#[test]
+fn waste_is_expected_over_the_programs_that_may_fail() {
+    let folder = folder_of(&[(1, rounds(&[5]))]);
+    let at_rate = |rate| {
+        let flags = format!("3 --set agent.code_mode=true --set agent.program_failure_rate={rate}");
+        curve(&folder, &flags)["limits"][0].clone()
+    };
+    // A limit of 3 stops a conversation with two failures or more, which is one in four, after three programs.
+    let (even, certain) = (at_rate(0.5), at_rate(1.0));
+    let [some, all] = [&even, &certain].map(|at| at["wasted_tokens_per_conversation"].as_f64().unwrap());
+    assert_eq!(even["finishing"]["share"], 0.75);
+    assert!(all > 3.0 * 700.0 && (some / all - 0.25).abs() < 0.005, "{some} of {all}");
+}
+
+#[test]
+fn no_limit_is_the_last_point_of_the_curve() {
+    let sweep =
+        folder_of(&[(1, rounds(&[3]))]).json(&words("sweep traces --over agent.max_tool_calls=none,1..5"));
+    assert!(sweep["finding"].as_str().unwrap().contains("must be at least 4 calls"), "{}", sweep["finding"]);
+    assert_eq!(column(&sweep["budget_curves"][0], "/finishing/share"), [0.0, 0.0, 0.0, 1.0, 1.0, 1.0]);
+}

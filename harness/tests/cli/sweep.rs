@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, mean, words};
+use crate::support::{Folder, mean, recordings, words};
 use crate::traces::rounds;
 
 const BREAK_EVEN: &str = "sweep cold-chain --variant classic --over agent.code_mode=false,true";
@@ -87,6 +87,47 @@ fn it_says_so_when_nothing_crosses() {
     let flat = finding("--over agent.code_mode=false,true --over agent.tool_latency=0s..1s:500ms");
     assert!(flat.contains("never beats classic") && flat.contains("do not cross"), "{flat}");
     assert!(finding("--over agent.fan_out=1..3").contains("nothing crosses"));
+}
+
+#[test]
+#[ignore = "needs TOOLFARE_RECORDINGS"]
+fn on_a_real_recording_of_one_small_call_code_mode_costs_more() {
+    let cassette = recordings().join("vcr-python/pydantic-ai--deepseek-responses-function-tool.yaml");
+    let sweep =
+        Folder::new().json(&["sweep", cassette.to_str().unwrap(), "--over", "agent.code_mode=false,true"]);
+    let [classic, code] = [0, 1].map(|index| first(&sweep["points"][index]));
+    assert!(mean(code, "cost_usd") > mean(classic, "cost_usd"));
+    assert_eq!(mean(code, "round_trips"), mean(classic, "round_trips"));
+    assert!(sweep["finding"].as_str().unwrap().starts_with("Code mode costs more than classic"));
+    assert!(sweep["assumptions"].to_string().contains("still sent on every trip"));
+}
+
+#[test]
+fn a_model_without_a_price_is_never_called_cheaper() {
+    let folder = Folder::new();
+    folder.write("one.json", rounds(&[1]).to_string());
+    let sweep = folder.json(&words("sweep one.json --over provider.model=claude-sonnet-4-6,our-own"));
+    let finding = sweep["finding"].as_str().unwrap();
+    assert!(finding.contains("our-own takes") && !finding.contains("cost"), "{finding}");
+}
+
+#[test]
+fn warnings_name_an_idle_key_and_the_point_where_they_start() {
+    let folder = Folder::new();
+    folder.write("two.json", rounds(&[2]).to_string());
+    let warnings =
+        |over: &str| folder.json(&words(&format!("sweep two.json {over}")))["warnings"].to_string();
+    let (idle, busy) = ("--over agent.program_tokens=10,20", "--over agent.fan_out=100,101,102");
+    for over in [format!("{idle} {busy}"), format!("{busy} {idle}")] {
+        let said = warnings(&over);
+        assert!(
+            said.contains("`agent.program_tokens` changes no") && !said.contains("`agent.fan_out`"),
+            "{said}"
+        );
+    }
+    assert!(warnings("--over load.rate=1/s,2/s").contains("use `load` or `plan`"));
+    let said = warnings(&format!("{busy} --set agent.code_mode=true"));
+    assert!(said.contains("(first at agent.fan_out=101)") && said.matches("first at").count() == 1, "{said}");
 }
 
 #[test]

@@ -86,8 +86,11 @@ impl BudgetAdvice {
 
     /// The recommendation. Without one, a limit that no trace is known to exceed and that lowers nothing.
     pub fn safe_limit(&self) -> u32 {
-        let seen = self.highest_need.saturating_add(self.room_for_programs);
-        self.recommended_limit.unwrap_or(seen.max(self.current_limit.unwrap_or(0)))
+        self.recommended_limit.unwrap_or(self.highest_need_with_room().max(self.current_limit.unwrap_or(0)))
+    }
+
+    pub(crate) fn highest_need_with_room(&self) -> u32 {
+        self.highest_need.saturating_add(self.room_for_programs)
     }
 }
 
@@ -118,13 +121,10 @@ impl AtLimit {
     /// `result` holds at least one conversation.
     pub fn new(limit: Option<u32>, result: &VariantResult) -> Self {
         let (all, count) = (result.conversations, |outcome| result.outcomes.get(outcome));
-        let finished = result.range.as_ref().map_or(count(Outcome::Completed) as f64, |range| {
-            // A sum of probabilities may fall a hair short of the whole number that it stands for.
-            (range.expected_completion * all as f64 * 1e6).round() / 1e6
-        });
+        // A sum of probabilities may fall a hair short of the whole number that it stands for.
+        let finished = (result.completion() * all as f64 * 1e6).round() / 1e6;
         let finishing =
             Finishing::new(finished, count(Outcome::RecordingEnded) + count(Outcome::Failed), all);
-        let wasted = result.wasted.input_tokens as f64 + result.wasted.output_tokens as f64;
         Self {
             limit,
             finishing,
@@ -132,7 +132,7 @@ impl AtLimit {
                 .mean(Metric::CostUsd)
                 .filter(|_| finished > 0.0)
                 .map(|usd| usd / finishing.share),
-            wasted_tokens_per_conversation: wasted / all as f64,
+            wasted_tokens_per_conversation: result.wasted_tokens() / all as f64,
         }
     }
 }

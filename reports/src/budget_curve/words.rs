@@ -30,7 +30,7 @@ impl BudgetAdvice {
         let calls = |limit: u32| counted(limit.into(), self.unit());
         let room = match self.room_for_programs {
             0 => String::new(),
-            room => format!(", with {room} spare for failed programs"),
+            room => format!(", {room} of them spare for failed programs"),
         };
         if let Some(limit) = self.recommended_limit {
             let limit = calls(limit);
@@ -38,7 +38,7 @@ impl BudgetAdvice {
                 "Set the limit to {limit}{room}: {traces} show, with 95% confidence, that at least {target} finish within it."
             );
         }
-        let seen = calls(self.highest_need.saturating_add(self.room_for_programs));
+        let seen = calls(self.highest_need_with_room());
         let more = number(self.more_traces_needed as f64);
         if ((self.traces - self.censored) as f64) < self.target * self.traces as f64 {
             return format!(
@@ -46,10 +46,9 @@ impl BudgetAdvice {
                  {seen}{room}, and let each run end."
             );
         }
-        let at_least = if self.censored > 0 { "at least " } else { "" };
         format!(
             "Too few traces to tell which limit lets {target} finish: that takes {more} more, all finishing. \
-             Judged on {traces}, the limit must be {at_least}{seen}{room}."
+             Judged on {traces}, the limit must be at least {seen}{room}."
         )
     }
 }

@@ -71,8 +71,7 @@ impl SweepResult {
             let (advice, of) = (&curve.advice, name.map(|name| format!(" in {name}")).unwrap_or_default());
             let (limit, meaning) = match advice.recommended_limit {
                 Some(limit) => (limit, "recommended limit"),
-                None if advice.censored > 0 => (advice.highest_need, "the highest need is at least this"),
-                None => (advice.highest_need, "the highest need seen"),
+                None => (advice.highest_need_with_room(), "the limit must be at least this"),
             };
             chart.marks.push(Mark { x: limit.into(), y: None, label: format!("{limit}: {meaning}{of}") });
         }

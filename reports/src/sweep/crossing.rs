@@ -39,7 +39,7 @@ impl Stretches {
     pub(super) fn describe(&self, panel: &Panel<'_>) -> String {
         let Some((first, last)) = self.extent() else { return "not comparable".into() };
         let value = |at| shown(panel.value(at));
-        let is_ordered = panel.along.is_some_and(|key| key.positions.is_some());
+        let is_ordered = panel.along.is_some_and(|key| key.positions.is_some()) || panel.is_along_budget();
         match *self.runs() {
             [] => "never".into(),
             [run] if run == (0, panel.width() - 1) => "throughout".into(),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{CODE_MODE_KEY, Cache, Estimate, Measured, SweepResult, SweptKey, shown};
+use super::{BUDGET_KEY, CODE_MODE_KEY, Cache, Estimate, Measured, SweepResult, SweptKey, shown};
 use crate::Metric;
 
 /// With more curves than this, a panel is a heat map.
@@ -98,10 +98,11 @@ impl SweepResult {
 
     /// The key for the x axis: ordered if one is, and then the one with more values.
     fn key_along(&self) -> Option<usize> {
-        let fits =
-            |key: &SweptKey| key.key != CODE_MODE_KEY && (key.positions.is_some() || self.keys.len() > 1);
+        // Limits make a curve even where one of them is "none".
+        let is_ordered = |key: &SweptKey| key.positions.is_some() || key.key == BUDGET_KEY;
+        let fits = |key: &SweptKey| key.key != CODE_MODE_KEY && (is_ordered(key) || self.keys.len() > 1);
         let keys = self.keys.iter().enumerate().rev().filter(|(_, key)| fits(key));
-        keys.max_by_key(|(_, key)| (key.values.len() > 1, key.positions.is_some(), key.values.len()))
+        keys.max_by_key(|(_, key)| (key.values.len() > 1, is_ordered(key), key.values.len()))
             .map(|(at, _)| at)
     }
 }
@@ -113,6 +114,9 @@ impl SweptKey {
         match &self.positions {
             Some(positions) => order.sort_by(|&a, &b| positions[a].total_cmp(&positions[b])),
             None if self.key == CODE_MODE_KEY => order.sort_by_key(|&at| self.values[at] == true),
+            None if self.key == BUDGET_KEY => {
+                order.sort_by_key(|&at| self.values[at].as_u64().unwrap_or(u64::MAX))
+            }
             None => {}
         }
         order

@@ -4,10 +4,10 @@ use super::curves::{Curve, Figure, Panel};
 use super::tables::basis;
 use super::words::subject;
 use super::{Estimate, Measured, SweepResult, shown};
+use crate::Metric;
 use crate::format::capitalised;
 use crate::html::{self, Block, Page, section};
 use crate::plot::{Axis, Bar, Bars, Chart, Colour, HeatMap, Line, Lines, Mark, Plot, Quantity};
-use crate::{Metric, Outcome};
 
 /// Of one kind, for one curve or pair of curves.
 const MOST_MARKS: usize = 2;
@@ -214,9 +214,7 @@ impl Panel<'_> {
     }
 
     fn completion_map(&self) -> Option<Plot> {
-        let share = |point: &Measured| {
-            Some(point.result.outcomes.get(Outcome::Completed) as f64 / point.result.conversations as f64)
-        };
+        let share = |point: &Measured| Some(point.result.completion());
         let basis = basis(self.points(), Metric::ToolCalls)
             .filter(|_| self.is_heat_map() && self.points().any(|point| !point.is_whole()))?;
         let chart = self.heat_map(Axis::new("share of conversations", Quantity::Share), share);

@@ -37,7 +37,8 @@ impl Panel<'_> {
         let mut table = Table::new().text([heading.as_str(), "expected", "best case", "worst case"]);
         for pair in ranged {
             for figure in self.figures() {
-                let name = format!("{} in {}", abridge(&pair.curve.name, NAME_COLUMNS), figure.label());
+                let curve = pair.curve.name.strip_prefix("agent.").unwrap_or(&pair.curve.name);
+                let name = format!("{} in {}", abridge(curve, NAME_COLUMNS), figure.label());
                 table.row([name].into_iter().chain(pair.wins(figure).map(|wins| wins.describe(self))));
             }
         }

@@ -68,9 +68,9 @@ impl SweepResult {
         let sentences = [
             (!unpriced.is_empty())
                 .then(|| format!("Cost is unknown: there is no price for {}.", list(unpriced, 6))),
-            self.measured().any(|point| !point.stops.is_empty()).then(|| {
-                "A point that stops early or passes the call cap is left out of every comparison.".into()
-            }),
+            self.measured()
+                .any(|point| !point.stops.is_empty())
+                .then(|| "A point that stops early or passes the call cap neither wins nor loses.".into()),
             results
                 .clone()
                 .any(|result| result.origin == Origin::Reconstructed)
@@ -112,6 +112,10 @@ impl Panel<'_> {
         let pairs = self.pairs();
         if self.is_heat_map() {
             return Vec::from_iter(self.extremes());
+        }
+        if self.is_along_budget() && self.curves.len() == 1 {
+            // The budget curve says it all.
+            return Vec::new();
         }
         if pairs.is_empty() {
             let mut sentences: Vec<String> =
@@ -168,17 +172,19 @@ impl Panel<'_> {
         }
         let Some((first, last)) = extent else { return self.incomparable(pair) };
         let (name, base) = (subject(self, pair.curve), &pair.base.name);
-        let scope = format!("{} {} to {}", self.key(), shown(self.value(first)), shown(self.value(last)));
+        let (key, from, to) = (self.key(), shown(self.value(first)), shown(self.value(last)));
+        let scope = match (first == last, crosses) {
+            (true, _) => format!("only at {key}={from}"),
+            (_, true) => format!("over {key} {from} to {to}"),
+            (_, false) => format!("over {key} {from} to {to}; the curves do not cross"),
+        };
         let most = usize::MAX;
         let verdict = match (won.is_empty(), lost.is_empty()) {
             (true, _) => format!("{name} never beats {base} in {}", lost.join(" or ")),
             (_, true) => format!("{name} beats {base} {}", list(won, most)),
             _ => format!("{name} beats {base} {}, but never in {}", list(won, most), lost.join(" or ")),
         };
-        format!(
-            "{verdict} (compared over {scope}{}).",
-            if crosses { "" } else { "; the curves do not cross" }
-        )
+        format!("{verdict} (compared {scope}).")
     }
 
     /// For curves of one point.
@@ -195,10 +201,13 @@ impl Panel<'_> {
             Some(format!("{} {} ({amounts})", figure.label(), format::change(old, new)))
         };
         let changes: Vec<String> = self.figures().into_iter().filter_map(change).collect();
-        let verdict = match both(Figure::MAIN[1]).or(both(Figure::MAIN[0])) {
-            Some((new, old)) if new > old => "costs more than",
-            Some((new, old)) if new < old => "costs less than",
-            _ => "costs the same as",
+        let verdict = match (both(Figure::MAIN[1]), both(Figure::MAIN[0])) {
+            (Some((new, old)), _) if new > old => "costs more than",
+            (Some((new, old)), _) if new < old => "costs less than",
+            (Some(_), _) => "costs the same as",
+            (None, Some((new, old))) if new > old => "takes more input tokens than",
+            (None, Some((new, old))) if new < old => "takes fewer input tokens than",
+            (None, _) => "takes as many input tokens as",
         };
         format!("{} {verdict} {}: {}.", subject(self, pair.curve), pair.base.name, changes.join(", "))
     }

@@ -150,7 +150,7 @@ fn state_cases(draft: &mut Draft) {
         draft.assume("agent.program_max_failures", format!("The worst case has {most} in a row."));
         draft.assume(
             "agent.program_case",
-            format!("Means are expected values. Outcomes, trips in detail and load runs have {failures} before each that works."),
+            format!("Means are expected values. Outcomes and trips in detail have {failures} before each that works."),
         );
         let spread = percent(cases.size_spread);
         draft.assume(

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use toolfare_fixtures::{Trace, Trip};
 use toolfare_mock_providers::tokens;
+use toolfare_reports::format::counted;
 use toolfare_wire::{Text, ToolCall};
 
 use self::listing::Items;
@@ -53,9 +54,10 @@ pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
     draft.assume(
         KEY,
         format!(
-            "{} is called for {count} items, not {}: the recorded items repeat in order, and other tools \
+            "{} is called for {}, not {}: the recorded items repeat in order, and other tools \
              are called as often as before.",
             fan.tool,
+            counted(count as f64, "item"),
             fan.arguments.len()
         ),
     );

@@ -97,10 +97,10 @@ pub(in crate::what_if) fn fill(draft: &mut Draft) -> Result<(), Skip> {
             .push(format!("the memory store is full at {earlier} files, so a new file is refused"));
     }
     draft.staging.memory_files = files;
-    let earlier = counted(f64::from(earlier), "earlier conversation");
+    let held = counted(f64::from(earlier), "file");
     draft.assume(
         GROWTH_KEY,
-        format!("The store holds one file from each of {earlier}, and none was tidied away."),
+        format!("The store holds {held}, one from each earlier conversation, and none was tidied away."),
     );
     draft.assume(
         "agent.memory_reads",
