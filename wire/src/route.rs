@@ -65,6 +65,23 @@ impl Route {
             [] => None,
         }
     }
+
+    /// Whether a URL asks for a generation in a protocol that has no codec here.
+    pub fn is_foreign_generation(url: &str) -> bool {
+        match split_url(url).0[..] {
+            // Bedrock's own.
+            [.., "model", model, "invoke"] => {
+                !["anthropic.", "embed", "rerank"].iter().any(|word| model.contains(word))
+            }
+            [.., "model", _, "converse" | "converse-stream" | "invoke-with-response-stream"] => true,
+            // Cohere's chat, the text completions of old, and Gemini's Interactions API.
+            [.., "v1" | "v2", "chat" | "completions" | "complete"]
+            | [.., "deployments", _, "completions"]
+            | [.., "v1beta", "interactions"]
+            | [.., "responses", "compact"] => true,
+            _ => false,
+        }
+    }
 }
 
 fn google_protocol(model: &str, method: &str, segments: &[&str]) -> Option<Protocol> {
