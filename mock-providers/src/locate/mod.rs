@@ -159,8 +159,10 @@ fn closest<'a>(trips: Vec<&'a Entry>, sent: &Outline) -> Option<&'a Entry> {
         return trips.first().copied();
     }
     let succeeded = |reply: &Reply| reply.error.is_none() && reply.finish != Finish::Cut;
-    let scored =
-        trips.into_iter().map(|entry| ((entry.outline.closeness(sent), succeeded(&entry.reply)), entry));
+    let score = |Entry { outline, reply, .. }: &Entry| {
+        (outline.closeness(sent), succeeded(reply), outline.stream == sent.stream)
+    };
+    let scored = trips.into_iter().map(|entry| (score(entry), entry));
     scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, entry)| entry)
 }
 

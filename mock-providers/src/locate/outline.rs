@@ -29,6 +29,7 @@ pub(super) struct Outline {
     model_turns: usize,
     model: u64,
     settings: u64,
+    pub(super) stream: bool,
 }
 
 /// The first reason why a request is not a recorded one.
@@ -60,6 +61,7 @@ impl Outline {
             model_turns: messages.iter().filter(|message| message.role == Role::Assistant).count(),
             model: request.model.digest(),
             settings: digest((&request.settings, &request.tools)),
+            stream: request.stream,
         }
     }
 

@@ -32,6 +32,14 @@ fn interleaved_conversations_each_get_their_trips_in_order() {
 }
 
 #[test]
+fn a_request_recorded_plain_and_streamed_gets_the_reply_of_its_own_kind() {
+    let (plain, mut streamed) = (refund(GPT), refund(GPT));
+    streamed.trips.iter_mut().for_each(|trip| trip.prompt.stream = true);
+    let provider = provider(&[&plain, &streamed], "");
+    assert_eq!([&plain, &streamed].map(|trace| found(&provider, &request(trace, 0)).0), [0, 1]);
+}
+
+#[test]
 fn new_values_in_a_result_are_served_and_counted() {
     let trace = refund(GPT);
     let mut request = request(&trace, 1);
