@@ -53,3 +53,8 @@ class Example(unittest.TestCase):
         self.assertEqual(self.means(), simulated)
         self.assertNotIn("REFUNDED", self.toolfare("run", EXAMPLE, "--", *AGENT, "--stub"))
         self.assertEqual(self.means(), simulated)
+
+    def test_each_conversation_can_have_a_run_of_its_own(self):
+        said = self.toolfare("run", EXAMPLE, "--each", "--", *AGENT, "--stub")
+        self.assertEqual(said.count("> Where is my tent?"), 1)
+        self.assertAlmostEqual(self.means()["round_trips"]["mean"], (3 + 3 + 4) / 3)

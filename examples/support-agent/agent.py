@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import json
+import os
 from pathlib import Path
 
 from agents import Agent, Runner, function_tool
@@ -101,8 +102,10 @@ async def answer(agent: Agent, question: str, stream: bool) -> None:
 
 
 async def main() -> None:
+    # `toolfare run --each` hands over the user's side of one conversation.
+    questions = json.loads(os.environ.get("TOOLFARE_TURNS", "[]")) or QUESTIONS
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("questions", nargs="*", default=QUESTIONS, help="each is one conversation")
+    parser.add_argument("questions", nargs="*", default=questions, help="each is one conversation")
     parser.add_argument("--stream", action="store_true", help="ask for streamed replies")
     parser.add_argument("--stub", action="store_true", help="use the recorded tool results")
     options = parser.parse_args()
