@@ -8,6 +8,9 @@ use toolfare_reports::html::RenderError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
+    /// A limit was exceeded, or something changed that never passes.
+    #[error("{0}")]
+    Limit(String),
     /// Bad usage or input. The message gives the file, the place and the remedy.
     #[error("{0}")]
     Input(String),
@@ -19,6 +22,7 @@ pub(crate) enum Failure {
 impl Failure {
     pub(crate) fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self {
+            Self::Limit(_) => 1,
             Self::Input(_) => 2,
             Self::Run(_) => 3,
         })

@@ -14,8 +14,10 @@ mod commands;
 mod draw;
 mod drive;
 mod failure;
+mod gate;
 mod hosting;
 mod import;
+mod init;
 mod inspect;
 mod load;
 mod measure;
@@ -30,6 +32,7 @@ mod scenario;
 mod simulated;
 mod sources;
 mod sweep;
+mod threads;
 mod what_if;
 
 #[doc(hidden)]

@@ -19,10 +19,11 @@ use crate::record;
 use crate::retry::Retries;
 use crate::scenario::{PublishedRow, Scenario, TokenScope, Variant};
 use crate::simulated::{NEVER, Simulated, virtual_clock};
+use crate::threads::{self, Played};
 use crate::what_if::{Case, Cases, Shared, Staged, WhatIfs};
 
 /// Longer than any cache entry or quota window, so that each trace of a run starts cold.
-const TIME_BETWEEN_TRACES: Duration = Duration::from_secs(25 * 3600);
+pub(crate) const TIME_BETWEEN_TRACES: Duration = Duration::from_secs(25 * 3600);
 
 /// A variant whose traces have been through its what-ifs and its agent.
 pub(crate) struct Prepared<'a> {
@@ -125,6 +126,8 @@ impl<'a> Prepared<'a> {
             origin: self.scripts.iter().map(|script| origin(script.trace.origin)).max().unwrap_or_default(),
             assumptions: self.assumptions.iter().cloned().chain(of_provider).collect(),
             published: self.variant.published.iter().map(published).collect(),
+            cache: serde_json::json!(self.variant.config.provider.cache).as_str().unwrap_or_default().into(),
+            limits: self.variant.config.limits.clone(),
             ..VariantResult::new(&self.variant.name)
         }
     }
@@ -170,7 +173,7 @@ impl<'a> Prepared<'a> {
         virtual_clock(async {
             let (endpoint, agent) = (&Simulated::new(provider, &NEVER), &self.variant.config.agent);
             let driver = Driver { endpoint, agent, think_time: Duration::ZERO, seed };
-            let mut records = Vec::new();
+            let (mut records, mut played) = (Vec::new(), Vec::new());
             for (trace, script) in self.scripts.iter().enumerate() {
                 let first = Place { trace, trip: 0, conversation: trace as u64 };
                 let (due, sent) = (TIME_BETWEEN_TRACES * trace as u32, RefCell::new(Vec::new()));
@@ -179,7 +182,9 @@ impl<'a> Prepared<'a> {
                 sent.sort_by_key(|sent| sent.trip);
                 let record = if self.is_shown { record::detailed } else { record::plain };
                 records.push(record(script, due, &sent, &ending));
+                played.extend(self.is_shown.then(|| Played::as_scripted(trace, script, &sent)));
             }
+            threads::describe(provider, &played, None, &mut records);
             records
         })
     }

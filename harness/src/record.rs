@@ -166,7 +166,7 @@ pub(crate) fn describe_error(error: &ApiError) -> String {
     pieces.join(": ")
 }
 
-fn tokens(usage: Usage) -> Tokens {
+pub(crate) fn tokens(usage: Usage) -> Tokens {
     let Usage { input, cache_read, cache_write, output, reasoning, .. } = usage;
     Tokens { input, cache_read, cache_write, output, reasoning }
 }

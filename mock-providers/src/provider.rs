@@ -88,6 +88,21 @@ impl Provider {
         Ok(Self { config: self.config.clone(), pacer: self.pacer.clone(), paced: self.paced, ..alone })
     }
 
+    /// A provider of the same traces that never fails or makes a call wait, and that models its cache
+    /// unless the cache is off.
+    pub fn steady(&self) -> Self {
+        let cache = self.config.cache.filter(|mode| *mode == CacheMode::Off).or(Some(CacheMode::Modelled));
+        let ProviderConfig { model, prices, context_window, .. } = self.config.clone();
+        let config = ProviderConfig { model, prices, context_window, cache, ..ProviderConfig::default() };
+        let traces = self.scripts.iter().map(|script| script.trace.clone()).collect();
+        Self::new(traces, &config, self.seed).expect("these settings have made a provider before").unpaced()
+    }
+
+    /// The rates of the model that a trip is billed as, when it is sent as its trace has it.
+    pub fn tariff(&self, place: Place) -> Option<&crate::Tariff> {
+        self.scripts[place.trace].cues[place.trip].model.quote.tariff.as_ref()
+    }
+
     pub fn prices(&self) -> &PriceList {
         &self.models.prices
     }

@@ -48,6 +48,16 @@ pub struct WallClock {
     pub peak_memory_bytes: Option<u64>,
 }
 
+impl VariantResult {
+    /// The user's command's mean time for a conversation, and its peak memory.
+    pub fn wall_clock(&self) -> Option<WallClock> {
+        let clocks: Vec<WallClock> = self.records.iter().filter_map(|record| record.wall_clock).collect();
+        let total = clocks.iter().map(|clock| clock.own_seconds).reduce(|a, b| a + b)?;
+        let peak_memory_bytes = clocks.iter().filter_map(|clock| clock.peak_memory_bytes).max();
+        Some(WallClock { own_seconds: total / clocks.len() as f64, peak_memory_bytes })
+    }
+}
+
 impl Stray {
     /// What was asked, without the difference.
     pub fn describe(&self) -> String {
@@ -84,10 +94,8 @@ pub(crate) fn wall_clock(result: &RunResult) -> Notes {
 }
 
 fn describe_wall_clock(variant: &VariantResult) -> Option<String> {
-    let clocks: Vec<WallClock> = variant.records.iter().filter_map(|record| record.wall_clock).collect();
-    let own = clocks.iter().map(|clock| clock.own_seconds).reduce(|a, b| a + b)? / clocks.len() as f64;
+    let WallClock { own_seconds: own, peak_memory_bytes: peak } = variant.wall_clock()?;
     let (provider, basis) = (variant.mean(Metric::Seconds)?, variant.per_conversation.seconds.basis());
-    let peak = clocks.iter().filter_map(|clock| clock.peak_memory_bytes).max();
     Some(format!(
         "{} of its own between trips + {} at the provider ({basis}) = {} a conversation; peak memory {}",
         seconds(own),

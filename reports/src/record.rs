@@ -71,6 +71,9 @@ pub struct ConversationRecord {
     /// Only for a conversation of the user's own command.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wall_clock: Option<crate::WallClock>,
+    /// What a comparison with another run needs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub threads: Vec<crate::ThreadRecord>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -21,6 +21,9 @@ pub struct RunResult {
     pub made_with: MadeWith,
     /// The commit of the project that was measured.
     pub commit: Option<String>,
+    /// When that commit was made, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub committed_at: Option<i64>,
     /// The run was stopped early.
     #[serde(default)]
     pub partial: bool,
@@ -76,6 +79,7 @@ impl RunResult {
             seed,
             made_with: MadeWith { toolfare: env!("CARGO_PKG_VERSION").into(), ..MadeWith::default() },
             commit: None,
+            committed_at: None,
             partial: false,
             shard: None,
             warnings: Vec::new(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::gate::Limits;
 use crate::load::LoadResult;
 use crate::{
     ConversationRecord, Metric, Outcome, PerConversation, Published, Range, Refusal, Totals, TripRecord, Unit,
@@ -31,6 +32,15 @@ pub struct VariantResult {
     /// Only where the mock served a client over HTTP.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requests: Option<crate::Requests>,
+    /// One for each run of the user's command: its mean for a conversation, and its peak memory.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeats: Vec<crate::WallClock>,
+    /// `provider.cache`, where it was set.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cache: String,
+    /// What the scenario holds this variant to.
+    #[serde(default, skip_serializing_if = "Limits::is_empty")]
+    pub limits: Limits,
     #[serde(default)]
     pub assumptions: Vec<Assumption>,
     #[serde(default)]

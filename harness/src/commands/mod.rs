@@ -1,8 +1,10 @@
 //! The command line: one thin file a command.
 
 mod completions;
+mod compare;
 mod count;
 mod import;
+mod init;
 mod inspect;
 mod load;
 mod merge;
@@ -42,8 +44,10 @@ enum Command {
     Record(record::Record),
     Import(import::Import),
     Sweep(sweep::Sweep),
+    Compare(compare::Compare),
     Report(report::Report),
     Completions(completions::Completions),
+    Init(init::Init),
 }
 
 pub fn main() -> ExitCode {
@@ -58,8 +62,10 @@ pub fn main() -> ExitCode {
         Command::Record(command) => command.execute(),
         Command::Import(command) => command.execute(),
         Command::Sweep(command) => command.execute(),
+        Command::Compare(command) => command.execute(),
         Command::Report(command) => command.execute(),
         Command::Completions(command) => command.execute(),
+        Command::Init(command) => command.execute(),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     format!("error: {failure}").lines().for_each(output::note);

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use toolfare_fixtures::read_text;
+use toolfare_reports::gate::History;
 use toolfare_reports::sweep::SweepResult;
 use toolfare_reports::{ReadError, RunKind, RunResult, html};
 
@@ -9,12 +10,15 @@ use super::plan;
 use crate::failure::Failure;
 use crate::output::{self, OutputArgs};
 
-/// Render a result again
+/// Render a result again, or plot many over time
 #[derive(Args)]
-#[command(after_help = "Example:\n  toolfare report toolfare-out/result.json")]
+#[command(
+    after_help = "Examples:\n  toolfare report toolfare-out/result.json\n  toolfare report results/*.json"
+)]
 pub(super) struct Report {
-    /// A result.json, or the folder that holds it
-    result: PathBuf,
+    /// A result.json, or the folder that holds it. Several are put in the order of their commits
+    #[arg(value_name = "RESULT", required = true)]
+    results: Vec<PathBuf>,
     /// Also save the summary plots as SVG files in this folder
     #[arg(long, value_name = "DIR")]
     plots: Option<PathBuf>,
@@ -24,18 +28,43 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        if let Some(result) = plan::read(&self.result).transpose()? {
+        let [path] = &self.results[..] else { return self.over_time() };
+        if let Some(result) = plan::read(path).transpose()? {
             self.save_plots(&result.page())?;
             return plan::deliver(&result, &self.output);
         }
-        let result = read_result(&self.result)?;
+        let result = read_result(path)?;
         if result.kind == RunKind::Sweep {
-            let sweep = read(&self.result, SweepResult::from_json)?;
+            let sweep = read(path, SweepResult::from_json)?;
             self.save_plots(&sweep.page())?;
             return self.output.deliver_sweep(&sweep);
         }
         self.save_plots(&html::page(&result))?;
         self.output.deliver(&result)
+    }
+
+    fn over_time(&self) -> Result<(), Failure> {
+        let mut history = History::default();
+        for path in &self.results {
+            let result = read_result(path)?;
+            if result.kind == RunKind::Sweep {
+                let remedy = "give it alone, or give results of `run` or `load`";
+                return Err(Failure::Input(format!("{} is a sweep; {remedy}", path.display())));
+            }
+            let named = if path.ends_with("result.json") { path.parent() } else { Some(path.as_path()) };
+            let label = named.and_then(Path::file_stem).unwrap_or(path.as_os_str());
+            history.add(label.to_string_lossy().into(), &result);
+        }
+        let (page, json) = (history.page(), history.to_json());
+        self.save_plots(&page)?;
+        // Not result.json, which may be one of the inputs.
+        let (page_path, json_path) =
+            (self.output.out.join("report.html"), self.output.out.join("history.json"));
+        output::write(&page_path, page.render()?)?;
+        output::write(&json_path, &json)?;
+        output::print(&if self.output.json { json } else { history.terminal() })?;
+        output::note(&format!("Wrote {} and {}", page_path.display(), json_path.display()));
+        Ok(())
     }
 
     fn save_plots(&self, page: &html::Page) -> Result<(), Failure> {

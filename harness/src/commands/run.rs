@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::ScenarioArgs;
 use crate::failure::Failure;
+use crate::gate::GateArgs;
 use crate::hosting::OwnAgent;
 use crate::measure;
 use crate::output::OutputArgs;
@@ -11,18 +12,24 @@ use crate::output::OutputArgs;
 /// Measure each variant: tool calls, trips, tokens, cost and seconds
 #[derive(Args)]
 #[command(after_help = "Examples:\n  toolfare run cold-chain\n  \
-    toolfare run cassette.yaml --set agent.max_tool_calls=5\n  toolfare run traces/ -- python agent.py")]
+    toolfare run cassette.yaml --set agent.max_tool_calls=5\n  toolfare run traces/ -- python agent.py\n  \
+    toolfare run --baseline baseline.json --limit input_tokens=+5% -- python agent.py")]
 pub(super) struct Run {
     #[command(flatten)]
     scenario: ScenarioArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    gate: GateArgs,
     /// Make CMD wait for each reply as long as the provider would take
     #[arg(long, requires = "command")]
     wait: bool,
     /// Run CMD once for each conversation, with the user's turns as a JSON list on stdin
     #[arg(long, requires = "command")]
     each: bool,
+    /// Run CMD this many times, for limits on own_seconds and peak_memory_bytes
+    #[arg(long, value_name = "N", requires = "command", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    repeat: Option<u32>,
     /// Your own agent, to run against the mock. Its tools really run
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -30,15 +37,19 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        let scenario = self.scenario.read()?;
-        self.output.prepare()?;
-        if self.command.is_empty() {
-            return self.output.deliver(&measure::scenario(&scenario)?);
-        }
         let Self { command, wait, each, output, .. } = &self;
-        let agent = OwnAgent { command, wait: *wait, each: *each, keep_off_stdout: output.json };
+        let mut scenario = self.scenario.read()?;
+        let repeats = if command.is_empty() { 0 } else { self.repeat.unwrap_or(1) };
+        let gate = self.gate.prepare(&mut scenario, &self.scenario.variants, repeats)?;
+        output.prepare()?;
+        if command.is_empty() {
+            return gate.deliver(measure::scenario(&scenario)?, output);
+        }
+        let agent = OwnAgent { command, wait: *wait, each: *each, repeats, keep_off_stdout: output.json };
         let measured = agent.measure(&scenario)?;
-        output.deliver(&measured.result)?;
-        measured.verdict()
+        match measured.verdict() {
+            Ok(()) => gate.deliver(measured.result, output),
+            Err(failure) => gate.deliver_broken(measured.has_changed(), measured.result, output, failure),
+        }
     }
 }

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use toolfare_mock_providers::{Provider, Server};
 use toolfare_reports::{Assumption, RunResult, VariantResult, format};
 
+pub(crate) use self::observed::Observed;
 pub(crate) use self::own_agent::OwnAgent;
 use self::plan::Plan;
 pub(crate) use self::serve::{allow_many_connections, serve};

@@ -1,12 +1,13 @@
 //! Runs the user's own agent against the mock.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use toolfare_mock_providers::{Call, Provider, ProviderConfig, QuotaConfig, TOOL_RESULTS_PATH};
-use toolfare_reports::{ConversationRecord, Outcome, Requests, RunResult, WallClock, format};
+use toolfare_reports::{ConversationRecord, Outcome, Requests, RunResult, VariantResult, WallClock, format};
 use toolfare_wire::Protocol;
 
 use super::copies::Copies;
@@ -18,6 +19,7 @@ use crate::child::{Child, Exit, Signals};
 use crate::failure::Failure;
 use crate::output;
 use crate::scenario::{Scenario, Variant};
+use crate::threads::{self, Played, Window};
 
 /// Linux refuses to start a program that is given a variable of 128 KiB.
 const MAX_VARIABLE_BYTES: usize = 100_000;
@@ -29,6 +31,8 @@ pub(crate) struct OwnAgent<'a> {
     pub wait: bool,
     /// Run the command once for each conversation.
     pub each: bool,
+    /// How often to run it all, for its time and memory.
+    pub repeats: u32,
     pub keep_off_stdout: bool,
 }
 
@@ -40,6 +44,16 @@ pub(crate) struct Measured {
 }
 
 impl Measured {
+    /// Whether the agent did something other than its recordings, as opposed to not running at all.
+    pub(crate) fn has_changed(&self) -> bool {
+        let has_changed = |variant: &VariantResult| {
+            let Requests { answered, diverged, .. } = variant.requests.clone().unwrap_or_default();
+            let stopped = [Outcome::Diverged, Outcome::BudgetExhausted].map(|it| variant.outcomes.get(it));
+            diverged > 0 || (answered > 0 && stopped != [0, 0])
+        };
+        !self.result.partial && self.result.variants.iter().any(has_changed)
+    }
+
     pub(crate) fn verdict(&self) -> Result<(), Failure> {
         const SHOWN: usize = 5;
         let rest = self.problems.len().checked_sub(SHOWN).filter(|rest| *rest > 0);
@@ -53,6 +67,8 @@ impl Measured {
 #[derive(Default)]
 struct Findings {
     records: Vec<ConversationRecord>,
+    /// For each record, its trace's name and what was sent.
+    sent: Vec<(String, Vec<Observed>)>,
     requests: Requests,
     problems: Vec<String>,
     warnings: Vec<String>,
@@ -63,15 +79,34 @@ struct Findings {
 struct Transcript(Vec<Copies>);
 
 impl OwnAgent<'_> {
+    /// The first run's result, with the time and memory of every run; or that of a run that failed.
     pub(crate) fn measure(&self, scenario: &Scenario) -> Result<Measured, Failure> {
-        let mut findings = Findings::default();
+        let mut first = self.measure_once(scenario, true)?;
+        let mut clocks = Vec::from_iter(first.result.variants[0].wall_clock());
+        for _ in (1..self.repeats).take_while(|_| first.problems.is_empty() && !first.result.partial) {
+            let again = self.measure_once(scenario, false)?;
+            if !again.problems.is_empty() || again.result.partial {
+                return Ok(again);
+            }
+            clocks.extend(again.result.variants[0].wall_clock());
+        }
+        if clocks.len() > 1 {
+            first.result.variants[0].repeats = clocks;
+        }
+        Ok(first)
+    }
+
+    fn measure_once(&self, scenario: &Scenario, is_first: bool) -> Result<Measured, Failure> {
+        let (mut findings, started) = (Findings::default(), Timestamp::now());
         let variant = self.variant(scenario, &mut findings.warnings)?;
         let Host { provider, plans, mut result, mut variant } = Host::new(scenario, &variant, self.wait)?;
-        warn_of_real_tools(&plans);
+        if is_first {
+            warn_of_real_tools(&plans);
+        }
         real_clock(async {
             let mut signals = Signals::catch()?;
             if !self.each {
-                return self.run_once(provider, plans, &mut signals, &mut findings).await;
+                return self.run_once(provider.clone(), plans.clone(), &mut signals, &mut findings).await;
             }
             for (trace, plan) in plans.iter().enumerate() {
                 let provider = provider.alone(trace)?;
@@ -84,7 +119,9 @@ impl OwnAgent<'_> {
             }
             Ok(())
         })?;
-        let Findings { records, requests, problems, warnings, interrupted } = findings;
+        let Findings { mut records, sent, requests, problems, warnings, interrupted } = findings;
+        let window = Window::new(started, Timestamp::now());
+        threads::describe(&provider, &played(&plans, &sent), Some(window), &mut records);
         let mut problems: Vec<String> = request_problems(&requests).chain(problems).collect();
         if let Some(refusal) = requests.first_refusal.as_ref().filter(|_| !problems.is_empty()) {
             problems.insert(1, format!("a request was turned away with {refusal}"));
@@ -185,6 +222,7 @@ impl Findings {
                     wall_clock: Some(WallClock { own_seconds, peak_memory_bytes }),
                     ..plan.record(&mut trips)
                 });
+                self.sent.push((name.clone(), trips));
             }
         }
         self.interrupted |= exit.interrupted;
@@ -224,6 +262,14 @@ fn conversations(copies: &mut Copies) -> Vec<Vec<Observed>> {
         }
     }
     all
+}
+
+fn played<'a>(plans: &'a [Arc<Plan>], sent: &'a [(String, Vec<Observed>)]) -> Vec<Played<'a>> {
+    let places: HashMap<&String, usize> = plans.iter().map(|plan| &plan.script.trace.name).zip(0..).collect();
+    let played = sent
+        .iter()
+        .map(|(name, trips)| Played::as_observed(places[name], &plans[places[name]].script, trips));
+    played.collect()
 }
 
 fn request_problems(requests: &Requests) -> impl Iterator<Item = String> {

@@ -28,6 +28,9 @@ pub(crate) struct Config {
     /// What the agent knows of each tool, by name.
     pub tools: BTreeMap<String, ToolConfig>,
     pub record: RecordConfig,
+    /// What `run` and `load` are held to, by metric. A broken limit gives exit code 1.
+    #[schemars(schema_with = "super::limits::schema")]
+    pub limits: toolfare_reports::gate::Limits,
 }
 
 /// What `toolfare record` leaves out.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -112,6 +113,19 @@ impl ScenarioFile {
     }
 }
 
+/// The scenario's JSON Schema, as a file for editors.
+pub(crate) fn json_schema() -> String {
+    let mut schema = ScenarioFile::schema();
+    // The reader refuses every key that is not listed, which serde cannot say of a flattened table.
+    let close = |table: &mut Schema| {
+        if table.get("properties").is_some() && table.get("additionalProperties").is_none() {
+            table.insert("additionalProperties".into(), false.into());
+        }
+    };
+    RecursiveTransform(close).transform(&mut schema);
+    format!("{:#}\n", schema.as_value())
+}
+
 struct Source<'a> {
     file_name: &'a str,
     text: &'a str,
@@ -130,6 +144,11 @@ impl Source<'_> {
         let document =
             DeTable::parse(self.text).map_err(|error| self.problem(error.span(), error.message()))?;
         let mut unknown = Vec::new();
+        if let Some(span) = super::limits::signed_number(document.get_ref(), self.text) {
+            let number = &self.text[span.clone()];
+            let remedy = format!("write a change from the baseline in quotes, as \"{number}\"");
+            return Err(self.problem(Some(span), &remedy));
+        }
         find_unknown(&DeValue::Table(document.into_inner()), root, &mut Vec::new(), &mut unknown);
         let describe = |(path, span): &(Vec<String>, Range<usize>)| {
             let path: Vec<&str> = path.iter().map(String::as_str).collect();

@@ -5,6 +5,7 @@ mod config;
 mod file;
 mod input;
 mod keys;
+mod limits;
 mod overrides;
 
 use std::collections::HashSet;
@@ -19,7 +20,8 @@ pub(crate) use config::{
     Access, AgentConfig, CacheLifetime, CacheMarks, CallLimit, Config, ProgramCase, ResultEncoding,
     ToolConfig,
 };
-pub(crate) use file::{PublishedRow, TokenScope};
+pub(crate) use file::{PublishedRow, TokenScope, json_schema};
+pub(crate) use input::DEFAULT_FILE;
 pub(crate) use overrides::Override;
 
 use crate::failure::Failure;

@@ -27,7 +27,9 @@ impl Override {
         let names: Vec<&str> = path.iter().map(String::as_str).collect();
         let root = Key(CONFIG_SCHEMA.as_value());
         let schema = find(root, root, &names, 0)?;
-        let value = read_value(value, schema);
+        // TOML would drop the sign of `+2`, which makes a limit relative.
+        let is_signed_limit = names[0] == "limits" && value.trim_start().starts_with(['+', '-']);
+        let value = if is_signed_limit { value.into() } else { read_value(value, schema) };
         check_members(root, &value, &names)?;
         Ok(Self { path, value })
     }

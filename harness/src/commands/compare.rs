@@ -1,0 +1,38 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use toolfare_reports::gate::{Comparison, Limit};
+
+use crate::failure::Failure;
+use crate::gate;
+use crate::output::{self, OutputArgs};
+
+/// Show how two results differ and why, and judge the newer by its limits
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  toolfare compare baseline.json toolfare-out --limit input_tokens=+5%",
+    mut_arg("out", |out| out.help("Where to write comparison.html and the other formats")),
+    mut_arg("json", |json| json.help("Print the content of comparison.json, and nothing else"))
+)]
+pub(super) struct Compare {
+    /// A baseline, a result.json, or the folder that holds one
+    base: PathBuf,
+    /// The same, after the change. A result brings its scenario's limits
+    new: PathBuf,
+    /// Exit 1 past this limit: input_tokens=+5% from BASE, or cost_usd=0.05; may be repeated
+    #[arg(long = "limit", value_name = "METRIC=BOUND")]
+    limits: Vec<Limit>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+impl Compare {
+    pub(super) fn execute(self) -> Result<(), Failure> {
+        let (base, mut new) = (gate::read(&self.base)?, gate::read(&self.new)?);
+        new.limits().for_each(|limits| limits.override_with(&self.limits));
+        let comparison = Comparison::new(Some(&base), &new);
+        output::print(&if self.output.json { comparison.to_json() } else { comparison.terminal() })?;
+        gate::publish(&comparison, &self.output)?;
+        gate::verdict(&comparison)
+    }
+}
