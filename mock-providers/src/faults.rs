@@ -41,6 +41,7 @@ pub struct FaultConfig {
 pub struct Outage {
     /// Since the run began.
     pub start: TimeSpan,
+    /// How long it lasts.
     pub duration: TimeSpan,
 }
 

@@ -6,6 +6,7 @@ use toolfare_mock_providers::TimeSpan;
 
 use super::ScenarioArgs;
 use crate::failure::Failure;
+use crate::gate::GateArgs;
 use crate::load::{self, Arrivals, Cap, Destination, LoadConfig, Rate, Shard, Stage, Target};
 use crate::output::OutputArgs;
 
@@ -20,6 +21,8 @@ pub(super) struct Load {
     scenario: ScenarioArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    gate: GateArgs,
     /// Send only part I of N, for `merge` to join; `auto` or `auto/N` reads a Slurm array's or a Kubernetes
     /// Indexed Job's variables
     #[arg(long, value_name = "I/N", value_parser = |text: &str| Shard::parse(text, |name| std::env::var(name).ok()))]
@@ -90,8 +93,9 @@ impl Load {
                 "only one variant can start at --start-at; choose it with --variant".into(),
             ));
         }
+        let gate = self.gate.prepare(&mut scenario, &self.scenario.variants, 0)?;
         self.output.prepare()?;
-        self.output.deliver(&load::scenario(&scenario, self.shard, destination)?)
+        gate.deliver(load::scenario(&scenario, self.shard, destination)?, &self.output)
     }
 }
 

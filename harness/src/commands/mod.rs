@@ -1,7 +1,7 @@
 //! The command line: one thin file a command.
 
-mod completions;
 mod compare;
+mod completions;
 mod count;
 mod import;
 mod init;

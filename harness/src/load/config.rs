@@ -22,6 +22,7 @@ pub(crate) struct LoadConfig {
     /// This many users each start a conversation when their last has ended, so a slow provider gets
     /// less traffic.
     pub concurrency: Option<NonZeroU32>,
+    /// How arrivals are spaced. The default is "poisson".
     pub arrivals: Arrivals,
     /// How long conversations keep starting, after the warm-up. Those under way then run to their end.
     pub duration: Option<TimeSpan>,
@@ -61,7 +62,9 @@ pub(crate) enum Arrivals {
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Stage {
+    /// The stage's rate of new conversations.
     pub rate: Rate,
+    /// How long the stage lasts.
     pub duration: TimeSpan,
 }
 

@@ -24,6 +24,7 @@ pub(super) struct ScenarioFile {
     version: Option<i64>,
     /// Heads the report. The file's name by default.
     pub name: Option<String>,
+    /// A sentence under the report's heading.
     pub description: String,
     /// Whose data or published figures the scenario uses.
     pub credit: Option<String>,
@@ -45,6 +46,7 @@ pub(super) struct ScenarioFile {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct VariantFile {
+    /// What sets this variant apart, for the report.
     pub description: String,
     /// Replaces the scenario's traces.
     pub traces: Option<Vec<String>>,
@@ -62,13 +64,21 @@ pub(super) struct VariantFile {
 pub(crate) struct PublishedRow {
     /// The trace that the row describes, where the variant has several.
     pub conversation: Option<String>,
+    /// The trips that the token counts cover: "sum" (the default) or "last-trip".
     pub scope: TokenScope,
+    /// The published number of tool calls.
     pub tool_calls: Option<u64>,
+    /// The published number of trips.
     pub round_trips: Option<u64>,
+    /// The published input tokens.
     pub input_tokens: Option<u64>,
+    /// The published output tokens.
     pub output_tokens: Option<u64>,
+    /// The published time of the conversation.
     pub seconds: Option<f64>,
+    /// Where the figures were published.
     pub source: String,
+    /// What a reader should know of them.
     pub note: Option<String>,
 }
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 use toolfare_fixtures::Trace;
 use toolfare_mock_providers::{Block, Call, Place, Provider, Tariff, prefix_break};
 use toolfare_reports::{ConversationRecord, ThreadRecord, TokenRates, TripRecord};
-use toolfare_wire::{Protocol, Request, Text, Usage};
+use toolfare_wire::{Protocol, Request, Text, Tool, Usage};
 
 pub(crate) use self::clock::Window;
 use crate::agent::Script;
@@ -180,7 +180,7 @@ impl Thread<'_> {
         (&self.record.name, &self.record.model, tools)
     }
 
-    fn prompt(&self) -> (&[toolfare_wire::Tool], &[Text]) {
+    fn prompt(&self) -> (&[Tool], &[Text]) {
         (&self.opening.request.tools, &self.opening.request.system)
     }
 }
@@ -191,7 +191,7 @@ type Agent<'a> = (&'a str, &'a str, Vec<&'a str>);
 struct Peers<'a> {
     /// The first two threads of each agent.
     agents: HashMap<Agent<'a>, Vec<&'a Thread<'a>>>,
-    prompts: HashMap<(&'a [toolfare_wire::Tool], &'a [Text]), usize>,
+    prompts: HashMap<(&'a [Tool], &'a [Text]), usize>,
 }
 
 impl<'a> Peers<'a> {
@@ -208,7 +208,7 @@ impl<'a> Peers<'a> {
     /// A copy of the thread itself, unless its agent has other conversations and none shares its prompt.
     fn of(&self, thread: &'a Thread<'a>) -> &'a Thread<'a> {
         let other = self.agents[&thread.agent()].iter().find(|other| !std::ptr::eq(**other, thread));
-        other.filter(|_| self.prompts[&thread.prompt()] == 1).map_or(thread, |other| other)
+        other.filter(|_| self.prompts[&thread.prompt()] == 1).copied().unwrap_or(thread)
     }
 }
 

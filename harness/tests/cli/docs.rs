@@ -51,7 +51,7 @@ fn every_command_in_the_manual_succeeds() {
 }
 
 /// Checks that a file of the repository holds `made`, or rewrites it when `TOOLFARE_BLESS` is set.
-fn assert_current(file: &str, made: &str) {
+pub(crate) fn assert_current(file: &str, made: &str) {
     let path = root().join(file);
     if std::env::var_os("TOOLFARE_BLESS").is_some() {
         fs::write(&path, made).unwrap();

@@ -7,6 +7,7 @@ mod command_line;
 mod budget_curve;
 mod count;
 mod docs;
+mod gate;
 mod import;
 mod inspect;
 mod live;

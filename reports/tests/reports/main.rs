@@ -4,6 +4,7 @@ mod distribution;
 mod file;
 mod finding;
 mod formatting;
+mod gate;
 mod plots;
 mod rendering;
 mod sample;

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Lints the project's workflows, with the action that they use, and the workflow that `init` writes.
+set -euo pipefail
+
+tools=$PWD/target/actionlint
+[ -x "$tools/bin/actionlint" ] ||
+  micromamba create --quiet --yes --prefix "$tools" --channel conda-forge actionlint=1.7.12 shellcheck=0.11.0
+PATH=$tools/bin:$PATH
+
+actionlint .github/workflows/*.yml
+
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+mkdir "$work/.git"
+cp -r examples/support-agent/traces "$work"
+cd "$work"
+"$TOOLFARE" init -- python "my agent.py"
+actionlint .github/workflows/toolfare.yml

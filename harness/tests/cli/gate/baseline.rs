@@ -1,0 +1,60 @@
+use std::path::Path;
+
+use super::*;
+
+#[test]
+fn a_baseline_is_stable_and_holds_no_content() {
+    let folder = shop();
+    let first = folder.read("base.json");
+    accept(&folder, &[]);
+    assert_eq!(folder.read("base.json"), first);
+    assert!(
+        !["Northern", "Where is", "Looks a thing"].iter().any(|content| first.contains(content)),
+        "{first}"
+    );
+    assert_has(&finding(&folder, &[], 0), "the figures are the same");
+}
+
+#[test]
+fn a_version_1_baseline_is_read_however_it_was_saved() {
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/samples/baseline-v1.json");
+    let (folder, sample) = (shop(), std::fs::read_to_string(sample).unwrap());
+    for saved in [sample.clone(), format!("\u{feff}{}", sample.replace('\n', "\r\n"))] {
+        folder.write("base.json", saved);
+        finding(&folder, &["--limit", "input_tokens=+0", "--limit", "cost_usd=+0"], 0);
+        let rows = comparison(&folder)["variants"][0]["figures"].take();
+        let before =
+            Vec::from_iter(rows.as_array().unwrap().iter().take(6).map(|row| row["base"].as_f64().unwrap()));
+        assert_eq!(before, [2.0, 3.0, 300.0, 30.0, 0.0006, 3.0]);
+    }
+    folder.write("traces/order.json", order(&[found(), json!([])]).to_string());
+    assert_has(&finding(&folder, &[], 1), "changed shape");
+}
+
+#[test]
+fn a_newer_or_damaged_baseline_is_refused() {
+    let folder = shop();
+    let whole = folder.read("base.json");
+    let files = [
+        (whole.replace("\"toolfare_baseline\": 1", "\"toolfare_baseline\": 2"), "version 2 baseline"),
+        (format!("<<<<<<< HEAD\n{whole}"), "line 1"),
+        (whole.replace("\"prompts\": [0]", "\"prompts\": [7]"), "prompt 7"),
+    ];
+    for (content, message) in files {
+        let refusal = folder.write("base.json", content).refused(&["run", "--baseline", "base.json"]);
+        assert_has(&refusal, "base.json: ");
+        assert_has(&refusal, message);
+    }
+}
+
+#[test]
+fn updating_one_variant_keeps_the_others() {
+    let (folder, longer) = (shop(), longer(50));
+    folder.write(
+        "toolfare.toml",
+        format!("{SCENARIO}limits.input_tokens = '+0'\n[variants.a]\n[variants.b]\n"),
+    );
+    accept(&folder, &[]);
+    accept(&folder, &["--variant", "a", "--set", &longer]);
+    assert_has(&finding(&folder, &["--set", &longer], 1), "Failed in b");
+}

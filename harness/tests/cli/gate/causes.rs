@@ -1,0 +1,111 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const STRICT: [&str; 2] = ["--limit", "input_tokens=+0"];
+
+/// The causes of the difference in one figure, with their amounts.
+fn causes(folder: &Folder, figure: &str) -> Vec<(String, f64)> {
+    let comparison = comparison(folder);
+    let explanations = comparison["variants"][0]["explanations"].as_array().unwrap();
+    let causes = explanations
+        .iter()
+        .filter(|it| it["figure"] == figure)
+        .flat_map(|it| it["causes"].as_array().unwrap());
+    causes.map(|it| (it["text"].as_str().unwrap().to_owned(), it["amount"].as_f64().unwrap())).collect()
+}
+
+#[test]
+fn a_longer_description_is_counted_on_every_trip_and_a_shorter_one_passes() {
+    let (folder, longer) = (shop(), longer(412));
+    let cause = "description of find: +412 tokens × 3 trips";
+    assert_has(
+        &finding(&folder, &[&STRICT[..], &["--set", &longer]].concat(), 1),
+        &format!("Failed: {cause}."),
+    );
+    assert_eq!(causes(&folder, "input_tokens"), [(cause.to_owned(), 1236.0)]);
+    let [(_, usd)] = causes(&folder, "cost_usd")[..] else { panic!() };
+    assert!((usd - 0.001236).abs() < 1e-12, "{usd}");
+
+    accept(&folder, &["--set", &longer]);
+    assert_has(&finding(&folder, &STRICT, 0), "description of find: -412 tokens × 3 trips");
+}
+
+#[test]
+fn new_tools_and_one_more_trip_are_named() {
+    let folder = shop();
+    let tools = ["--set", "tools.a.description=Adds.", "--set", "tools.b.description=Bills."];
+    assert_has(
+        &finding(&folder, &[&STRICT[..], &tools].concat(), 1),
+        "Failed: 2 tools newly offered: a and b.",
+    );
+    folder.write("traces/order.json", order(&[found(), found(), found()]).to_string());
+    finding(&folder, &STRICT, 1);
+    assert_eq!(causes(&folder, "input_tokens"), [("one more trip".to_owned(), 100.0)]);
+}
+
+#[test]
+fn a_new_price_list_is_shown_apart_and_hides_no_change_of_the_agent() {
+    let (folder, longer) = (shop(), longer(100));
+    let price = |usd: &str| format!("provider.prices.gpt-4o.input={usd}");
+    finding(&folder, &["--limit", "cost_usd=+0%", "--set", &price("2.0")], 0);
+    let [(ref text, usd)] = causes(&folder, "cost_usd")[..] else { panic!() };
+    assert!(text == "the price list, not the agent" && (usd - 0.0003).abs() < 1e-12, "{text} {usd}");
+    // Twice the tokens at half the price cost the same.
+    let flags = ["--limit", "cost_usd=+5%", "--set", &price("0.5"), "--set", &longer];
+    assert_has(&finding(&folder, &flags, 1), "Failed: description of find");
+    finding(&folder, &["--limit", "cost_usd=0.0006", "--set", &price("2.0")], 1);
+}
+
+#[test]
+fn a_new_estimator_is_shown_apart() {
+    let folder = shop();
+    let mut base: Value = serde_json::from_str(&folder.read("base.json")).unwrap();
+    base["estimator"] = json!("0");
+    base["variants"][0]["conversations"][0]["threads"][0]["tokens"]["input"] = json!(270);
+    folder.write("base.json", base.to_string());
+    finding(&folder, &STRICT, 0);
+    assert_eq!(causes(&folder, "input_tokens"), [("the token estimator, not the agent".to_owned(), 30.0)]);
+}
+
+#[test]
+fn a_prompt_that_conversations_no_longer_share_is_named_though_its_size_is_the_same() {
+    let folder = shop();
+    let write = |name: &str, customer: &str| {
+        let mut order = order(&[]);
+        order["trips"][0]["system"] = json!(format!("You serve {customer}.{}", " the".repeat(2000)));
+        order["trips"][0].as_object_mut().unwrap().remove("usage");
+        folder.write(name, order.to_string());
+    };
+    ["traces/order.json", "traces/other.json"].into_iter().for_each(|name| write(name, "them"));
+    accept(&folder, &[]);
+    write("traces/other.json", "him");
+    finding(&folder, &STRICT, 0);
+    let cause = "Failed: cache prefix now breaks in the system prompt, from conversation to conversation.";
+    assert_has(&finding(&folder, &["--limit", "cost_usd=+5%"], 1), cause);
+    assert_has(&finding(&folder, &["--limit", "cache_hit_rate=-10%"], 1), cause);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 8, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn the_causes_add_up_to_the_difference(padding in 1..1500_usize, rounds in 0..4_usize, price in 1..4_u8) {
+        let folder = shop();
+        folder.write("traces/order.json", order(&vec![found(); rounds]).to_string());
+        let price = format!("provider.prices.gpt-4o.input={price}");
+        gate(&folder, &["--set", &longer(padding), "--set", &price, "--set", "tools.more.description=More."]);
+        let comparison = comparison(&folder);
+        for row in comparison["variants"][0]["figures"].as_array().unwrap() {
+            let figure = row["figure"].as_str().unwrap();
+            if ["input_tokens", "output_tokens", "cost_usd", "round_trips", "tool_calls"].contains(&figure) {
+                let causes = causes(&folder, figure);
+                let difference = row["new"].as_f64().unwrap() - row["base"].as_f64().unwrap();
+                let sum: f64 = causes.iter().map(|(_, amount)| amount).sum();
+                prop_assert!((sum - difference).abs() < 1e-9, "{}: {:?}", figure, causes);
+                prop_assert!(!causes.iter().any(|(text, _)| text.contains("chance")), "{:?}", causes);
+            }
+        }
+    }
+}
