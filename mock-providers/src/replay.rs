@@ -72,10 +72,9 @@ impl Replay {
             let url = url.query().map_or(url.path().to_owned(), |query| format!("{}?{query}", url.path()));
             let response =
                 api.respond(&Incoming { arrived: Instant::now(), method, url: &url, headers, body });
-            ResponseTemplate::new(response.status).append_headers(response.headers).set_body_raw(
-                &response.body[..response.cut_at.unwrap_or(response.body.len())],
-                response.content_type,
-            )
+            ResponseTemplate::new(response.status)
+                .append_headers(response.headers)
+                .set_body_raw(response.body.into_bytes(), response.content_type)
         };
         // The lowest priority, so that a test's own mocks on the same server come first.
         Mock::given(matchers::any()).respond_with(respond).with_priority(u8::MAX).mount(server).await;

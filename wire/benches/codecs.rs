@@ -49,14 +49,22 @@ fn codecs(criterion: &mut Criterion) {
     for protocol in Protocol::ALL {
         let route = Route::from(protocol);
         let (_, body) = protocol.encode_request(&request);
-        let stream =
-            Vec::from_iter(route.encode_stream(&envelope, PIECES).into_iter().flat_map(|frame| frame.bytes));
+        let stream = route.encode_stream(&envelope, PIECES).into_bytes();
+        let open = || route.encode_stream(black_box(&envelope), PIECES);
         criterion
             .benchmark_group(protocol.name())
             .bench_function("decode request", |b| b.iter(|| route.decode_request(black_box(&body)).unwrap()))
             .bench_function("encode request", |b| b.iter(|| protocol.encode_request(black_box(&request))))
             .bench_function("encode reply", |b| b.iter(|| route.encode_reply(black_box(&envelope))))
-            .bench_function("encode stream", |b| b.iter(|| route.encode_stream(black_box(&envelope), PIECES)))
+            .bench_function("open stream", |b| b.iter(open))
+            .bench_function("encode stream whole", |b| b.iter(|| open().into_bytes()))
+            .bench_function("encode stream frame by frame", |b| {
+                b.iter(|| {
+                    let mut stream = open();
+                    (0..PIECES).for_each(|_| drop(black_box(stream.take_frames(1))));
+                    stream.into_bytes()
+                })
+            })
             .bench_function("decode stream", |b| {
                 b.iter(|| protocol.decode_response(200, black_box(&stream)).unwrap())
             });

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::route::Dialect;
 use crate::shared::frames::{Cutter, Frames, Syntax};
 use crate::{
-    Finish, Protocol, Reply, Request, Route, Text, ToolCall, Usage, anthropic, chat, gemini, ollama,
+    Finish, Protocol, Reply, Request, Route, Stream, Text, ToolCall, Usage, anthropic, chat, gemini, ollama,
     responses,
 };
 
@@ -21,24 +21,6 @@ pub struct Envelope<'a> {
     pub usage: Option<Usage>,
     /// Seconds since the Unix epoch.
     pub created: u64,
-}
-
-/// Bytes of a stream that are sent together.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Frame {
-    pub phase: Phase,
-    pub bytes: Vec<u8>,
-}
-
-/// When a frame is due. Frames come in this order, and a stream may have none of a phase.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
-    /// Before the first token.
-    Opening,
-    /// Holds a piece of text, reasoning or a call.
-    Content,
-    /// Straight after the last token.
-    Closing,
 }
 
 impl Protocol {
@@ -75,7 +57,7 @@ impl Route {
     ///
     /// A reply with an error ends, after its parts, in the protocol's mid-stream error. One with
     /// [`Finish::Cut`] just stops after its parts.
-    pub fn encode_stream(&self, envelope: &Envelope, pieces: usize) -> Vec<Frame> {
+    pub fn encode_stream(&self, envelope: &Envelope, pieces: usize) -> Stream {
         let cutter = Cutter::new(&envelope.reply.parts, pieces);
         let mut frames = Frames::new(self.syntax());
         match self.protocol {
@@ -91,7 +73,7 @@ impl Route {
         if self.syntax() == Syntax::Array && (envelope.is_complete() || envelope.reply.error.is_some()) {
             frames.write("]");
         }
-        frames.into_frames()
+        frames.into_stream()
     }
 
     /// The content type of [`encode_stream`](Self::encode_stream). Every other body is `application/json`.

@@ -7,7 +7,7 @@
 //!
 //! - A client calls [`Protocol::encode_request`] and reads the body with a [`StreamDecoder`].
 //! - A server finds the [`Route`] of a URL, decodes the request, has [`Protocol::validate`] check it,
-//!   and encodes an [`Envelope`] whole or as [`Frame`]s; or it words a [`Refusal`].
+//!   and encodes an [`Envelope`] whole or as a [`Stream`]; or it words a [`Refusal`].
 //!
 //! Nothing here does I/O or reads a clock.
 
@@ -29,13 +29,14 @@ mod route;
 mod sdk;
 mod shared;
 mod side_routes;
+mod stream;
 mod text;
 mod usage;
 mod validate;
 
 pub use content::{CallKind, Media, Message, Opaque, Part, Reasoning, Role, ToolCall, ToolResult};
 pub use decode::{DecodeError, StreamDecoder};
-pub use encode::{Envelope, Frame, Phase};
+pub use encode::Envelope;
 pub use protocol::Protocol;
 pub use quota::{Quota, QuotaState, RateLimit, retry_after};
 pub use refusal::Refusal;
@@ -43,6 +44,7 @@ pub use reply::{ApiError, Finish, Reply};
 pub use request::{CacheMark, MarkAt, OutputSchema, Request, Settings, Tool, ToolChoice, ToolKind};
 pub use route::Route;
 pub use side_routes::{CountRoute, describe_server};
+pub use stream::Stream;
 pub use text::{Json, Text, embedded};
 pub use usage::Usage;
 

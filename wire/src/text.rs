@@ -13,28 +13,32 @@ use xxhash_rust::xxh3::xxh3_64;
 /// A string that clones and hashes in constant time.
 #[derive(Clone)]
 pub struct Text {
-    text: Arc<str>,
+    /// `None` when empty, as most optional members are.
+    text: Option<Arc<str>>,
     digest: u64,
 }
 
 impl Text {
+    #[inline]
     pub fn as_str(&self) -> &str {
-        &self.text
+        self.text.as_deref().unwrap_or_default()
     }
 
     /// A hash of the content, the same on every machine and in every release.
+    #[inline]
     pub fn digest(&self) -> u64 {
         self.digest
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.text.is_empty()
+        self.text.is_none()
     }
 }
 
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
-        Self { digest: xxh3_64(text.as_bytes()), text: text.into() }
+        Self { digest: xxh3_64(text.as_bytes()), text: (!text.is_empty()).then(|| text.into()) }
     }
 }
 
@@ -45,6 +49,7 @@ impl From<String> for Text {
 }
 
 impl Default for Text {
+    #[inline]
     fn default() -> Self {
         "".into()
     }
@@ -53,14 +58,17 @@ impl Default for Text {
 impl Deref for Text {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
-        &self.text
+        self.as_str()
     }
 }
 
 impl PartialEq for Text {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.digest == other.digest && (Arc::ptr_eq(&self.text, &other.text) || self.text == other.text)
+        self.digest == other.digest
+            && (std::ptr::eq(self.as_str(), other.as_str()) || self.text == other.text)
     }
 }
 

@@ -1,9 +1,10 @@
 //! `toolfare serve`, from its first line to the result that a signal has it write.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -40,6 +41,30 @@ impl Serving {
         let mut agent = ShopAgent::new(&self.origin, DESCRIPTION);
         agent.hear(question);
         agent
+    }
+
+    fn connect(&self) -> TcpStream {
+        let socket = TcpStream::connect(&self.origin["http://".len()..]).unwrap();
+        // Only so that a fault fails the test instead of hanging it.
+        socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        socket
+    }
+
+    fn ask(&self, stream: bool) -> TcpStream {
+        let body =
+            json!({"model": "gpt-4o", "messages": [{"role": "user", "content": "Hi"}], "stream": stream});
+        let (mut socket, length) = (self.connect(), body.to_string().len());
+        let request = format!("POST /v1/chat/completions HTTP/1.1\r\ncontent-length: {length}\r\n\r\n{body}");
+        socket.write_all(request.as_bytes()).unwrap();
+        socket
+    }
+
+    /// Returns once the stream has begun.
+    fn open_stream(&self) -> TcpStream {
+        let (mut socket, mut status) = (self.ask(true), [0; 12]);
+        socket.read_exact(&mut status).unwrap();
+        assert_eq!(&status, b"HTTP/1.1 200");
+        socket
     }
 
     /// Returns the result's one variant.
@@ -113,10 +138,10 @@ fn a_driver_names_its_conversations_and_stops_at_the_declared_budget() {
     assert_eq!(*outcomes, json!({"completed": 1, "budget_exhausted": 1, "failed": 0, "diverged": 1}));
 }
 
-#[test]
-fn idle_connections_make_way_when_descriptors_run_out() {
-    let folder = Folder::new();
-    let mut command = folder.command(&AT_ONCE);
+/// A server with 48 descriptors, whose streams start at once and take hours.
+fn short_of_descriptors(folder: &Folder) -> Serving {
+    let mut command =
+        folder.command(&["serve", "--set", "provider.latency={first_token='0s', per_output_token='10m'}"]);
     let limit = libc::rlimit { rlim_cur: 48, rlim_max: 48 };
     // SAFETY: `setrlimit` only reads `limit`, and may be called between fork and exec.
     unsafe {
@@ -125,11 +150,30 @@ fn idle_connections_make_way_when_descriptors_run_out() {
             _ => Err(std::io::Error::last_os_error()),
         });
     }
-    let serving = Serving::start(command);
-    let _idle =
-        Vec::from_iter((0..50).map(|_| TcpStream::connect(&serving.origin["http://".len()..]).unwrap()));
-    assert_eq!(serving.agent("Hello").send().error, None);
-    assert_eq!(serving.stop(&folder, libc::SIGTERM)["conversations"], 1);
+    Serving::start(command)
+}
+
+#[test]
+fn idle_connections_make_way_when_descriptors_run_out_and_streams_stay() {
+    let folder = Folder::new();
+    let serving = short_of_descriptors(&folder);
+    let mut stream = serving.open_stream();
+    let _idle = Vec::from_iter((0..50).map(|_| serving.connect()));
+    serving.open_stream();
+    stream.set_nonblocking(true).unwrap();
+    assert_eq!(stream.read_to_end(&mut Vec::new()).unwrap_err().kind(), ErrorKind::WouldBlock);
+    assert_eq!(serving.stop(&folder, libc::SIGTERM)["conversations"], 2);
+}
+
+#[test]
+fn clients_that_vanish_before_or_during_a_reply_give_their_descriptors_back() {
+    let folder = Folder::new();
+    let serving = short_of_descriptors(&folder);
+    for _ in 0..100 {
+        let waiting = serving.ask(false);
+        drop((serving.open_stream(), waiting));
+    }
+    assert!(serving.stop(&folder, libc::SIGTERM)["conversations"].as_u64() >= Some(100));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, Method};
 use toolfare_wire::{ApiError, CountRoute, Protocol, Refusal, Request, Route, describe_server};
 
-pub(crate) use self::response::Response;
+pub(crate) use self::response::{Payload, Response};
 use self::stored::StoredResponses;
 use self::tool_results::ToolResults;
 use crate::{Answer, BucketState, Call, Place, Provider, Rejection, tokens};

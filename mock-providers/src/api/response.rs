@@ -2,9 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use bytes::Bytes;
 use http::StatusCode;
-use toolfare_wire::{ApiError, Envelope, Frame, Phase, Protocol, Request, Route};
+use toolfare_wire::{ApiError, Envelope, Protocol, Request, Route, Stream};
 
 use crate::{Answer, Fault};
 
@@ -15,17 +14,31 @@ pub(crate) struct Response {
     pub status: StatusCode,
     pub content_type: &'static str,
     pub headers: Vec<(&'static str, String)>,
-    pub body: Bytes,
-    /// The body's length is not announced.
-    pub streamed: bool,
-    /// Where each frame of content ends in `body`. Empty if the body is sent at once.
-    pub frame_ends: Vec<usize>,
+    pub body: Payload,
     /// When the head and the first frame are due, since the request arrived.
     pub first_at: Duration,
     /// When the last frame is due. The others are evenly spaced between.
     pub last_at: Duration,
-    /// The connection is dropped after this many bytes of the body.
-    pub cut_at: Option<usize>,
+    /// The connection is dropped after the body, which stops short.
+    pub is_cut: bool,
+}
+
+pub(crate) enum Payload {
+    /// Sent at once, under the length that it has uncut.
+    Plain {
+        bytes: Vec<u8>,
+        announced: usize,
+    },
+    Streamed(Stream),
+}
+
+impl Payload {
+    pub(crate) fn into_bytes(self) -> Vec<u8> {
+        match self {
+            Self::Plain { bytes, .. } => bytes,
+            Self::Streamed(stream) => stream.into_bytes(),
+        }
+    }
 }
 
 impl Response {
@@ -34,12 +47,10 @@ impl Response {
             status: StatusCode::OK,
             content_type: "application/json",
             headers: Vec::new(),
-            body: body.into(),
-            streamed: false,
-            frame_ends: Vec::new(),
+            body: Payload::Plain { announced: body.len(), bytes: body },
             first_at: Duration::ZERO,
             last_at: Duration::ZERO,
-            cut_at: None,
+            is_cut: false,
         }
     }
 
@@ -58,33 +69,23 @@ impl Response {
             Some(error) if error.status != 200 => Self::error(route.protocol, error),
             _ if request.stream => {
                 let visible = bill.usage.output.saturating_sub(bill.usage.reasoning);
-                Self::stream(route, &route.encode_stream(&envelope, visible.clamp(1, MAX_FRAMES) as usize))
+                let body =
+                    Payload::Streamed(route.encode_stream(&envelope, visible.clamp(1, MAX_FRAMES) as usize));
+                Self { content_type: route.stream_content_type(), body, ..Self::json(Vec::new()) }
             }
             _ => Self::json(route.encode_reply(&envelope)),
         };
         if paced {
-            response.first_at = if response.streamed { pace.first_token } else { pace.done };
+            let is_streamed = matches!(response.body, Payload::Streamed(_));
+            response.first_at = if is_streamed { pace.first_token } else { pace.done };
             response.last_at = pace.done.max(response.first_at);
         }
-        if *fault == Some(Fault::Cut) {
-            // A stream already stops short.
-            let length = response.body.len();
-            response.cut_at = Some(if response.streamed { length } else { length / 2 });
+        response.is_cut = *fault == Some(Fault::Cut);
+        // A stream already stops short.
+        if let (true, Payload::Plain { bytes, .. }) = (response.is_cut, &mut response.body) {
+            bytes.truncate(bytes.len() / 2);
         }
         response
-    }
-
-    /// What opens a stream goes out with its first token, and what closes it at the very end.
-    fn stream(route: &Route, frames: &[Frame]) -> Self {
-        let mut body = Vec::with_capacity(frames.iter().map(|frame| frame.bytes.len()).sum());
-        let mut frame_ends = Vec::with_capacity(frames.len());
-        for frame in frames {
-            body.extend_from_slice(&frame.bytes);
-            if frame.phase == Phase::Content {
-                frame_ends.push(body.len());
-            }
-        }
-        Self { content_type: route.stream_content_type(), streamed: true, frame_ends, ..Self::json(body) }
     }
 
     pub(super) fn with_headers(mut self, headers: Vec<(&'static str, String)>) -> Self {

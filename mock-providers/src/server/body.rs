@@ -11,16 +11,15 @@ use bytes::Bytes;
 use hyper::body::{Body, Frame, SizeHint};
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use crate::api::Response;
+use crate::api::{Payload, Response};
 
 /// The frames between a stream's first and last wait this long for each open stream, and then
 /// share a write. So those writes stay under 25,000 a second, and leave time for the ones that count.
 const GAP_PER_STREAM: Duration = Duration::from_micros(40);
 
 pub(super) struct PacedBody {
-    bytes: Bytes,
-    sent: usize,
-    announced: Option<u64>,
+    /// `None` once it has all gone.
+    unsent: Option<Payload>,
     ending: Ending,
     /// `None` when everything is due.
     schedule: Option<Schedule>,
@@ -35,7 +34,8 @@ enum Ending {
 }
 
 struct Schedule {
-    frame_ends: Vec<usize>,
+    frames: usize,
+    frames_sent: usize,
     first: Instant,
     last: Instant,
     /// Set once the first frame has gone.
@@ -46,21 +46,43 @@ struct Schedule {
 impl PacedBody {
     /// The response's first frame is due already.
     pub(super) fn new(response: Response, arrived: Instant, open_streams: &Arc<AtomicU32>) -> Self {
-        let Response { mut body, streamed, frame_ends, first_at, last_at, cut_at, .. } = response;
-        let announced = (!streamed).then_some(body.len() as u64);
-        body.truncate(cut_at.unwrap_or(usize::MAX));
-        let schedule = (last_at > first_at).then(|| {
-            open_streams.fetch_add(1, Relaxed);
-            let (first, last) = (arrived + first_at, arrived + last_at);
-            Schedule { frame_ends, first, last, timer: None, open_streams: open_streams.clone() }
-        });
-        let ending = if cut_at.is_some() { Ending::FlushThenCut } else { Ending::Clean };
-        Self { bytes: body, sent: 0, announced, ending, schedule }
+        let Response { body, first_at, last_at, is_cut, .. } = response;
+        let schedule = match &body {
+            Payload::Streamed(stream) if last_at > first_at => {
+                open_streams.fetch_add(1, Relaxed);
+                Some(Schedule {
+                    frames: stream.frames_left(),
+                    frames_sent: 0,
+                    first: arrived + first_at,
+                    last: arrived + last_at,
+                    timer: None,
+                    open_streams: open_streams.clone(),
+                })
+            }
+            _ => None,
+        };
+        Self {
+            unsent: Some(body),
+            ending: if is_cut { Ending::FlushThenCut } else { Ending::Clean },
+            schedule,
+        }
+    }
+
+    /// Waits for more of the body to be due. Nothing is due only at its end.
+    fn poll_due(&mut self, context: &mut Context<'_>) -> Poll<Vec<u8>> {
+        while let (Some(schedule), Some(Payload::Streamed(stream))) = (&mut self.schedule, &mut self.unsent) {
+            match ready!(schedule.poll_due(context)).map(|frames| stream.take_frames(frames)) {
+                Some(bytes) if bytes.is_empty() => {}
+                Some(bytes) => return Poll::Ready(bytes),
+                None => self.schedule = None,
+            }
+        }
+        Poll::Ready(self.unsent.take().map(Payload::into_bytes).unwrap_or_default())
     }
 }
 
 impl Schedule {
-    /// Waits for the next write, and returns how many bytes are then due: `None` for all.
+    /// Waits for the next write, and returns how many more frames are then due: `None` for all.
     fn poll_due(&mut self, context: &mut Context<'_>) -> Poll<Option<usize>> {
         if let Some(timer) = &mut self.timer {
             ready!(timer.as_mut().poll(context));
@@ -69,7 +91,7 @@ impl Schedule {
         if now >= self.last {
             return Poll::Ready(None);
         }
-        let gaps = self.frame_ends.len().saturating_sub(1).max(1);
+        let gaps = self.frames.saturating_sub(1).max(1);
         let gap = (self.last - self.first).div_f64(gaps as f64).max(Duration::from_nanos(1));
         let frame = ((now - self.first).div_duration_f64(gap) as usize).min(gaps - 1);
         let affordable = now + GAP_PER_STREAM * self.open_streams.load(Relaxed);
@@ -78,7 +100,7 @@ impl Schedule {
             Some(timer) => timer.as_mut().reset(next),
             None => self.timer = Some(Box::pin(sleep_until(next))),
         }
-        Poll::Ready(Some(self.frame_ends.get(frame).copied().unwrap_or(0)))
+        Poll::Ready(Some(frame + 1 - std::mem::replace(&mut self.frames_sent, frame + 1)))
     }
 }
 
@@ -94,22 +116,9 @@ impl Body for PacedBody {
 
     fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         let this = self.get_mut();
-        loop {
-            let due = match &mut this.schedule {
-                Some(schedule) => ready!(schedule.poll_due(context)),
-                None => None,
-            };
-            if due.is_none() {
-                this.schedule = None;
-            }
-            let end = due.unwrap_or(this.bytes.len());
-            if end > this.sent {
-                let start = std::mem::replace(&mut this.sent, end);
-                return Poll::Ready(Some(Ok(Frame::data(this.bytes.slice(start..end)))));
-            }
-            if due.is_none() {
-                break;
-            }
+        let due = ready!(this.poll_due(context));
+        if !due.is_empty() {
+            return Poll::Ready(Some(Ok(Frame::data(due.into()))));
         }
         match this.ending {
             Ending::Clean => Poll::Ready(None),
@@ -123,10 +132,13 @@ impl Body for PacedBody {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.schedule.is_none() && self.sent == self.bytes.len() && self.ending == Ending::Clean
+        self.unsent.is_none() && self.ending == Ending::Clean
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.announced.map_or_else(SizeHint::new, |length| SizeHint::with_exact(length - self.sent as u64))
+        match self.unsent {
+            Some(Payload::Plain { announced, .. }) => SizeHint::with_exact(announced as u64),
+            _ => SizeHint::new(),
+        }
     }
 }

@@ -1,7 +1,6 @@
 //! Turns the units of a prompt into tokens.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use toolfare_wire::{Message, Part, Protocol, Request, Role};
 
@@ -11,6 +10,7 @@ use super::model::{Model, Style, signature};
 use super::render::Content;
 use super::unit::{Tally, Unit};
 use super::{Anchor, Estimate, anchored};
+use crate::digest::digest;
 
 /// Counts are remembered in sixteenths of a token, so that a block is rounded only once.
 const FRACTIONS: f64 = 16.0;
@@ -135,7 +135,7 @@ impl Meter for Scale<'_> {
     }
 
     fn add_content(&mut self, content: Content) {
-        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((self.style, content));
+        let key = digest((self.style, content));
         let fractions = self.memo.get_or_count(key, || {
             let mut tally = Tally::default();
             content.count(self.style, &mut tally);

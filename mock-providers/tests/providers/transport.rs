@@ -149,3 +149,26 @@ async fn stalled_vanished_and_garbled_clients_hold_up_nobody() {
     connect(&client, &twice).await.read_to_string(&mut answers).await.unwrap();
     assert_eq!(answers.matches("HTTP/1.1 200").count(), 2, "{answers}");
 }
+
+/// The server shares the test's one thread, so waiting on either slow client would stop it for good.
+#[tokio::test]
+async fn slow_writers_and_readers_hold_up_nobody_and_get_their_whole_reply() {
+    let client = serve(&[], "reply_tokens = 1_000_000");
+    let brief = HELLO.replacen('{', r#"{"max_tokens": 1, "#, 1);
+    let post = |body: &str, connection: &str| {
+        let length = body.len();
+        format!("POST {CHAT} HTTP/1.1\r\nconnection: {connection}\r\ncontent-length: {length}\r\n\r\n{body}")
+    };
+    // Three replies of 5 MB are more than the sockets can hold.
+    let reader = connect(&client, &(post(HELLO, "keep-alive").repeat(2) + &post(HELLO, "close"))).await;
+    let mut writer = connect(&client, "").await;
+    for byte in post(&brief, "close").bytes() {
+        writer.write_u8(byte).await.unwrap();
+        assert_eq!(json_of(client.post(CHAT, brief.as_str())).await.0, 200);
+    }
+    for (mut socket, usage, replies) in [(writer, 1, 1), (reader, 1_000_000, 3)] {
+        let mut answers = String::new();
+        socket.read_to_string(&mut answers).await.unwrap();
+        assert_eq!(answers.matches(&format!(r#""completion_tokens":{usage},"#)).count(), replies);
+    }
+}

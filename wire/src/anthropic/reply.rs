@@ -4,7 +4,7 @@ use super::request::text_block;
 use crate::shared::frames::{Cutter, Frames};
 use crate::shared::outgoing::{arguments_object, opaque_block};
 use crate::shared::raw::{EMPTY_LIST, Emit, NULL, Raw, object};
-use crate::{Envelope, Finish, Part, Phase, Protocol, Reasoning, ToolCall, Usage};
+use crate::{Envelope, Finish, Part, Protocol, Reasoning, ToolCall, Usage};
 
 pub(crate) fn whole(envelope: &Envelope) -> Raw {
     let blocks =
@@ -78,7 +78,6 @@ pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
         "usage": usage(Usage { output: total.output.min(1), reasoning: 0, ..total }),
     };
     frames.named("message_start", object! { "message": head(envelope).and(started) });
-    frames.end_frame(Phase::Opening);
     let carried = envelope.reply.parts.iter().enumerate();
     let carried =
         carried.filter_map(|(position, part)| Some((position, part, block(envelope, position, part)?)));
@@ -93,7 +92,9 @@ pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
                     "thinking",
                     &reasoning.text,
                 );
-                reasoning.signature.iter().for_each(|text| block.delta("signature_delta", "signature", text));
+                if let Some(signature) = &reasoning.signature {
+                    delta(frames, index, "signature_delta", "signature", signature);
+                }
             }
             Part::Call(call) => {
                 let start = call_block(call, &envelope.call_id("toolu_", position, call), &object! {});
@@ -120,16 +121,14 @@ impl BlockStream<'_> {
         self.frames.named("content_block_start", object! { "index": self.index, "content_block": block });
     }
 
-    fn delta(&mut self, kind: &str, key: &str, piece: &str) {
-        let delta = object! { "type": kind }.with(key, piece);
-        self.frames.named("content_block_delta", object! { "index": self.index, "delta": delta });
-    }
-
     fn grow(&mut self, start: Raw, kind: &str, key: &str, text: &str) {
         self.start(start);
-        for piece in self.cutter.cut(text) {
-            self.delta(kind, key, piece);
-            self.frames.end_frame(Phase::Content);
-        }
+        self.frames
+            .each_piece(self.cutter.cut(text), |frames, piece| delta(frames, self.index, kind, key, piece));
     }
+}
+
+fn delta(frames: &mut Frames, index: usize, kind: &str, key: &str, piece: &impl Emit) {
+    let delta = object! { "type": kind }.with(key, piece);
+    frames.named("content_block_delta", object! { "index": index, "delta": delta });
 }

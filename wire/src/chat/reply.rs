@@ -4,7 +4,7 @@ use crate::shared::frames::{Cutter, Frames};
 use crate::shared::openai_encode as openai;
 use crate::shared::raw::{EMPTY_LIST, NULL, Raw, if_any, object, or_null};
 use crate::shared::values::{joined_text, reasoning_text};
-use crate::{CallKind, Envelope, Finish, Part, Phase, Protocol, ToolCall};
+use crate::{CallKind, Envelope, Finish, Part, Protocol, ToolCall};
 
 const USAGE_NAMES: [&str; 4] =
     ["prompt_tokens", "prompt_tokens_details", "completion_tokens", "completion_tokens_details"];
@@ -91,11 +91,7 @@ pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
         object! { "role": "assistant", "content": or_null((!only_calls).then_some("")) },
         None,
     ));
-    frames.end_frame(Phase::Opening);
-    for delta in deltas(envelope, cutter) {
-        frames.event(&chunk(delta, None));
-        frames.end_frame(Phase::Content);
-    }
+    deltas(envelope, cutter, frames, |frames, delta| frames.event(&chunk(delta, None)));
     if envelope.is_complete() {
         frames.event(&chunk(object! {}, Some(finish_reason(envelope))));
         if let Some(usage) = usage(envelope).filter(|_| envelope.request.stream_usage) {
@@ -105,32 +101,28 @@ pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
     }
 }
 
-fn deltas(envelope: &Envelope, cutter: Cutter) -> Vec<Raw> {
+fn deltas(envelope: &Envelope, cutter: Cutter, frames: &mut Frames, event: impl Fn(&mut Frames, Raw)) {
     let parts = &envelope.reply.parts;
-    let mut deltas = Vec::new();
     for (key, text) in
         [("reasoning_content", reasoning_text(parts.iter())), ("content", joined_text(parts.iter()))]
     {
-        deltas.extend(cutter.cut(&text.unwrap_or_default()).map(|piece| Raw::object().with(key, piece)));
+        let text = text.unwrap_or_default();
+        frames.each_piece(cutter.cut(&text), |frames, piece| event(frames, Raw::object().with(key, piece)));
     }
     let legacy = is_legacy(envelope.reply.calls());
     for (index, (call, id)) in envelope.calls("call_").enumerate() {
         let (kind, key) = spelling(call);
-        let listed = |call: Raw| object! { "tool_calls": [object! { "index": index }.and(call)] };
+        let delta = |members: Raw| match legacy {
+            true => object! { "function_call": members },
+            false => object! { "tool_calls": [object! { "index": index }.and(members)] },
+        };
         let mut pieces = cutter.cut(&call.arguments);
         let first = pieces.next().unwrap_or_default();
-        let rest = pieces.map(|piece| Raw::object().with(key, piece));
-        if legacy {
-            deltas.extend(
-                [function(call, first)]
-                    .into_iter()
-                    .chain(rest)
-                    .map(|delta| object! { "function_call": delta }),
-            );
-        } else {
-            deltas.push(listed(tool_call(call, &id, first)));
-            deltas.extend(rest.map(|delta| listed(Raw::object().with(kind, &delta))));
-        }
+        event(frames, delta(if legacy { function(call, first) } else { tool_call(call, &id, first) }));
+        frames.end_frame();
+        frames.each_piece(pieces, |frames, piece| {
+            let arguments = Raw::object().with(key, piece);
+            event(frames, delta(if legacy { arguments } else { Raw::object().with(kind, &arguments) }));
+        });
     }
-    deltas
 }

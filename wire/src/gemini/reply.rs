@@ -5,7 +5,7 @@ use crate::shared::frames::{Cutter, Frames};
 use crate::shared::outgoing::{arguments_object, as_object, opaque_block};
 use crate::shared::raw::{Raw, if_any, nonempty, object};
 use crate::shared::values::split_data_url;
-use crate::{Envelope, Finish, Media, Part, Phase, Protocol, Text, ToolResult, Usage};
+use crate::{Envelope, Finish, Media, Part, Protocol, Text, ToolResult, Usage};
 
 pub(crate) fn whole(envelope: &Envelope) -> Raw {
     chunk(envelope, &identity(envelope), &parts(&envelope.reply.parts, None), true)
@@ -18,14 +18,17 @@ pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
     let (before, from_calls) =
         all.split_at(all.iter().position(|part| part.as_call().is_some()).unwrap_or(all.len()));
     let (pieces, calls) = (parts(before, Some(cutter)), parts(from_calls, None));
-    let mut chunks: Vec<&[Raw]> = pieces.chunks(1).collect();
-    if !calls.is_empty() || (chunks.is_empty() && envelope.is_complete()) {
-        chunks.push(&calls);
-    }
+    let (last, earlier) = match pieces.split_last() {
+        Some((last, earlier)) if calls.is_empty() => (std::slice::from_ref(last), earlier),
+        _ => (&calls[..], &pieces[..]),
+    };
     let identity = identity(envelope);
-    for (index, parts) in chunks.iter().enumerate() {
-        frames.event(&chunk(envelope, &identity, parts, index + 1 == chunks.len() && envelope.is_complete()));
-        frames.end_frame(Phase::Content);
+    frames.each_piece(earlier.iter(), |frames, part| {
+        frames.event(&chunk(envelope, &identity, std::slice::from_ref(part), false));
+    });
+    if !last.is_empty() || envelope.is_complete() {
+        frames.event(&chunk(envelope, &identity, last, envelope.is_complete()));
+        frames.end_frame();
     }
 }
 

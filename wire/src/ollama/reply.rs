@@ -5,40 +5,47 @@ use crate::shared::frames::{Cutter, Frames};
 use crate::shared::outgoing::arguments_object;
 use crate::shared::raw::{Raw, if_any, nonempty, object};
 use crate::shared::values::{joined_text, reasoning_text, rfc3339, split_data_url};
-use crate::{Envelope, Finish, Part, Phase, Role};
+use crate::{Envelope, Finish, Part, Role};
 
 pub(crate) fn whole(envelope: &Envelope, dialect: Dialect) -> Raw {
     let parts = &envelope.reply.parts;
-    head(envelope).and(content(dialect, &words(parts), calls(parts))).and(end(envelope))
+    head(envelope).and(content(dialect, &Words::of(parts), calls(parts))).and(end(envelope))
 }
 
 pub(crate) fn stream(envelope: &Envelope, dialect: Dialect, cutter: Cutter, frames: &mut Frames) {
     let head = head(envelope);
-    let Words { text, thinking } = words(&envelope.reply.parts);
-    let mut line = |words: Words<&str>, calls| {
+    let parts = &envelope.reply.parts;
+    let text = joined_text(parts.iter()).unwrap_or_default();
+    let thinking = reasoning_text(parts.iter()).unwrap_or_default();
+    let line = |frames: &mut Frames, words: Words, calls| {
         frames.event(&head.clone().and(content(dialect, &words, calls)).with("done", &false));
-        frames.end_frame(Phase::Content);
     };
-    cutter.cut(&thinking).for_each(|thinking| line(Words { text: "", thinking }, None));
-    cutter.cut(&text).for_each(|text| line(Words { text, thinking: "" }, None));
-    if let Some(calls) = calls(&envelope.reply.parts) {
-        line(Words::default(), Some(calls));
+    frames.each_piece(cutter.cut(&thinking), |frames, piece| {
+        line(frames, Words { thinking: Some(piece.clone()), ..Words::of(&[]) }, None);
+    });
+    frames.each_piece(cutter.cut(&text), |frames, piece| {
+        line(frames, Words { text: piece.clone(), thinking: None }, None);
+    });
+    if let Some(calls) = calls(parts) {
+        line(frames, Words::of(&[]), Some(calls));
+        frames.end_frame();
     }
     if envelope.is_complete() {
-        frames.event(&head.and(content(dialect, &Words::<&str>::default(), None)).and(end(envelope)));
+        frames.event(&head.and(content(dialect, &Words::of(&[]), None)).and(end(envelope)));
     }
 }
 
-#[derive(Default)]
-struct Words<T> {
-    text: T,
-    thinking: T,
+struct Words {
+    text: Raw,
+    thinking: Option<Raw>,
 }
 
-fn words(parts: &[Part]) -> Words<String> {
-    Words {
-        text: joined_text(parts.iter()).unwrap_or_default(),
-        thinking: reasoning_text(parts.iter()).unwrap_or_default(),
+impl Words {
+    fn of(parts: &[Part]) -> Self {
+        Self {
+            text: Raw::of(&joined_text(parts.iter()).unwrap_or_default()),
+            thinking: reasoning_text(parts.iter()).as_ref().map(Raw::of),
+        }
     }
 }
 
@@ -49,12 +56,12 @@ fn calls(parts: &[Part]) -> Option<Vec<Raw>> {
     }))
 }
 
-fn members(text_key: &str, words: &Words<impl AsRef<str>>, calls: Option<Vec<Raw>>) -> Raw {
-    let rest = object! { "thinking": nonempty(words.thinking.as_ref()), "tool_calls": calls };
-    Raw::object().with(text_key, words.text.as_ref()).and(rest)
+fn members(text_key: &str, words: &Words, calls: Option<Vec<Raw>>) -> Raw {
+    let rest = object! { "thinking": words.thinking, "tool_calls": calls };
+    Raw::object().with(text_key, &words.text).and(rest)
 }
 
-fn content(dialect: Dialect, words: &Words<impl AsRef<str>>, calls: Option<Vec<Raw>>) -> Raw {
+fn content(dialect: Dialect, words: &Words, calls: Option<Vec<Raw>>) -> Raw {
     match dialect {
         Dialect::BareText => members("response", words, calls),
         _ => object! { "message": object! { "role": "assistant" }.and(members("content", words, calls)) },
@@ -67,7 +74,7 @@ pub(super) fn message(role: Role, parts: &[Part]) -> Raw {
         _ => None,
     });
     object! { "role": role.name() }
-        .and(members("content", &words(parts), calls(parts)))
+        .and(members("content", &Words::of(parts), calls(parts)))
         .with("images", &if_any(images))
 }
 

@@ -4,7 +4,7 @@ use crate::shared::frames::{Cutter, Frames};
 use crate::shared::openai_encode as openai;
 use crate::shared::outgoing::opaque_block;
 use crate::shared::raw::{EMPTY_LIST, NULL, Raw, nonempty, object, or_null};
-use crate::{CallKind, Envelope, Finish, Opaque, Part, Phase, Protocol, Reasoning, Text, ToolCall};
+use crate::{CallKind, Envelope, Finish, Opaque, Part, Protocol, Reasoning, Text, ToolCall};
 
 const USAGE_NAMES: [&str; 4] =
     ["input_tokens", "input_tokens_details", "output_tokens", "output_tokens_details"];
@@ -125,7 +125,6 @@ pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
     let started = object! { "response": head(envelope).and(started) };
     event(frames, "response.created", started.clone());
     event(frames, "response.in_progress", started);
-    frames.end_frame(Phase::Opening);
     for (index, item) in items(envelope).enumerate() {
         event(
             frames,
@@ -147,19 +146,18 @@ pub(crate) fn stream(envelope: &Envelope, cutter: Cutter, frames: &mut Frames) {
 }
 
 pub(crate) fn event(frames: &mut Frames, kind: &str, members: Raw) {
-    frames.named(kind, object! { "sequence_number": frames.event_count() }.and(members));
+    frames.named(kind, object! { "sequence_number": frames.event_number() }.and(members));
 }
 
 fn stream_content(item: &Item, index: usize, cutter: Cutter, frames: &mut Frames) {
     let place = |id: &Text| object! { "item_id": id, "output_index": index };
     let deltas = |frames: &mut Frames, kind: &str, place: Raw, key: &str, text: &str| {
         let delta = format!("response.{kind}.delta");
-        for piece in cutter.cut(text) {
-            event(frames, &delta, place.clone().with("delta", piece));
-            frames.end_frame(Phase::Content);
-        }
+        frames.each_piece(cutter.cut(text), |frames, piece| {
+            event(frames, &delta, place.clone().with("delta", piece))
+        });
         // A call without arguments has no delta.
-        frames.end_frame(Phase::Content);
+        frames.end_frame();
         event(frames, &format!("response.{kind}.done"), place.with(key, text));
     };
     match item {

@@ -1,7 +1,12 @@
 //! Gathers a stream's events into frames.
 
+use std::mem::take;
+
 use super::raw::{Emit, Raw, object};
-use crate::{Frame, Part, Phase};
+use crate::stream::{NUMBER, PIECE, Run};
+use crate::{Part, Stream};
+
+const USUAL_EVENT_BYTES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Syntax {
@@ -13,18 +18,21 @@ pub(crate) enum Syntax {
 /// Events that only give a stream structure travel in the frame of the next content.
 pub(crate) struct Frames {
     syntax: Syntax,
-    frames: Vec<Frame>,
+    stream: Stream,
     pending: Vec<u8>,
     events: usize,
+    /// What is being written is the pattern of a run.
+    in_pattern: bool,
 }
 
 impl Frames {
     pub(crate) fn new(syntax: Syntax) -> Self {
-        Self { syntax, frames: Vec::new(), pending: Vec::new(), events: 0 }
+        Self { syntax, stream: Stream::default(), pending: Vec::new(), events: 0, in_pattern: false }
     }
 
-    pub(crate) fn event_count(&self) -> usize {
-        self.events
+    /// The number of the next event, from 0.
+    pub(crate) fn event_number(&self) -> Raw {
+        if self.in_pattern { Raw::hole(NUMBER) } else { Raw::of(&self.events) }
     }
 
     pub(crate) fn event(&mut self, data: &Raw) {
@@ -33,6 +41,7 @@ impl Frames {
             Syntax::Lines => ("", "\n"),
             Syntax::Array => (if self.events == 0 { "[" } else { ",\r\n" }, ""),
         };
+        self.pending.reserve(USUAL_EVENT_BYTES);
         self.write(before);
         data.emit(&mut self.pending);
         self.write(after);
@@ -49,17 +58,30 @@ impl Frames {
         self.pending.extend_from_slice(text.as_bytes());
     }
 
-    pub(crate) fn end_frame(&mut self, phase: Phase) {
+    pub(crate) fn end_frame(&mut self) {
         if !self.pending.is_empty() {
-            // Copied, so that the frames of thousands of open streams hold no spare room.
-            self.frames.push(Frame { phase, bytes: self.pending.clone() });
-            self.pending.clear();
+            self.stream.runs.push_back(Run::single(take(&mut self.pending)));
         }
     }
 
-    pub(crate) fn into_frames(mut self) -> Vec<Frame> {
-        self.end_frame(Phase::Closing);
-        self.frames
+    /// A frame for each piece. `event` writes the one event that holds a piece.
+    pub(crate) fn each_piece(&mut self, pieces: impl Iterator<Item: Emit>, event: impl Fn(&mut Self, &Raw)) {
+        let mut pieces = pieces.peekable();
+        // The first frame also holds what is pending.
+        let Some(first) = pieces.next() else { return };
+        event(self, &Raw::of(&first));
+        self.end_frame();
+        if pieces.peek().is_some() {
+            let mut pattern = Self { events: self.events, in_pattern: true, ..Self::new(self.syntax) };
+            event(&mut pattern, &Raw::hole(PIECE));
+            let run = Run::new(pattern.pending, pieces, self.events);
+            self.events += run.frames_left();
+            self.stream.runs.push_back(run);
+        }
+    }
+
+    pub(crate) fn into_stream(self) -> Stream {
+        Stream { closing: self.pending, ..self.stream }
     }
 }
 
@@ -92,5 +114,38 @@ impl Cutter {
             left = left.saturating_sub(1);
             (!piece.is_empty()).then_some(piece)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_is_the_frames_that_its_pieces_give_one_by_one() {
+        let pieces = ["plain", "\0\u{1}", "\"\\\n", "读", ""].repeat(3);
+        let event = |frames: &mut Frames, piece: &Raw| {
+            let number = frames.event_number();
+            frames.named("delta", object! { "id": "\0\u{1}", "number": number, "piece": piece });
+        };
+        for syntax in [Syntax::ServerSentEvents, Syntax::Lines, Syntax::Array] {
+            for (count, step) in (0..=pieces.len()).flat_map(|count| (1..5).map(move |step| (count, step))) {
+                let (mut run, mut plain) = (Frames::new(syntax), Frames::new(syntax));
+                for _ in 0..2 {
+                    run.each_piece(pieces[..count].iter(), event);
+                    for piece in &pieces[..count] {
+                        event(&mut plain, &Raw::of(piece));
+                        plain.end_frame();
+                    }
+                    [&mut run, &mut plain].into_iter().for_each(|frames| event(frames, &object! {}));
+                }
+                let (mut run, mut plain) = (run.into_stream(), plain.into_stream());
+                assert_eq!(run.frames_left(), 2 * count);
+                while plain.frames_left() > 0 {
+                    assert_eq!(run.take_frames(step), plain.take_frames(step));
+                }
+                assert_eq!(run.into_bytes(), plain.into_bytes());
+            }
+        }
     }
 }

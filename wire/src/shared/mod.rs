@@ -9,5 +9,6 @@ pub(crate) mod openai_decode;
 pub(crate) mod openai_encode;
 pub(crate) mod outgoing;
 pub(crate) mod pairing;
+mod parse;
 pub(crate) mod raw;
 pub(crate) mod values;

@@ -8,6 +8,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
 use serde_json::Number;
 
+use super::parse::parse;
 use crate::{DecodeError, Json, Text};
 
 pub(crate) type Member<'a> = (Cow<'a, str>, Node<'a>);
@@ -34,7 +35,9 @@ impl<'a> Node<'a> {
     pub(crate) fn parse(json: &'a [u8]) -> Result<Self, DecodeError> {
         // One check of the whole text is quicker than the parser's check of each string.
         let json = str::from_utf8(json).map_err(|error| DecodeError(format!("not UTF-8: {error}")))?;
-        serde_json::from_str(json.trim_start_matches('\u{feff}'))
+        let json = json.trim_start_matches('\u{feff}');
+        parse(json)
+            .map_or_else(|| serde_json::from_str(json), Ok)
             .map_err(|error| DecodeError(format!("not JSON: {error}")))
     }
 

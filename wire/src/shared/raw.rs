@@ -1,6 +1,7 @@
 //! Writes JSON straight to bytes, without building a tree first.
 
 use super::node::{Node, same_name};
+use super::parse::plain_length;
 use crate::{Json, Text};
 
 /// One JSON value, already written.
@@ -31,6 +32,11 @@ impl Raw {
         let mut bytes = Vec::new();
         value.emit(&mut bytes);
         Self(bytes)
+    }
+
+    /// Keeps the place of a value that is written later.
+    pub(crate) fn hole(mark: u8) -> Self {
+        Self(vec![mark])
     }
 
     /// Adds a member to an object. The key must need no escapes.
@@ -122,7 +128,31 @@ macro_rules! emit_with_serde {
         }
     )*};
 }
-emit_with_serde!(str, String, Text, bool, i32, u16, u64, usize);
+emit_with_serde!(bool, i32, u16, u64, usize);
+
+impl Emit for str {
+    fn emit(&self, out: &mut Vec<u8>) {
+        if plain_length(self.as_bytes()) < self.len() {
+            return serde_json::to_writer(out, self).expect("writing to memory cannot fail");
+        }
+        out.reserve(self.len() + 3);
+        out.push(b'"');
+        out.extend_from_slice(self.as_bytes());
+        out.push(b'"');
+    }
+}
+
+impl Emit for String {
+    fn emit(&self, out: &mut Vec<u8>) {
+        self.as_str().emit(out);
+    }
+}
+
+impl Emit for Text {
+    fn emit(&self, out: &mut Vec<u8>) {
+        self.as_str().emit(out);
+    }
+}
 
 impl Emit for Null {
     fn emit(&self, out: &mut Vec<u8>) {

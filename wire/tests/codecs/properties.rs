@@ -7,7 +7,7 @@ use toolfare_wire::{
     Finish, Part, Protocol, Reasoning, Reply, Request, Route, Settings, StreamDecoder, ToolChoice, Usage,
 };
 
-use crate::samples::{encode, joined, parse, routes};
+use crate::samples::{encode, parse, routes};
 use crate::strategies::{replies, requests, usages};
 
 /// The figures that a protocol has no field for are lost.
@@ -89,9 +89,8 @@ proptest! {
         reply in replies(), usage in usages(), pieces in 0..30_usize, chunk in 1..90_usize,
     ) {
         for route in routes() {
-            let (plain, frames) = encode(&route, &reply, usage, pieces);
-            prop_assert!(frames.is_sorted_by_key(|frame| frame.phase));
-            for body in [plain, joined(&frames)] {
+            let (plain, stream) = encode(&route, &reply, usage, pieces);
+            for body in [plain, stream.into_bytes()] {
                 let mut decoder = StreamDecoder::new(route.protocol, 200);
                 body.chunks(chunk).for_each(|bytes| decoder.feed(bytes));
                 prop_assert!(decoder.has_first_token());
@@ -105,8 +104,8 @@ proptest! {
     #[test]
     fn a_truncated_reply_is_cut_unless_the_model_had_finished(reply in replies(), end in any::<Index>()) {
         for route in routes() {
-            let (plain, frames) = encode(&route, &reply, Usage::default(), 5);
-            for body in [plain, joined(&frames)] {
+            let (plain, stream) = encode(&route, &reply, Usage::default(), 5);
+            for body in [plain, stream.into_bytes()] {
                 let (read, _) = route.protocol.decode_response(200, &body[..end.index(body.len())]).unwrap();
                 prop_assert!(read.finish == Finish::Cut || without_made_up_ids(read) == reply, "{:?}", route);
             }
@@ -118,7 +117,7 @@ proptest! {
         reply in replies(), edits in vec(any::<(Index, u8)>(), 1..4), chunk in 1..9_usize,
     ) {
         for route in routes() {
-            let mut body = joined(&encode(&route, &reply, Usage::default(), 5).1);
+            let mut body = encode(&route, &reply, Usage::default(), 5).1.into_bytes();
             edits.iter().for_each(|(place, byte)| *place.get_mut(&mut body) = *byte);
             let mut decoder = StreamDecoder::new(route.protocol, 200);
             body.chunks(chunk).for_each(|bytes| decoder.feed(bytes));
@@ -139,9 +138,9 @@ proptest! {
                     prop_assert!(to.validate(request).err().is_none_or(|error| error.status == 400));
                 }
                 if let Ok((reply, usage)) = &reply {
-                    let (plain, frames) = encode(&to.into(), reply, usage.unwrap_or_default(), 3);
+                    let (plain, stream) = encode(&to.into(), reply, usage.unwrap_or_default(), 3);
                     prop_assert!(parse(&plain).is_object());
-                    prop_assert!(to.decode_response(200, &joined(&frames)).is_ok());
+                    prop_assert!(to.decode_response(200, &stream.into_bytes()).is_ok());
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Short ways to build and read test exchanges.
 
 use serde_json::Value;
-use toolfare_wire::{Envelope, Frame, Part, Protocol, Reply, Request, Route, ToolCall, ToolResult, Usage};
+use toolfare_wire::{Envelope, Part, Protocol, Reply, Request, Route, Stream, ToolCall, ToolResult, Usage};
 
 pub(crate) fn text(text: &str) -> Part {
     Part::Text(text.into())
@@ -49,15 +49,11 @@ pub(crate) fn sse(events: &[Value]) -> String {
     events.iter().map(|event| format!("data: {event}\n\n")).collect()
 }
 
-/// The plain body and the frames that answer a request for a stream with usage.
-pub(crate) fn encode(route: &Route, reply: &Reply, usage: Usage, pieces: usize) -> (Vec<u8>, Vec<Frame>) {
+/// The plain body and the stream that answer a request for a stream with usage.
+pub(crate) fn encode(route: &Route, reply: &Reply, usage: Usage, pieces: usize) -> (Vec<u8>, Stream) {
     let request = Request { model: "m".into(), stream_usage: true, ..Request::default() };
     let envelope = Envelope { request: &request, reply, usage: Some(usage), created: 0 };
     (route.encode_reply(&envelope), route.encode_stream(&envelope, pieces))
-}
-
-pub(crate) fn joined(frames: &[Frame]) -> Vec<u8> {
-    frames.iter().flat_map(|frame| frame.bytes.clone()).collect()
 }
 
 /// A route for each form of reply.

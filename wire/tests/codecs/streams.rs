@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 use toolfare_wire::Protocol::{Anthropic, Gemini, OpenAiChat};
-use toolfare_wire::{Finish, Part, Phase, Reasoning, Refusal, Reply, StreamDecoder, Usage};
+use toolfare_wire::{Finish, Part, Reasoning, Refusal, Reply, StreamDecoder, Usage};
 
-use crate::samples::{call, encode, joined, reply, request, routes, sse, text, usage};
+use crate::samples::{call, encode, reply, request, routes, sse, text, usage};
 
 fn delta(delta: Value) -> Value {
     json!({"choices": [{"index": 0, "delta": delta}], "usage": null})
@@ -114,13 +114,13 @@ fn a_broken_event_is_named_by_its_number() {
 #[test]
 fn frames_can_be_paced() {
     for route in routes() {
-        let frames = encode(&route, &Reply::of([text(&"word ".repeat(100))]), usage(1, 100), 40).1;
-        assert!(frames.is_sorted_by_key(|frame| frame.phase), "{route:?}");
-        assert_eq!(frames.iter().filter(|frame| frame.phase == Phase::Content).count(), 40, "{route:?}");
-        let mut decoder = StreamDecoder::new(route.protocol, 200);
-        for frame in frames {
-            decoder.feed(&frame.bytes);
-            assert_eq!(decoder.has_first_token(), frame.phase != Phase::Opening, "{route:?}");
+        let mut stream = encode(&route, &Reply::of([text(&"word ".repeat(100))]), usage(1, 100), 50).1;
+        assert_eq!(stream.frames_left(), 50, "{route:?}");
+        let mut sent = Vec::new();
+        for frames in 1..=50 {
+            sent.extend(stream.take_frames(1));
+            let (so_far, _) = route.protocol.decode_response(200, &sent).unwrap();
+            assert_eq!(*so_far.parts, [text(&"word ".repeat(2 * frames))], "{route:?}");
         }
     }
 }
@@ -130,7 +130,7 @@ fn a_stream_can_be_cut_or_end_in_an_error() {
     for route in routes() {
         let read = |reply: Reply| {
             let frames = encode(&route, &reply, Usage::default(), 3).1;
-            route.protocol.decode_response(200, &joined(&frames)).unwrap().0
+            route.protocol.decode_response(200, &frames.into_bytes()).unwrap().0
         };
         let begun = Reply::of([text("Once upon")]);
         let cut = read(Reply { finish: Finish::Cut, ..begun.clone() });

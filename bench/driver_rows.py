@@ -1,0 +1,151 @@
+"""The rows that measure `toolfare load --url`."""
+
+import json
+import os
+import resource
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import bodies
+import peers
+import servers
+from bodies import Json
+from rig import Command, Rig, Row, cpu_seconds, megabytes, note
+from servers import Pace
+
+CONCURRENCY = 32
+TOKENIZER = "openai-community/gpt2"
+DELAY_MS = 20
+ROUNDS = 3
+
+# Given an origin, and whether to stream.
+Driver = Callable[[Rig, str, bool], Command]
+
+
+@dataclass
+class Cost:
+    cpu_ms_a_request: float
+    peak_megabytes: float
+    seconds_to_first_request: float
+
+
+def load(rig: Rig, origin: str, stream: bool, *flags: object) -> Command:
+    recording = rig.write("driven.har", bodies.recording(bodies.small(stream)))
+    return [rig.toolfare, "load", recording, "--url", origin, "--set", f"agent.stream={json.dumps(stream)}", *flags]
+
+
+def toolfare(rig: Rig, origin: str, stream: bool) -> Command:
+    return load(rig, origin, stream, "--concurrency", CONCURRENCY, "--duration", f"{rig.seconds(4)}s")
+
+
+def inference_perf(rig: Rig, origin: str, stream: bool) -> Command:
+    stage = {"num_requests": round((2000 if stream else 4000) * rig.scale), "concurrency_level": CONCURRENCY}
+    config = {
+        "api": {"type": "chat", "streaming": stream},
+        "data": {"type": "mock"},
+        "load": {"type": "concurrent", "num_workers": 1, "interval": 0, "stages": [stage]},
+        "server": {"type": "vllm", "model_name": bodies.MODEL, "base_url": origin},
+        "tokenizer": {"pretrained_model_name_or_path": TOKENIZER},
+    }
+    return [peers.inference_perf(), "-c", rig.write("inference-perf.yml", json.dumps(config))]
+
+
+def aiperf(rig: Rig, origin: str, stream: bool) -> Command:
+    target = f"-m {bodies.MODEL} --tokenizer {TOKENIZER} -u {origin} --endpoint-type chat"
+    work = f"--concurrency {CONCURRENCY} --benchmark-duration {rig.seconds(5)} --isl 10 --num-dataset-entries 100"
+    quiet = "--no-gpu-telemetry --no-server-metrics --ui none"
+    return [peers.aiperf(), "profile", *f"{target} {work} {quiet}".split(), *["--streaming"] * stream]
+
+
+def cpu_of_ended_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def cost(rig: Rig, driver: Driver, stream: bool) -> Cost:
+    """Against nginx, whose log counts the requests. CPU runs from the first request to the exit."""
+    log, output = rig.write("requests.log", ""), rig.folder / "driver.log"
+    with servers.nginx(rig, bodies.small(stream), log) as server:
+        command = driver(rig, server.origin, stream)
+        before, began, first, peak = cpu_of_ended_children(), time.monotonic(), None, 0.0
+        with rig.start(rig.client_core, command, output) as process:
+            while process.poll() is None:
+                if first is None and log.stat().st_size:
+                    first, before = time.monotonic() - began, before + cpu_seconds(process.pid)
+                peak = max(peak, megabytes(process.pid, "VmRSS"))
+                time.sleep(0.02)
+        if process.returncode or first is None:
+            raise SystemExit(f"{driver.__name__} failed:\n{output.read_text()[-2000:]}")
+        found = Cost((cpu_of_ended_children() - before) * 1e3 / log.stat().st_size, peak, first)
+    note(f"{driver.__name__}, {log.stat().st_size:,} requests: {found}")
+    return found
+
+
+def completed_variant(rig: Rig) -> Json:
+    """Of toolfare's latest run. Failing is quicker than succeeding, so a run with failures is no measure."""
+    variant: Json = json.loads((rig.folder / "toolfare-out/result.json").read_text())["variants"][0]
+    if variant["outcomes"]["completed"] != variant["conversations"]:
+        raise SystemExit(f"conversations failed: {variant['outcomes']}")
+    return variant
+
+
+def run_to_result(rig: Rig, command: Command) -> Json:
+    output = rig.folder / "driver.log"
+    with rig.start(rig.client_core, command, output) as process:
+        if process.wait():
+            raise SystemExit(output.read_text())
+    return completed_variant(rig)
+
+
+def seconds_to_result(rig: Rig) -> float:
+    with servers.nginx(rig, bodies.small()) as server:
+        command, times = load(rig, server.origin, False, "--concurrency", 1, "--conversations", 1), []
+        for _ in range(ROUNDS):
+            began = time.monotonic()
+            run_to_result(rig, command)
+            times.append(time.monotonic() - began)
+    return statistics.median(times)
+
+
+def cost_and_start(rig: Rig) -> list[Row]:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    others = {"inference-perf": inference_perf, "aiperf": aiperf} if rig.with_peers else {}
+    rows, starts = [], dict[str, float]()
+
+    def describe(it: Cost) -> str:
+        return f"{it.cpu_ms_a_request:.3g} ms, {it.peak_megabytes:.0f} MB"
+
+    for stream in False, True:
+        ours = cost(rig, toolfare, stream)
+        completed_variant(rig)
+        theirs = {name: cost(rig, driver, stream) for name, driver in others.items()}
+        for name, it in theirs.items():
+            starts[name] = min(it.seconds_to_first_request, starts.get(name, it.seconds_to_first_request))
+        times = min((it.cpu_ms_a_request / ours.cpu_ms_a_request for it in theirs.values()), default=None)
+        work = f"Driver's CPU a request, {'streamed' if stream else 'plain'}"
+        described = "; ".join(f"{name} {describe(it)}" for name, it in theirs.items())
+        measured, holds = (f"{times:.0f} x less", times >= 40 and ours.peak_megabytes < 100) if times else ("", None)
+        rows.append(Row(work, describe(ours), described, "40 x less, under 100 MB", measured, holds))
+    seconds = seconds_to_result(rig)
+    times = min((start / seconds for start in starts.values()), default=None)
+    described = ", ".join(f"{name} {start:.1f} s" for name, start in starts.items())
+    measured, holds = (f"{times:.0f} x sooner", times >= 30) if times else ("", None)
+    return [*rows, Row("Start to first result", f"{seconds * 1e3:.0f} ms", described, "30 x sooner", measured, holds)]
+
+
+def added_latency(rig: Rig) -> list[Row]:
+    """From when each request was due, less the server's delay. So the server's own lateness counts too."""
+    seconds = rig.seconds(4)
+    with servers.nginx(rig, bodies.small()) as server:
+        top = run_to_result(rig, toolfare(rig, server.origin, False))["conversations"] / seconds
+    added = []
+    with servers.toolfare(rig, Pace(first_ms=DELAY_MS)) as server:
+        flags = "--rate", f"{top / 2:.0f}/s", "--warm-up", "1s", "--duration", f"{seconds}s"
+        for _ in range(ROUNDS):
+            variant = run_to_result(rig, load(rig, server.origin, False, *flags))
+            added.append(variant["per_conversation"]["seconds"]["p99"] * 1e3 - DELAY_MS)
+    note(f"added at p99: {', '.join(f'{each:.2f} ms' for each in added)}")
+    p99, work = statistics.median(added), "Driver's added latency at half its top rate"
+    return [Row(work, f"{top / 2:,.0f}/s of {top:,.0f}/s", "", "p99 under 2 ms", f"{p99:.2f} ms", p99 < 2)]
