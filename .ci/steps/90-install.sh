@@ -19,11 +19,13 @@ check() {
   cd "$root"
 }
 
+CARGO_INSTALL_ROOT=$work/from-clone eval "$(grep '^cargo install ' README.md) --quiet"
+check "$work/from-clone/bin/toolfare"
+
 python3 -m venv "$work/venv"
-pip=("$work/venv/bin/pip" install --quiet --disable-pip-version-check)
-"${pip[@]}" maturin==1.17.0
-"$work/venv/bin/maturin" build --quiet --release --out "$work/wheels"
-"${pip[@]}" --no-index "$work"/wheels/toolfare-*.whl
+pip=("$work/venv/bin/pip" --quiet --disable-pip-version-check)
+"${pip[@]}" wheel --wheel-dir "$work/wheels" .
+"${pip[@]}" install --no-index "$work"/wheels/toolfare-*.whl
 check "$work/venv/bin/toolfare"
 
 (cd "$work" && cargo install --quiet --locked --git "file://$root" --root from-git toolfare)
