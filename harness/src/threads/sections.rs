@@ -97,7 +97,9 @@ impl Splitter {
                 Role::Tool => SectionKind::Results,
             };
             match part {
-                Part::Result(result) => add((SectionKind::Results, result.name.as_str()), tokens, &result.content),
+                Part::Result(result) => {
+                    add((SectionKind::Results, result.name.as_str()), tokens, &result.content)
+                }
                 Part::Call(call) => add((kind, ""), tokens, &call.arguments),
                 other => add((kind, ""), tokens, other.as_text().map_or("", Text::as_str)),
             }

@@ -3,8 +3,8 @@
 mod advice;
 mod agent;
 mod budget;
-mod command_line;
 mod budget_curve;
+mod command_line;
 mod count;
 mod docs;
 mod gate;

@@ -69,8 +69,9 @@ fn span(conversation: u64, trip: u64) -> Value {
         ("gen_ai.input.messages", json!({"stringValue": json!(history).to_string()})),
         ("gen_ai.output.messages", json!({"stringValue": json!([reply]).to_string()})),
     ];
-    let nanos =
-        |second| ((1_800_000_000 + 100 * conversation + 2 * trip + second) * 1_000_000_000_u64).to_string();
+    let nanos = |second: u64| {
+        ((1_800_000_000 + 100 * conversation + 2 * trip + second) * 1_000_000_000_u64).to_string()
+    };
     json!({
         "traceId": format!("{conversation:032x}"),
         "spanId": format!("{:016x}", 10 * conversation + trip),
