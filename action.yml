@@ -82,6 +82,8 @@ runs:
         for limit in $GATE_LIMITS; do line+=(--limit "$limit"); done
         for argument in $GATE_ARGUMENTS; do line+=("$argument"); done
         [ -z "$GATE_COMMAND" ] || line+=(-- bash -e -c "$GATE_COMMAND")
+        # An earlier verdict must not stand in for a run that gives none.
+        rm -f "$GATE_OUT/comparison.md"
         code=0
         "${line[@]}" || code=$?
         if [ "$code" = 0 ]; then passed=true; else passed=false; fi

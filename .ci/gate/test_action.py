@@ -81,7 +81,9 @@ class Action(unittest.TestCase):
     def test_a_broken_limit_fails_the_step_with_an_annotation(self):
         name = "<script>&"
         arguments = f"--set tools.{name}.description=New"
-        ran, outputs = self.run_steps(binary=TOOLFARE, limits="input_tokens=+0\nseconds=1h", arguments=arguments)
+        ran, outputs = self.run_steps(
+            binary=TOOLFARE, limits="input_tokens=+0\nseconds=1h", arguments=arguments
+        )
         self.assertEqual((ran.returncode, outputs["passed"]), (1, "false"), ran.stderr)
         self.assertIn(f"\n::error title=toolfare::Failed: 1 tool newly offered: {name}.", ran.stdout)
         junit = ElementTree.parse(self.folder / "my agent/toolfare-out/junit.xml")

@@ -13,6 +13,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples/support-agent"
 RUNS = int(os.environ.get("GATE_RUNS", "3"))
 # These failures are meant, so they stay out of the job's own summary.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
+ENVIRONMENT["TZ"] = "UTC"
 
 EXTRA_TOOL = '''
 @function_tool
@@ -26,7 +27,7 @@ def find_store(town: str) -> str:
 
 
 TOOLS = [find_store, '''
-CLOCK = 'lambda *_: f"It is {__import__(\'datetime\').datetime.now():%s}.\\n{INSTRUCTIONS}"'
+CLOCK = "lambda context, agent: f\"It is {__import__('datetime').datetime.now():%s}.\\n{INSTRUCTIONS}\""
 SIDE_CALL = """for question in options.questions:
         await Runner.run(Agent(name="title", model=MODEL, instructions="Give this chat a title."), question)
 """
@@ -44,7 +45,15 @@ class ExampleGate(unittest.TestCase):
         path.write_text(text.replace(old, new, 1), encoding="utf-8")
 
     def gate(self, code):
-        command = [os.environ["TOOLFARE"], "run", "--baseline", "baseline.json", "--", sys.executable, "agent.py"]
+        command = [
+            os.environ["TOOLFARE"],
+            "run",
+            "--baseline",
+            "baseline.json",
+            "--",
+            sys.executable,
+            "agent.py",
+        ]
         ran = subprocess.run(command, cwd=self.folder, env=ENVIRONMENT, capture_output=True, text=True)
         self.assertEqual(ran.returncode, code, ran.stdout + ran.stderr)
         return json.loads((self.folder / "toolfare-out/comparison.json").read_bytes())
@@ -82,6 +91,10 @@ class ExampleGate(unittest.TestCase):
     def test_a_timestamp_to_the_microsecond(self):
         self.edit("agent.py", "=INSTRUCTIONS", "=" + CLOCK % "%Y-%m-%dT%H:%M:%S.%f")
         self.assert_fails_with("cache prefix now breaks in the system prompt, from trip to trip")
+
+    def test_a_time_of_day_alone(self):
+        self.edit("agent.py", "=INSTRUCTIONS", "=" + CLOCK % "%H:%M")
+        self.assert_fails_with("cache prefix now breaks in the system prompt")
 
     def lower_the_budget(self, turns):
         self.edit("agent.py", "MAX_TURNS = 6", f"MAX_TURNS = {turns}")

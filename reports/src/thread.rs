@@ -11,6 +11,9 @@ use crate::Tokens;
 pub struct ThreadRecord {
     pub name: String,
     pub model: String,
+    /// The efforts or token budgets that its requests ask for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<String>,
     pub trips: u64,
     pub tokens: Tokens,
     pub cost_usd: Option<f64>,

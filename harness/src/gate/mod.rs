@@ -76,12 +76,7 @@ impl GateArgs {
     fn gate(&self, selected: &[String]) -> Result<Gate, Failure> {
         let Some(path) = &self.baseline else { return Ok(Gate::Alone) };
         if self.update_baseline {
-            if path.is_dir() {
-                return Err(Failure::Input(format!(
-                    "{} is a folder; name the baseline's file",
-                    path.display()
-                )));
-            }
+            check_replaceable(path)?;
             let earlier = (!selected.is_empty() && path.exists()).then(|| read(path)).transpose()?;
             return Ok(Gate::Updating(path.clone(), earlier));
         }
@@ -101,24 +96,22 @@ impl Gate {
     /// Writes and prints the result and the verdict on it.
     pub(crate) fn deliver(self, result: RunResult, output: &OutputArgs) -> Result<(), Failure> {
         let result = with_commit(result);
-        let base = match self {
-            Self::Against(base) => return against(&base, &result, output),
-            Self::Alone => None,
-            Self::Updating(path, earlier) => Some(update(&path, earlier, &result)?),
-        };
+        if let Self::Against(base) = &self {
+            return against(base, &result, output);
+        }
         output.deliver(&result)?;
-        if result.variants.iter().all(|variant| variant.limits.is_empty()) {
+        let limits = || result.variants.iter().flat_map(|variant| variant.limits.iter());
+        if let Self::Updating(path, earlier) = self {
+            update(&path, earlier, &result)?;
+        } else if limits().any(Limit::is_relative) {
+            output::note("Relative limits are not checked without --baseline.");
+        }
+        if limits().all(Limit::is_relative) {
             return Ok(());
         }
         let mut run = Baseline::of(&result);
-        run.limits().for_each(|limits| limits.retain(|limit| base.is_some() || !limit.is_relative()));
-        if base.is_none() && result.variants.iter().flat_map(|it| it.limits.iter()).any(Limit::is_relative) {
-            output::note("Relative limits are not checked without --baseline.");
-        }
-        if run.limits().all(|limits| limits.is_empty()) {
-            return Ok(());
-        }
-        let comparison = Comparison::new(base.as_ref(), &run);
+        run.limits().for_each(|limits| limits.retain(|limit| !limit.is_relative()));
+        let comparison = Comparison::new(None, &run);
         if !output.json {
             output::print(&format!("\n{}", comparison.brief()))?;
         }
@@ -153,19 +146,31 @@ fn against(base: &Baseline, result: &RunResult, output: &OutputArgs) -> Result<(
     verdict(&comparison)
 }
 
-/// Writes the baseline file, and returns this run's part of it.
-fn update(path: &Path, earlier: Option<Baseline>, result: &RunResult) -> Result<Baseline, Failure> {
-    let (run, shown) = (Baseline::of(result), path.display());
+/// A slip of the path must not cost a recording. A damaged baseline, as after a merge, may be replaced.
+fn check_replaceable(path: &Path) -> Result<(), Failure> {
+    let is_ours = |text: String| {
+        text.trim().is_empty() || text.contains("\"toolfare_baseline\"") || Baseline::from_json(&text).is_ok()
+    };
+    if !path.exists() || (path.is_file() && is_ours(read_text(path)?)) {
+        return Ok(());
+    }
+    Err(Failure::Input(format!(
+        "{} is not a baseline, so it is not replaced; name another file",
+        path.display()
+    )))
+}
+
+fn update(path: &Path, earlier: Option<Baseline>, result: &RunResult) -> Result<(), Failure> {
+    let (mut run, shown) = (Baseline::of(result), path.display());
     if let Some(defect) = run.defects().next() {
         return Err(Failure::Run(format!("{shown} is left as it was: {defect}")));
     }
-    let mut whole = run.clone();
-    earlier.map_or(Ok(()), |earlier| whole.add_missing(earlier)).map_err(|why| {
+    earlier.map_or(Ok(()), |earlier| run.add_missing(earlier)).map_err(|why| {
         Failure::Input(format!("cannot update part of {shown}: {why}; delete it, or update every variant"))
     })?;
-    output::write(path, whole.to_json())?;
+    output::write(path, run.to_json())?;
     output::note(&format!("Wrote the baseline {shown}"));
-    Ok(run)
+    Ok(())
 }
 
 /// Reads a baseline, a result, or the folder that holds a result.

@@ -1,6 +1,6 @@
 //! Finds the recordings among a project's files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use toolfare_fixtures::{files_in, read_file};
@@ -22,11 +22,13 @@ pub(super) fn recordings(inputs: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
             found.push(input.clone());
             continue;
         }
-        for (folder, files) in by_folder(input) {
+        let folders = by_folder(input);
+        let all: HashSet<&PathBuf> = folders.values().flatten().collect();
+        for (folder, files) in &folders {
             let whole = folder != Path::new(".")
-                && files_in(&folder)? == files
+                && files_in(folder)?.iter().all(|file| all.contains(file))
                 && !folder.join("toolfare.toml").exists();
-            found.extend(if whole { vec![folder] } else { files });
+            found.extend_from_slice(if whole { std::slice::from_ref(folder) } else { files });
         }
     }
     let mut found =

@@ -28,7 +28,8 @@ pub(crate) struct Config {
     /// What the agent knows of each tool, by name.
     pub tools: BTreeMap<String, ToolConfig>,
     pub record: RecordConfig,
-    /// What `run` and `load` are held to, by metric. A broken limit gives exit code 1.
+    /// What `run` and `load` are held to, by metric. Figures are for one conversation, and a statistic
+    /// can take the place of the mean, as in `seconds.p95`. A broken limit gives exit code 1.
     #[schemars(schema_with = "super::limits::schema")]
     pub limits: toolfare_reports::gate::Limits,
 }

@@ -32,22 +32,20 @@ pub(super) fn schema(_: &mut SchemaGenerator) -> Schema {
 
 fn describe(measure: Measure) -> &'static str {
     match measure {
-        Measure::Metric(Metric::ToolCalls) => "The most tool calls in a conversation, such as 12 or \"+0\".",
-        Measure::Metric(Metric::RoundTrips) => "The most trips in a conversation, such as 6 or \"+0\".",
-        Measure::Metric(Metric::InputTokens) => "The most input tokens in a conversation, such as \"+5%\".",
-        Measure::Metric(Metric::OutputTokens) => "The most output tokens in a conversation.",
-        Measure::Metric(Metric::CostUsd) => "The most that a conversation costs, such as 0.05 or \"+5%\".",
-        Measure::Metric(Metric::Seconds) => "The longest that a conversation takes, such as \"30s\".",
-        Measure::Metric(Metric::CacheReadTokens) => {
-            "The fewest tokens read from the cache, such as \"-10%\"."
-        }
-        Measure::Metric(Metric::CacheWriteTokens) => "The most tokens written to the cache.",
-        Measure::Metric(Metric::PeakContextTokens) => "The most tokens in one request and its reply.",
+        Measure::Metric(Metric::ToolCalls) => "A ceiling on mean tool calls, such as 12 or \"+0\".",
+        Measure::Metric(Metric::RoundTrips) => "A ceiling on mean trips, such as 6 or \"+0\".",
+        Measure::Metric(Metric::InputTokens) => "A ceiling on mean input tokens, such as \"+5%\".",
+        Measure::Metric(Metric::OutputTokens) => "A ceiling on mean output tokens.",
+        Measure::Metric(Metric::CostUsd) => "A ceiling on mean cost, such as 0.05 or \"+5%\".",
+        Measure::Metric(Metric::Seconds) => "A ceiling on mean time, such as \"30s\".",
+        Measure::Metric(Metric::CacheReadTokens) => "A floor on mean cache reads, such as \"-10%\".",
+        Measure::Metric(Metric::CacheWriteTokens) => "A ceiling on mean cache writes.",
+        Measure::Metric(Metric::PeakContextTokens) => "A ceiling on the mean of the largest trip's tokens.",
         Measure::CompletionRate => "The least share of conversations that complete, such as \"99%\".",
         Measure::CacheHitRate => "The least share of input read from the cache, such as \"80%\" or \"-5%\".",
         Measure::Headroom => "The least that any conversation leaves of its tool budget, such as 1.",
-        Measure::OwnSeconds => "The most time that the command takes between trips, such as \"+10%\".",
-        Measure::PeakMemoryBytes => "The most memory that the command takes, such as \"500MB\".",
+        Measure::OwnSeconds => "A ceiling on your command's mean time between trips, such as \"+10%\".",
+        Measure::PeakMemoryBytes => "A ceiling on your command's peak memory, such as \"500MB\".",
     }
 }
 

@@ -26,6 +26,10 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+static PRESENT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i-u)\b(now|current(ly)?|time|clock|it is)\b").expect("the pattern is valid")
+});
+
 /// When a run began and ended, in seconds since 1970.
 #[derive(Clone, Copy)]
 pub(crate) struct Window(i64, i64);
@@ -42,7 +46,7 @@ impl Window {
         let (mut earlier, mut stamp, mut last) = (None, 0, None);
         for (index, (_, asked)) in trips.iter_mut().enumerate() {
             let sent = asked.request.system.clone();
-            let Some((blank, is_fine)) = self.stamped(&sent, 0) else { continue };
+            let Some((blank, is_fine)) = self.stamped(&sent, recorded(asked.trip), 0) else { continue };
             if index == 0 {
                 earlier.insert(asked.clone()).request.to_mut().system = blank;
             }
@@ -55,17 +59,18 @@ impl Window {
                 }
             });
             stamp += u64::from(moves);
-            asked.request.to_mut().system = self.stamped(&sent, stamp).map_or(sent, |(system, _)| system);
+            let stamped = self.stamped(&sent, recorded(asked.trip), stamp);
+            asked.request.to_mut().system = stamped.map_or(sent, |(system, _)| system);
         }
         earlier
     }
 
     /// The blocks with the digits of `stamp` in each reading, and whether one is finer than a second.
-    fn stamped(self, system: &[Text], stamp: u64) -> Option<(Arc<[Text]>, bool)> {
+    fn stamped(self, system: &[Text], recorded: &[Text], stamp: u64) -> Option<(Arc<[Text]>, bool)> {
         let mut is_fine = None;
         let mut rewrite = |line: &str| {
             let rewritten = TIME.replace_all(line, |time: &Captures<'_>| {
-                if !self.is_now(line, time) {
+                if !self.is_now(line, time, recorded) {
                     return time[0].to_owned();
                 }
                 is_fine = is_fine.max(Some(time.name("fraction").is_some()));
@@ -80,7 +85,7 @@ impl Window {
         Some((blocks, is_fine?))
     }
 
-    fn is_now(self, line: &str, time: &Captures<'_>) -> bool {
+    fn is_now(self, line: &str, time: &Captures<'_>, recorded: &[Text]) -> bool {
         let number = |name| time.name(name).and_then(|digits| digits.as_str().parse::<i64>().ok());
         let Self(from, to) = self;
         let recurs = |second: i64, period: i64, slack: i64| {
@@ -91,8 +96,10 @@ impl Window {
         };
         let (second, slack) = number("second").map_or((0, 59), |second| (second, 0));
         let of_day = hour * 3600 + minute * 60 + second;
-        // Without a date, only UTC to the second rules out a fixed time such as an opening hour.
-        (slack == 0 && recurs(of_day, DAY, 0)) || (recurs(of_day, QUARTER_HOUR, slack) && self.is_dated(line))
+        // Without a date or seconds, an opening hour could be the time of the run by luck.
+        let is_a_clock = || PRESENT.is_match(line) && !recorded.iter().any(|it| it.contains(line.trim()));
+        (recurs(of_day, DAY / 2, slack) && (slack == 0 || is_a_clock()))
+            || (recurs(of_day, QUARTER_HOUR, slack) && self.is_dated(line))
     }
 
     /// Whether the line holds the year, month and day that it is somewhere in the world.
@@ -126,7 +133,7 @@ mod tests {
     fn is_reading(line: &str) -> bool {
         let at = |time: &str| time.parse::<Timestamp>().unwrap();
         let window = Window::new(at("2026-03-31T23:07:10.5Z"), at("2026-03-31T23:07:14Z"));
-        window.stamped(&[line.into()], 1).is_some()
+        window.stamped(&[line.into()], &["Closing time: 23:07.".into()], 1).is_some()
     }
 
     #[test]
@@ -137,6 +144,7 @@ mod tests {
             "Tue Mar 31 16:07:12 2026",
             "Wednesday, 1 April 2026, 1:07 AM",
             "Time: 23:07:13",
+            "It is 11:07 PM.",
             "t=1774998431.25",
         ];
         readings.into_iter().for_each(|line| assert!(is_reading(line), "{line}"));
@@ -145,7 +153,8 @@ mod tests {
     #[test]
     fn a_fixed_time_or_a_date_alone_is_no_reading() {
         let others = [
-            "We open at 09:07.",
+            "We close at 23:07.",
+            "Closing time: 23:07.",
             "Write 2024-03-31T23:07:00.",
             "Today is 2026-03-31.",
             "Ends 2026-03-31 23:59",

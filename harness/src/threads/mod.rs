@@ -8,7 +8,7 @@ mod results;
 mod sections;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use toolfare_fixtures::Trace;
@@ -147,7 +147,10 @@ impl Thread<'_> {
         let trips = Vec::from_iter(self.trips.iter().map(|(_, asked)| asked));
         let (prompt, history) =
             splitter.split(&record.model, &trips).into_iter().partition(|it| it.kind.is_prompt());
+        let efforts =
+            BTreeSet::from_iter(trips.iter().filter_map(|it| it.request.settings.reasoning.as_deref()));
         ThreadRecord {
+            reasoning: (!efforts.is_empty()).then(|| Vec::from_iter(efforts).join(" and ")),
             cache_break: self.cache_break(peer),
             cache_marks: trips.iter().map(|it| it.request.cache_marks.len() as u64).max().unwrap_or(0),
             prompt,

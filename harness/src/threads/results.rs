@@ -42,7 +42,7 @@ fn record(result: &ToolResult) -> ResultRecord {
     let text = json.as_ref().map_or_else(|| result.content.to_string(), Value::to_string);
     let shape = json.as_ref().map_or("text".into(), shape);
     ResultRecord {
-        tool: result.name.to_string(),
+        tool: if result.name.is_empty() { "an unnamed tool".into() } else { result.name.to_string() },
         bytes: text.bytes().filter(|byte| !byte.is_ascii_whitespace()).count() as u64,
         shape: if result.attachments.is_empty() { shape } else { format!("{shape} with attachments") },
         error: result.is_error || json.as_ref().map_or_else(|| ERROR_TEXT.is_match(&text), reports_an_error),

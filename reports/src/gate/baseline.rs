@@ -1,6 +1,6 @@
 //! The baseline file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -36,6 +36,8 @@ pub enum BaselineError {
         "this is a version {0} baseline, and this toolfare reads up to version {VERSION}; upgrade toolfare"
     )]
     Newer(u32),
+    #[error("this is a sweep, which cannot be compared; give a baseline, or the result of `run` or `load`")]
+    Sweep,
     #[error(transparent)]
     Result(#[from] ReadError),
 }
@@ -69,7 +71,10 @@ impl Baseline {
         let text = text.trim_start_matches('\u{feff}');
         let malformed = |error: serde_json::Error| BaselineError::Malformed(error.to_string());
         match serde_json::from_str::<Header>(text).map_err(malformed)?.toolfare_baseline {
-            None => Ok(Self::of(&RunResult::from_json(text)?)),
+            None => match RunResult::from_json(text)? {
+                RunResult { kind: RunKind::Sweep, .. } => Err(BaselineError::Sweep),
+                result => Ok(Self::of(&result)),
+            },
             Some(version) if version > VERSION => Err(BaselineError::Newer(version)),
             Some(_) => serde_json::from_str::<Self>(text).map_err(malformed)?.with_prompts_in_threads(),
         }
@@ -116,6 +121,10 @@ impl Baseline {
         if !earlier.variants.is_empty() && (&earlier.estimator, earlier.kind) != (&self.estimator, self.kind)
         {
             return Err("its other variants come from another command or token estimator".into());
+        }
+        if !earlier.variants.is_empty() {
+            let lists = BTreeSet::from_iter(self.prices.split("; ").chain(earlier.prices.split("; ")));
+            self.prices = Vec::from_iter(lists).join("; ");
         }
         self.variants.append(&mut earlier.variants);
         self.variants.sort_by_key(|variant| order.get(&variant.name).copied().unwrap_or(usize::MAX));

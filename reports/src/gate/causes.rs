@@ -8,6 +8,7 @@ use super::summary::{Budget, Conversation};
 use crate::{Metric, Section, SectionKind, ThreadRecord};
 
 const OVERHEAD: &str = "the provider's own text and framing";
+const CACHED_SHARE: &str = "the share of input that is cached, or its price";
 
 /// The entries add up to the difference in `metric`.
 pub(super) fn of(pair: Pair<'_>, metric: Metric) -> Ledger {
@@ -27,6 +28,9 @@ pub(super) fn of(pair: Pair<'_>, metric: Metric) -> Ledger {
                 continue;
             }
             (None, Some(new)) if !pair.base.has_thread(&new.name) => Reason::NewThread(new.name.clone()),
+            (Some(_), None) if pair.new.threads.is_empty() => {
+                Reason::Other("conversations that never began".into())
+            }
             (Some(base), None) if !pair.new.has_thread(&base.name) => {
                 Reason::DroppedThread(base.name.clone())
             }
@@ -55,7 +59,7 @@ impl Threads<'_> {
                 Some(change) => Reason::Other(change),
                 None => return self.in_proportion_to_input(difference),
             },
-            _ => self.unless_trips(self.unless_estimator("the model's replies")),
+            _ => self.reason_for_output(),
         };
         self.book(&mut ledger, reason, difference);
         ledger
@@ -74,8 +78,15 @@ impl Threads<'_> {
         trips_reason(self.base.trips, self.new.trips).unwrap_or(reason)
     }
 
-    fn unless_estimator(self, text: &str) -> Reason {
-        if self.pair.estimator_changed { Reason::Estimator } else { Reason::Other(text.into()) }
+    fn reason_for_overhead(self) -> Reason {
+        if self.pair.outside.estimator { Reason::Estimator } else { Reason::Other(OVERHEAD.into()) }
+    }
+
+    fn reason_for_output(self) -> Reason {
+        self.unless_trips(match self.pair.outside.output_estimator {
+            true => Reason::Estimator,
+            false => Reason::Other("the model's replies".into()),
+        })
     }
 
     fn input(self) -> Ledger {
@@ -95,9 +106,9 @@ impl Threads<'_> {
                 (Some([None, _]), _) => Reason::NewTools,
                 (Some([_, None]), _) => Reason::DroppedTools,
                 (_, [Some(base), Some(new)])
-                    if base.digest == new.digest && (self.pair.estimator_changed || kind.is_definition()) =>
+                    if base.digest == new.digest && (self.pair.outside.estimator || kind.is_definition()) =>
                 {
-                    self.unless_estimator(OVERHEAD)
+                    self.reason_for_overhead()
                 }
                 _ => Reason::Section(kind, tool.into()),
             };
@@ -107,8 +118,11 @@ impl Threads<'_> {
             entry.names.insert(tool.into());
         }
         let rest = self.new.tokens.input as f64 - self.base.tokens.input as f64 - ledger.total();
-        let unseen = if has_content { OVERHEAD } else { "input whose content is not kept" };
-        self.book(&mut ledger, self.unless_trips(self.unless_estimator(unseen)), rest);
+        let unseen = match has_content {
+            true => self.reason_for_overhead(),
+            false => Reason::Other("input whose content is not kept".into()),
+        };
+        self.book(&mut ledger, self.unless_trips(unseen), rest);
         ledger
     }
 
@@ -147,7 +161,9 @@ impl Threads<'_> {
         };
         let output = (new.tokens.output as f64 - base.tokens.output as f64) * old_rates.output / 1e6;
         let of_input = difference - (cost - at_old_rates) - output;
-        let mut ledger = match self.cache_change() {
+        // A cache reads in steps, so a few more tokens can reach the next one and cost less.
+        let is_contrary = of_input * (new.tokens.input as f64 - base.tokens.input as f64) < 0.0;
+        let mut ledger = match self.cache_change().or(is_contrary.then(|| CACHED_SHARE.into())) {
             None => self.in_proportion_to_input(of_input),
             Some(change) => {
                 let input_cost = at_old_rates - new.tokens.output as f64 * old_rates.output / 1e6;
@@ -159,12 +175,12 @@ impl Threads<'_> {
                 ledger
             }
         };
-        self.book(&mut ledger, self.unless_trips(self.unless_estimator("the model's replies")), output);
+        self.book(&mut ledger, self.reason_for_output(), output);
         // The same tokens at the same rates cost something else only through the cache's lifetime.
-        let reason = if old_rates == rates {
-            Reason::Other("the lifetime asked of the cache".into())
-        } else {
-            Reason::Prices
+        let reason = match (old_rates == rates, self.pair.outside.prices) {
+            (true, _) => Reason::Other("the lifetime asked of the cache".into()),
+            (false, true) => Reason::Prices,
+            (false, false) => Reason::Other("another host's rates for the same model".into()),
         };
         ledger.add(reason, cost - at_old_rates);
         ledger
@@ -175,7 +191,7 @@ impl Threads<'_> {
         let mut ledger = self.input();
         let (net, gross) = (ledger.total(), ledger.0.values().map(|entry| entry.amount.abs()).sum::<f64>());
         if gross == 0.0 {
-            ledger.add(Reason::Other("the share of input that is cached, or its price".into()), amount);
+            ledger.add(Reason::Other(CACHED_SHARE.into()), amount);
             return ledger;
         }
         let rate = (amount * net / (gross * gross)).max(0.0);

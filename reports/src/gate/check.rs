@@ -92,29 +92,32 @@ fn relative(limit: &Limit, pairing: &Pairing<'_>) -> Result<Check, String> {
         base.zip(limit.worst_allowed(base)).ok_or_else(|| unknown(measure, pairing.base, "baseline"))?;
     let mut check = Check::judged(limit, value, allowed);
     let mut verdict = check.verdict();
-    let is_sampled = measure.is_wall_clock() || (measure == Measure::SECONDS && pairing.seconds_are_sampled);
-    // Too few samples always fail, so that the verdict does not hang on chance.
-    if is_sampled && !is_significant(figure, pairing)? && !check.passed && value > base {
+    let is_sampled = measure.is_wall_clock() || (measure.has_statistics() && pairing.is_sampled);
+    let is_worse = if measure.lower_is_worse() { value < base } else { value > base };
+    if pairing.new_figures.get(figure) != Some(value) {
+        // The samples hold both changes, so they cannot excuse the agent's.
+        verdict += ", leaving out the price list and the estimator";
+    } else if is_sampled && !is_significant(figure, pairing)? && !check.passed && is_worse {
         check.passed = true;
         verdict += ", but by no more than chance";
-    }
-    if pairing.new_figures.get(figure) != Some(value) {
-        verdict += ", leaving out the price list and the estimator";
     }
     let (from, to) = (measure.format(Some(base)), measure.format(Some(value)));
     check.text = format!("{}: {from} → {to} ({}), {verdict}", figure.label(), change(base, value));
     Ok(check)
 }
 
+/// Too few samples are an error whatever the change, so that the verdict does not hang on chance.
 fn is_significant(figure: Figure, pairing: &Pairing<'_>) -> Result<bool, String> {
-    let [base, new] = [pairing.base, pairing.new]
-        .map(|side| side.samples.get(figure.measure.key()).filter(|sample| size(sample) >= FEWEST_SAMPLES));
-    base.zip(new).map(|(base, new)| is_higher(base, new, figure.statistic)).ok_or_else(|| {
-        format!(
+    let [base, new] = [pairing.base, pairing.new].map(|side| side.samples.get(figure.measure.key()));
+    let (base, new) = base.zip(new).ok_or("the baseline holds no sample of it; update it with this limit")?;
+    if size(base).min(size(new)) < FEWEST_SAMPLES {
+        return Err(format!(
             "a change cannot be told from chance with fewer than {FEWEST_SAMPLES} values on a side; give `run` \
              --repeat 10, or `load` more conversations"
-        )
-    })
+        ));
+    }
+    let (lower, higher) = if figure.measure.lower_is_worse() { (new, base) } else { (base, new) };
+    Ok(is_higher(lower, higher, figure.statistic))
 }
 
 /// Steady figures are the same under every cache mode but `off`. Other figures are not.
@@ -138,7 +141,9 @@ fn unknown(measure: Measure, side: &Summary, which: &str) -> String {
             "{} has no known price in the {which}; set it under provider.prices",
             list(side.unpriced_models.iter().cloned(), 4)
         ),
-        Measure::Headroom => format!("the {which} has no tool budget; set agent.max_tool_calls"),
+        Measure::Headroom if side.gaps.is_empty() => {
+            format!("the {which} has no tool budget; set agent.max_tool_calls")
+        }
         _ if measure.is_wall_clock() => {
             format!("the {which} has no {}; make it with `-- CMD` and this limit", measure.key())
         }

@@ -37,6 +37,9 @@ pub(super) struct Compared {
     pub explanations: Vec<Explanation>,
     /// The paired conversations whose input or cost differs, the largest change of input first.
     pub conversations: Vec<Changed>,
+    /// It fails in a way that a new baseline would not cure.
+    #[serde(skip)]
+    pub is_broken: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -130,6 +133,9 @@ impl Compared {
             compared.conversations = changed(pairing);
         }
         compared.faults.extend(new.gaps.iter().cloned());
+        let fails_alone =
+            limits.iter().zip(&compared.checks).any(|(limit, it)| !it.passed && !limit.is_relative());
+        compared.is_broken = fails_alone || !new.defects.is_empty() || !new.gaps.is_empty();
         compared
     }
 
@@ -160,7 +166,9 @@ impl Compared {
             Metric::RoundTrips,
             Metric::ToolCalls,
         ];
-        broken.into_iter().chain(others.map(Measure::Metric)).chain([Measure::Headroom])
+        // Without a cost, nothing else would show a change of the cache.
+        let cache = pairing.new_figures.get(Measure::COST.into()).is_none().then_some(Measure::CACHE_READS);
+        broken.into_iter().chain(others.map(Measure::Metric)).chain(cache).chain([Measure::Headroom])
     }
 
     /// The largest cause that made a broken limit's figure worse.

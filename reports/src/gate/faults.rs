@@ -3,22 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::pairing::{Pair, Pairing};
-use super::{Limits, Measure};
-use crate::format::{bytes, list};
+use super::significance::is_higher;
+use super::summary::Losses;
+use super::{Limits, Measure, Statistic};
+use crate::format::{bytes, list, number};
 use crate::{Outcome, ResultRecord, ThreadRecord, VariantResult};
 
 /// A result shrinks sharply when it loses over half of its bytes, and at least this many or all of them.
 const SHARP_LOSS_BYTES: u64 = 16;
 const NAMES_LISTED: usize = 4;
+const RECORD_AGAIN: &str = ", and it may choose differently; make a new recording";
 
 /// The requests that fit no recording.
 pub(super) fn strays(variant: &VariantResult) -> Vec<String> {
     let strays = variant.requests.iter().flat_map(|requests| &requests.strays);
     Vec::from_iter(strays.map(|stray| {
-        format!(
-            "new side call, or a request that fits no recording: {}; record the agent again",
-            stray.describe()
-        )
+        let (request, difference) = (stray.describe(), stray.difference.trim_end_matches('.'));
+        format!("new side call, or a request that fits no recording: {request}. {difference}")
     }))
 }
 
@@ -63,9 +64,7 @@ pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Vec<String> {
         let (before, now) = (pair.base.outcome, pair.new.outcome);
         let is_limited = before == Outcome::Completed && limits.names(Measure::CompletionRate);
         let stops = match now {
-            Outcome::BudgetExhausted => true,
-            // Under load, the one copy that is kept in detail may fail by chance.
-            Outcome::Failed => !pairing.is_load,
+            Outcome::BudgetExhausted | Outcome::Failed => true,
             Outcome::RecordingEnded => before == Outcome::Completed,
             Outcome::Completed | Outcome::Diverged | Outcome::Stopped => false,
         };
@@ -73,16 +72,38 @@ pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Vec<String> {
             found.add(5, no_longer_completes(pair), &pair.new.name);
         }
     }
-    // A short load need not draw every trace.
     let paired: HashSet<&str> = pairing.pairs.iter().map(|pair| pair.base.name.as_str()).collect();
     let missing = pairing.base.conversations.iter().filter(|it| !paired.contains(it.name.as_str()));
-    for conversation in missing.filter(|_| !pairing.is_load || paired.is_empty()) {
+    for conversation in missing {
         found.add(6, "a conversation of the baseline is missing".into(), &conversation.name);
+    }
+    for new in pairing.new.conversations.iter().filter(|it| !paired.contains(it.name.as_str())) {
+        match original_of(&new.name).filter(|name| paired.contains(name)) {
+            Some(name) => found.add(0, "a conversation is now held more often".into(), name),
+            None if pairing.is_itemised() => {}
+            None => found.add(7, "a new conversation is mixed into the figures".into(), &new.name),
+        }
     }
     let describe = |((_, text), names): ((u8, String), BTreeSet<&str>)| {
         format!("{text} ({})", list(names, NAMES_LISTED))
     };
-    found.0.into_iter().map(describe).collect()
+    let losses =
+        pairing.base.losses.zip(pairing.new.losses).filter(|_| !limits.names(Measure::CompletionRate));
+    found.0.into_iter().map(describe).chain(losses.and_then(more_losses)).collect()
+}
+
+/// A client's second play of the recording `order` is named `order (2)`.
+fn original_of(name: &str) -> Option<&str> {
+    let (original, number) = name.strip_suffix(')')?.rsplit_once(" (")?;
+    number.parse::<u32>().is_ok().then_some(original)
+}
+
+/// A conversation that fails early is cheap and quick. A few more may fail by chance.
+fn more_losses((base, new): (Losses, Losses)) -> Option<String> {
+    let [before, now] = [base, new].map(|it| vec![(0.0, it.of.saturating_sub(it.lost)), (1.0, it.lost)]);
+    let [from, to] = [base, new].map(|it| format!("{} of {}", number(it.lost as f64), number(it.of as f64)));
+    is_higher(&before, &now, Statistic::Mean)
+        .then(|| format!("more conversations are lost under load: {to}, up from {from}"))
 }
 
 fn no_longer_completes(pair: Pair<'_>) -> String {
@@ -100,7 +121,12 @@ fn threads<'a>(pair: Pair<'a>, found: &mut Found<'a>) {
     for threads in pair.threads() {
         match threads {
             (Some(base), Some(new)) => {
-                results(base, new).for_each(|(rank, text)| found.add(rank, text, name))
+                results(base, new).for_each(|(rank, text)| found.add(rank, text, name));
+                if base.reasoning != new.reasoning && base.has_content() && new.has_content() {
+                    let [from, to] = [base, new].map(|it| it.reasoning.as_deref().unwrap_or("the default"));
+                    let change = format!("the reasoning asked of {} changed from {from} to {to}", new.model);
+                    found.add(1, change + RECORD_AGAIN, name);
+                }
             }
             (None, Some(new)) if !pair.base.has_thread(&new.name) => {
                 found.add(0, format!("new side call or sub-agent: {} to {}", new.name, new.model), name);
@@ -110,7 +136,7 @@ fn threads<'a>(pair: Pair<'a>, found: &mut Found<'a>) {
                     pair.base.threads.iter().filter(|it| it.name == new.name).map(|it| it.model.as_str());
                 let change =
                     format!("the model changed from {} to {}", list(before, NAMES_LISTED), new.model);
-                found.add(1, change + ", and may choose differently; make a new recording with it", name);
+                found.add(1, change + RECORD_AGAIN, name);
             }
             (_, None) => {}
         }

@@ -198,6 +198,9 @@ impl FromStr for Figure {
 }
 
 fn unknown(name: &str) -> String {
+    if Statistic::ALL.map(Statistic::key).contains(&name) {
+        return format!("`{name}` is a statistic; put a metric before it, as in seconds.{name}");
+    }
     let likeness = |measure: &Measure| {
         let (key, label) = measure.names();
         strsim::jaro_winkler(name, key).max(strsim::jaro_winkler(name, label))

@@ -15,16 +15,24 @@ pub(super) struct Pairing<'a> {
     /// Of the paired conversations alone, so that a cheap new one hides nothing.
     pub base_figures: Figures,
     pub new_figures: Figures,
-    /// The two sides drew other random numbers under load, or were timed against a real server.
-    pub seconds_are_sampled: bool,
-    pub is_load: bool,
+    /// The two sides drew other random numbers under load, or one ran against a real server.
+    pub is_sampled: bool,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Pair<'a> {
     pub base: &'a Conversation,
     pub new: &'a Conversation,
-    pub estimator_changed: bool,
+    pub outside: Outside,
+}
+
+/// What changed between the sides besides the agent.
+#[derive(Clone, Copy)]
+pub(super) struct Outside {
+    pub prices: bool,
+    pub estimator: bool,
+    /// The estimator changed, and it counted the replies too.
+    pub output_estimator: bool,
 }
 
 impl<'a> Pairing<'a> {
@@ -32,11 +40,16 @@ impl<'a> Pairing<'a> {
         (before, base): (&Baseline, &'a Summary),
         (after, new): (&Baseline, &'a Summary),
     ) -> Self {
-        let estimator_changed = before.estimator != after.estimator;
-        let by_name: HashMap<&str, _> = base.conversations.iter().map(|it| (it.name.as_str(), it)).collect();
-        let pair = |new: &'a Conversation| {
-            Some(Pair { base: by_name.get(new.name.as_str())?, new, estimator_changed })
+        let estimator = before.estimator != after.estimator;
+        let is_estimated =
+            |side: &Summary| side.figures.basis(Measure::Metric(Metric::OutputTokens)) != Basis::Recorded;
+        let outside = Outside {
+            prices: before.prices != after.prices,
+            estimator,
+            output_estimator: estimator && is_estimated(base) && is_estimated(new),
         };
+        let by_name: HashMap<&str, _> = base.conversations.iter().map(|it| (it.name.as_str(), it)).collect();
+        let pair = |new: &'a Conversation| Some(Pair { base: by_name.get(new.name.as_str())?, new, outside });
         let pairs: Vec<Pair> = new.conversations.iter().filter_map(pair).collect();
         let figures =
             |side: &Summary, pick: fn(&Pair<'a>) -> &'a Conversation| match base.itemised && new.itemised {
@@ -47,12 +60,11 @@ impl<'a> Pairing<'a> {
                 false => side.figures.clone(),
             };
         let (base_figures, new_figures) = (figures(base, |pair| pair.base), figures(new, |pair| pair.new));
-        let is_load = after.kind == RunKind::Load;
-        let seconds_are_sampled = is_load && (base.live || new.live || before.seed != after.seed);
-        Self { base, new, pairs, base_figures, new_figures, seconds_are_sampled, is_load }
+        let is_sampled = after.kind == RunKind::Load && (base.live || new.live || before.seed != after.seed);
+        Self { base, new, pairs, base_figures, new_figures, is_sampled }
     }
 
-    fn is_itemised(&self) -> bool {
+    pub(super) fn is_itemised(&self) -> bool {
         self.base.itemised && self.new.itemised
     }
 

@@ -47,6 +47,7 @@ fn pool(base: &Sample, new: &Sample) -> Vec<Tie> {
         Vec::from_iter(sample.iter().map(|&(value, count)| (value, count as f64, count as f64 * share)))
     };
     let mut values = [tagged(base, 0.0), tagged(new, 1.0)].concat();
+    values.retain(|&(_, count, _)| count > 0.0);
     values.sort_by(|a, b| a.0.total_cmp(&b.0));
     let ties = values.chunk_by(|a, b| a.0 == b.0).scan(0.0, |seen, equal| {
         let (count, of_new) = equal.iter().fold((0.0, 0.0), |sums, it| (sums.0 + it.1, sums.1 + it.2));

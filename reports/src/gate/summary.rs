@@ -25,6 +25,9 @@ pub(super) struct Summary {
     /// The seconds were measured against a real server.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub live: bool,
+    /// Only under load.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub losses: Option<Losses>,
     pub figures: Figures,
     /// By measure, for the figures that differ from run to run.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -58,6 +61,13 @@ pub(super) struct Conversation {
     /// In a file, each thread's prompt is moved to a shared list, and this holds its place there.
     pub prompts: Vec<usize>,
     pub threads: Vec<ThreadRecord>,
+}
+
+/// How many conversations failed or exhausted their budget, and out of how many.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Losses {
+    pub lost: u64,
+    pub of: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -200,6 +210,10 @@ impl Summary {
             steady,
             itemised,
             live: variant.load.as_ref().is_some_and(|load| load.setup.url.is_some()),
+            losses: (kind == RunKind::Load).then(|| Losses {
+                lost: variant.outcomes.iter().filter(|(it, _)| it.is_wasted()).map(|(_, count)| count).sum(),
+                of: variant.conversations,
+            }),
             figures: match itemised {
                 true => Figures::of(&Vec::from_iter(&conversations), basis).with_wall_clock_of(&as_run),
                 false => as_run.clone(),
@@ -233,7 +247,7 @@ fn spreads_between_runs(variant: &VariantResult, kind: RunKind) -> Vec<(Measure,
         (Measure::PeakMemoryBytes, distribution(Measure::PeakMemoryBytes, memory, Basis::Recorded)),
     ];
     if kind == RunKind::Load {
-        spreads.push((Measure::SECONDS, variant.per_conversation.seconds.clone()));
+        spreads.extend(Metric::ALL.map(|it| (Measure::Metric(it), variant.per_conversation.get(it).clone())));
     }
     spreads.retain(|(_, spread)| spread.count() > 0);
     spreads

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use super::*;
+use crate::support::words;
 
 #[test]
 fn a_baseline_is_stable_and_holds_no_content() {
@@ -57,4 +58,37 @@ fn updating_one_variant_keeps_the_others() {
     accept(&folder, &[]);
     accept(&folder, &["--variant", "a", "--set", &longer]);
     assert_has(&finding(&folder, &["--set", &longer], 1), "Failed in b");
+}
+
+#[test]
+fn an_update_replaces_a_damaged_baseline_but_no_other_file() {
+    let folder = shop();
+    let (whole, trace) = (folder.read("base.json"), folder.read("traces/order.json"));
+    accept(folder.write("base.json", format!("<<<<<<< HEAD\n{whole}")), &[]);
+    assert_eq!(folder.read("base.json"), whole);
+    for path in ["traces/order.json", "traces"] {
+        assert_has(&folder.refused(&["run", "--baseline", path, "--update-baseline"]), "is not a baseline");
+    }
+    assert_eq!(folder.read("traces/order.json"), trace);
+}
+
+#[test]
+fn a_sweep_is_no_side_of_a_comparison() {
+    let folder = shop();
+    folder.json(&["sweep", "--over", "agent.max_tool_calls=4,5"]);
+    assert_has(&folder.refused(&["compare", "base.json", "toolfare-out"]), "this is a sweep");
+}
+
+#[test]
+fn a_version_1_baseline_of_a_load_test_keeps_its_sample_and_its_losses() {
+    let folder = shop();
+    folder.write("base.json", include_str!("../samples/baseline-load-v1.json"));
+    let load = |set: &str| {
+        let load =
+            words("load --rate 5/s --conversations 50 --seed 1 --baseline base.json --limit seconds=+0%");
+        folder.run(&[&load[..], &["--set", "agent.retries=0", "--set", set]].concat())
+    };
+    assert_eq!(load("provider.latency=recorded").code, 0);
+    assert_has(&load("agent.tool_latency=1s").stderr, "Seconds: 3.0 → 5.0");
+    assert_has(&load("provider.faults.server_error=0.2").stderr, "up from 0 of 50");
 }

@@ -67,6 +67,21 @@ fn a_new_estimator_is_shown_apart() {
     folder.write("base.json", base.to_string());
     finding(&folder, &STRICT, 0);
     assert_eq!(causes(&folder, "input_tokens"), [("the token estimator, not the agent".to_owned(), 30.0)]);
+
+    // A recorded reply is not the estimator's doing.
+    base["variants"][0]["conversations"][0]["threads"][0]["tokens"]["output"] = json!(20);
+    folder.write("base.json", base.to_string());
+    assert_has(&finding(&folder, &["--limit", "output_tokens=+5%"], 1), "Failed: the model's replies");
+}
+
+#[test]
+fn other_rates_from_the_same_price_list_count_against_the_agent() {
+    let folder = shop();
+    let mut base: Value = serde_json::from_str(&folder.read("base.json")).unwrap();
+    let thread = &mut base["variants"][0]["conversations"][0]["threads"][0];
+    (thread["rates"]["input"], thread["cost_usd"]) = (json!(0.5), json!(0.00045));
+    folder.write("base.json", base.to_string());
+    assert_has(&finding(&folder, &["--limit", "cost_usd=+5%"], 1), "Failed: another host's rates");
 }
 
 #[test]
@@ -74,7 +89,7 @@ fn a_prompt_that_conversations_no_longer_share_is_named_though_its_size_is_the_s
     let folder = shop();
     let write = |name: &str, customer: &str| {
         let mut order = order(&[]);
-        order["trips"][0]["system"] = json!(format!("You serve {customer}.{}", " the".repeat(2000)));
+        order["trips"][0]["system"] = json!([format!("You serve {customer}.{}", " the".repeat(2000))]);
         order["trips"][0].as_object_mut().unwrap().remove("usage");
         folder.write(name, order.to_string());
     };
@@ -85,6 +100,27 @@ fn a_prompt_that_conversations_no_longer_share_is_named_though_its_size_is_the_s
     let cause = "Failed: cache prefix now breaks in the system prompt, from conversation to conversation.";
     assert_has(&finding(&folder, &["--limit", "cost_usd=+5%"], 1), cause);
     assert_has(&finding(&folder, &["--limit", "cache_hit_rate=-10%"], 1), cause);
+}
+
+#[test]
+fn a_longer_prompt_that_reaches_the_next_step_of_the_cache_is_no_saving() {
+    let folder = shop();
+    let write = |tokens: usize| {
+        let mut order = order(&[]);
+        order["trips"][0]["system"] = json!([" the".repeat(tokens)]);
+        order["trips"][0].as_object_mut().unwrap().remove("usage");
+        folder.write("traces/order.json", order.to_string());
+    };
+    write(2000);
+    accept(&folder, &[]);
+    // OpenAI caches in steps of 128 tokens, so one of these is past a step.
+    let is_cheaper = |longer: &usize| {
+        write(2000 + longer);
+        gate(&folder, &["--limit", "cost_usd=-0.1%"]).code == 0
+    };
+    (16..=128).step_by(16).find(is_cheaper).unwrap();
+    let [(ref first, saved), (ref second, spent)] = causes(&folder, "cost_usd")[..] else { panic!() };
+    assert!(first.contains("cached") && saved < 0.0 && second.starts_with("system prompt: +") && spent > 0.0);
 }
 
 proptest! {

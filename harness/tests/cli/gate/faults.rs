@@ -1,6 +1,7 @@
 //! What fails with no limit set.
 
 use super::*;
+use crate::support::words;
 
 #[test]
 fn a_broken_tool_fails_until_it_is_accepted() {
@@ -75,4 +76,24 @@ fn an_unpriced_model_never_passes_a_cost_limit() {
         let finding = finding(&folder, &[&model[..], &["--limit", limit]].concat(), 1);
         assert_has(&finding, "home-made-7b has no known price");
     }
+}
+
+#[test]
+fn under_load_neither_failures_nor_a_cheap_new_conversation_pass_as_a_saving() {
+    let folder = shop();
+    let load = |flags: &str| {
+        let line = format!(
+            "load --rate 5/s --conversations 200 --baseline load.json --limit cost_usd=+0 \
+             --set agent.retries=0 {flags}"
+        );
+        folder.run(&words(&line))
+    };
+    assert_eq!(load("--update-baseline").code, 0);
+    let failing = load("--set provider.faults.server_error=0.1");
+    assert_eq!(failing.code, 1);
+    assert_has(&failing.stderr, "up from 0 of 200");
+    assert_eq!(load("--set provider.faults.server_error=0.1 --limit completion_rate=50%").code, 0);
+
+    folder.write("traces/cheap.json", order(&[]).to_string());
+    assert_has(&load("").stderr, "Failed: a new conversation is mixed into the figures (cheap)");
 }

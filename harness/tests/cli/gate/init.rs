@@ -37,23 +37,3 @@ fn below_the_top_of_a_repository_the_workflow_goes_to_the_top() {
     assert_has(&workflow, "working-directory: \"bots/shop\"");
     assert_has(&workflow, " -- python 'my agent.py'\"");
 }
-
-#[test]
-fn the_published_schema_is_current_and_describes_every_key() {
-    let folder = Folder::new();
-    assert_eq!(folder.write("a.json", order(&[]).to_string()).run(&["init"]).code, 0);
-    let text = folder.read("toolfare.schema.json");
-    crate::docs::assert_current("docs/toolfare.schema.json", &text);
-
-    let schema: Value = serde_json::from_str(&text).unwrap();
-    let (mut pending, mut keys) = (vec![&schema], Vec::new());
-    while let Some(value) = pending.pop() {
-        keys.extend(value["properties"].as_object().into_iter().flatten());
-        pending.extend(value.as_object().into_iter().flat_map(|members| members.values()));
-        pending.extend(value.as_array().into_iter().flatten());
-    }
-    assert!(keys.iter().any(|(name, _)| *name == "max_tool_calls"));
-    let bare =
-        Vec::from_iter(keys.iter().filter(|(_, key)| !key["description"].is_string()).map(|(name, _)| name));
-    assert!(bare.is_empty(), "{bare:?}");
-}

@@ -1,4 +1,5 @@
 use super::*;
+use crate::support::words;
 
 #[test]
 fn a_figure_on_its_limit_passes_and_one_past_it_fails() {
@@ -62,6 +63,7 @@ fn a_limit_that_makes_no_sense_is_refused_before_anything_runs() {
         ("input_tokens=+5%", "add --baseline"),
         ("input_tokens=NaN", "write a number"),
         ("seconds.p90=1", "unknown statistic"),
+        ("p95=30s", "as in seconds.p95"),
         ("cache_hit_rate=+5%", "lower is worse"),
         ("completion_rate=99", "at most 1"),
         ("own_seconds=1", "your own agent"),
@@ -98,4 +100,17 @@ fn a_load_test_passes_against_another_seed_and_fails_when_it_is_slower() {
         assert_eq!([load(seed, "1s", &[]).code, load(seed, "1200ms", &[]).code], [0, 1], "{seed}");
     }
     assert_has(&folder.run(&["compare", "base.json", "toolfare-out"]).stderr, "one side is a load test");
+}
+
+#[test]
+fn under_another_seed_the_mix_of_traces_breaks_no_limit_and_a_longer_description_does() {
+    let (folder, longer) = (shop(), longer(10));
+    folder.write("traces/cheap.json", order(&[]).to_string());
+    let load = words("load --rate 5/s --conversations 200 --baseline load.json --limit input_tokens=+0");
+    let load = |flags: &[&str]| folder.run(&[&load[..], flags].concat());
+    assert_eq!(load(&["--update-baseline"]).code, 0);
+    let others = ["1", "2", "3", "4", "5", "6"].map(|seed| load(&["--seed", seed]));
+    assert!(others.iter().all(|ran| ran.code == 0));
+    assert!(others.iter().any(|ran| ran.stdout.contains("chance") && ran.stdout.contains("Held: input")));
+    assert_eq!(load(&["--seed", "1", "--set", &longer]).code, 1);
 }

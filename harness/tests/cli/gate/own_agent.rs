@@ -2,6 +2,7 @@
 //! `GATE_QUIRK` is set.
 
 use std::env;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use toolfare_wire::{CacheMark, MarkAt, ToolResult};
@@ -29,6 +30,8 @@ fn each_change_to_the_agent_is_named_first() {
             "Failed: cache prefix now breaks in the system prompt, from conversation to conversation",
         ),
         ("broken", 1, "Failed: find now returns an error"),
+        ("twice", 1, "Failed: a conversation is now held more often (stock)"),
+        ("ponders", 1, "changed from the default to high, and it may choose differently"),
         ("titles", 1, "Failed: new side call"),
         ("quits", 1, "Failed: order diverged from its recording"),
         ("absent", 3, "Failed: the run is empty"),
@@ -85,10 +88,12 @@ fn play_the_agent(quirk: &str) {
         _ => String::new(),
     };
     let tool = |result: ToolResult| ToolResult { is_error: quirk == "broken", ..result };
-    for turns in [&[ORDER, THANKS][..], &[STOCK]] {
+    for turns in [&[ORDER, THANKS][..], &[STOCK], &[STOCK]].iter().take(if quirk == "twice" { 3 } else { 2 })
+    {
         let mut agent = ShopAgent::new(&origin, DESCRIPTION);
         agent.request.system = [format!("{heading}{}", "Be kind. ".repeat(1000)).into()].into();
         agent.request.cache_marks = vec![CacheMark { at: MarkAt::System(0), ttl_seconds: None }];
+        Arc::make_mut(&mut agent.request.settings).reasoning = (quirk == "ponders").then(|| "high".into());
         for turn in turns.iter().take(if quirk == "quits" { 1 } else { 2 }) {
             agent.hear(turn);
             while agent.step(tool) {}

@@ -32,7 +32,8 @@ impl Comparison {
 
     /// The notes, and what to do about a failure.
     fn remarks(&self) -> impl Iterator<Item = &str> {
-        self.notes.iter().map(String::as_str).chain((!self.passed && self.has_baseline).then_some(ADVICE))
+        let can_accept = !self.passed && self.has_baseline && !self.variants.iter().any(|it| it.is_broken);
+        self.notes.iter().map(String::as_str).chain(can_accept.then_some(ADVICE))
     }
 
     fn figure_table(&self, variant: &Compared) -> Table {
