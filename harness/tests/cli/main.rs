@@ -16,6 +16,7 @@ mod own_agent;
 mod plan;
 mod plan_spans;
 mod record;
+mod reference;
 mod run;
 mod scenario;
 #[cfg(unix)]
