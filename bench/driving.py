@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 TOOLFARE = os.environ.get("TOOLFARE", str(Path(__file__).parents[1] / "target/release/toolfare"))
-TOLERANCE = 0.03
 
 Figures = dict[str, float]
 
@@ -27,24 +26,33 @@ def load(*arguments: str) -> Any:
 
 
 @contextmanager
+def listening(*arguments: str) -> Iterator[str]:
+    """The URL of a `serve` or `record` on loopback, which has written its files when the block ends."""
+    command = [TOOLFARE, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        try:
+            assert server.stdout
+            url = server.stdout.readline().strip()
+            if not url:
+                raise SystemExit(f"failed: {command}")
+            yield url
+        finally:
+            server.terminate()
+            server.communicate()
+
+
+@contextmanager
 def serving(*arguments: str) -> Iterator[str]:
-    """The URL of a `serve` on loopback."""
-    with tempfile.TemporaryDirectory() as out:
-        command = [TOOLFARE, "serve", *arguments, "--out", out]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as serve:
-            try:
-                assert serve.stdout
-                yield serve.stdout.readline().strip()
-            finally:
-                serve.kill()
+    with tempfile.TemporaryDirectory() as out, listening("serve", *arguments, "--out", out) as url:
+        yield url
 
 
-def compare(title: str, simulated: Figures, real: Figures) -> bool:
+def compare(title: str, simulated: Figures, real: Figures, tolerance: float = 0.03) -> bool:
     """Prints them side by side, and says whether every figure agrees."""
     lines, misses = [f"{title:<44}{'simulated':>10}{'real':>10}"], 0
     for name, ours in simulated.items():
         difference = f"{real[name] / ours - 1:+.1%}" if ours else ""
-        missed = abs(real[name] - ours) > TOLERANCE * ours
+        missed = abs(real[name] - ours) > tolerance * ours
         lines.append(f"  {name:<42}{ours:>10.3f}{real[name]:>10.3f}{difference:>9}{'  MISS' * missed}")
         misses += missed
     print("\n".join(lines), flush=True)

@@ -11,11 +11,12 @@ SETTINGS = settings(
     "provider.latency.first_token=300ms",
     "provider.latency.per_output_token=1ms",
     "provider.latency.jitter=0.3",
-    "provider.quota.rpm=1500",
+    "provider.quota.rpm=900",
 )
 SCENARIO = ["cold-chain", "--variant", "classic", *SETTINGS]
-# Five trips each, so the quota holds 300 conversations a minute.
-RATES = {"below the quota": "200/min", "above the quota": "600/min"}
+# Three trips each, so the quota holds 300 conversations a minute. Twice that drains it in a minute.
+BELOW, ABOVE = "below the quota", "above the quota"
+RATES = {BELOW: "200/min", ABOVE: "600/min"}
 
 
 def figures(variant: Any) -> Figures:
@@ -25,13 +26,16 @@ def figures(variant: Any) -> Figures:
         "conversation p95, s": latency["conversation"]["p95"],
         "throughput, a minute": variant["load"]["rates"]["throughput_per_minute"],
         "requests": variant["load"]["requests"]["sent"],
+        "throttled": variant["load"]["requests"]["throttled"],
     }
 
 
 def both(title: str) -> bool:
     traffic = [*SCENARIO, "--rate", RATES[title], "--duration", "150s"]
+    simulated = figures(load(*traffic))
+    assert bool(simulated["throttled"]) == (title == ABOVE), f"{RATES[title]} is not {title}"
     with serving(*SCENARIO) as url:
-        return compare(title, figures(load(*traffic)), figures(load(*traffic, "--url", url)))
+        return compare(title, simulated, figures(load(*traffic, "--url", url)))
 
 
 if __name__ == "__main__":

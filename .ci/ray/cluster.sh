@@ -9,6 +9,8 @@ hostname localhost
 
 root=$PWD work=$PWD/target/ray
 rm -rf "$work" && mkdir -p "$work" && cp -r examples "$work" && cd "$work"
+# A result names the commit that it was made in, and a Ray job runs outside any checkout.
+export GIT_CEILING_DIRECTORIES=$root/target
 # Ray's sockets need a short path.
 RAY_TMPDIR=$(mktemp -d)
 trap 'rm -rf "$RAY_TMPDIR"' EXIT

@@ -25,7 +25,8 @@ pub(super) struct Load {
     gate: GateArgs,
     /// Send only part I of N, for `merge` to join; `auto` or `auto/N` reads a Slurm array's or a Kubernetes
     /// Indexed Job's variables
-    #[arg(long, value_name = "I/N", value_parser = |text: &str| Shard::parse(text, |name| std::env::var(name).ok()))]
+    #[arg(long, value_name = "I/N", conflicts_with = "baseline")]
+    #[arg(value_parser = |text: &str| Shard::parse(text, |name| std::env::var(name).ok()))]
     shard: Option<Shard>,
     #[command(flatten)]
     traffic: TrafficArgs,
@@ -95,7 +96,9 @@ impl Load {
         }
         let gate = self.gate.prepare(&mut scenario, &self.scenario.variants, 0)?;
         self.output.prepare()?;
-        gate.deliver(load::scenario(&scenario, self.shard, destination)?, &self.output)
+        let result = load::scenario(&scenario, self.shard, destination)?;
+        // A part can miss a limit that the whole meets, and the other way round, so `merge` judges.
+        if self.shard.is_some() { self.output.deliver(&result) } else { gate.deliver(result, &self.output) }
     }
 }
 

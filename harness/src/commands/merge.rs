@@ -5,9 +5,10 @@ use toolfare_reports::load::merge_shards;
 
 use super::report::read_result;
 use crate::failure::Failure;
+use crate::gate::Gate;
 use crate::output::OutputArgs;
 
-/// Join the shards of a load run into one result
+/// Join the shards of a load run into one result, and check its limits
 #[derive(Args)]
 #[command(after_help = "Example:\n  toolfare merge shard-1 shard-2 shard-3")]
 pub(super) struct Merge {
@@ -22,6 +23,7 @@ impl Merge {
     pub(super) fn execute(self) -> Result<(), Failure> {
         let read = |path: &PathBuf| Ok((path.display().to_string(), read_result(path)?));
         let shards = self.results.iter().map(read).collect::<Result<_, Failure>>()?;
-        self.output.deliver(&merge_shards(shards).map_err(|error| Failure::Input(error.to_string()))?)
+        let merged = merge_shards(shards).map_err(|error| Failure::Input(error.to_string()))?;
+        Gate::Alone.deliver(merged, &self.output)
     }
 }

@@ -38,8 +38,10 @@ impl Traffic {
         let horizon = length.map(|length| length.saturating_add(config.warm_up.0));
         let mut traffic = Self { config, seed, mix, shard, horizon };
         if let (None, Some(count)) = (traffic.config.concurrency, traffic.config.conversations) {
-            let mut measured = traffic.open().skip_while(|arrival| arrival.due < traffic.warm_up());
-            traffic.horizon = measured.nth(count.get() as usize).map(|next| next.due).or(horizon);
+            let dues = traffic.open().map(|arrival| arrival.due);
+            let in_time = dues.take_while(|due| horizon.is_none_or(|end| *due < end));
+            let mut measured = in_time.skip_while(|due| *due < traffic.warm_up());
+            traffic.horizon = measured.nth(count.get() as usize).or(horizon);
         }
         if (traffic.config.rate.is_some() && traffic.horizon.is_none()) || traffic.horizon > Some(LONGEST_RUN)
         {

@@ -76,9 +76,8 @@ fn the_readme_shows_the_table_and_plot_that_the_product_makes() {
 
 /// A `text` block holds the opening paragraphs of what the command before it prints. A plot
 /// `plots/OUT/NAME.svg` is the one that `report --plots` makes of the result in `OUT`.
-#[test]
-fn the_what_if_guide_shows_what_its_commands_print_and_plot() {
-    let (folder, guide) = (Folder::new(), fs::read_to_string(root().join("docs/what-if.md")).unwrap());
+fn assert_shows_what_it_prints_and_plots(page: &str) {
+    let (folder, guide) = (Folder::new(), fs::read_to_string(root().join(page)).unwrap());
     copy_folder(&root().join("examples"), &folder.path().join("examples"));
     let mut printed = String::new();
     let mut refresh = |part: &str| {
@@ -89,11 +88,21 @@ fn the_what_if_guide_shows_what_its_commands_print_and_plot() {
         let opening: Vec<&str> = printed.split("\n\n").take(shown.split("\n\n").count()).collect();
         format!("text\n{}\n", opening.join("\n\n"))
     };
-    assert_current("docs/what-if.md", &Vec::from_iter(guide.split("```").map(&mut refresh)).join("```"));
+    assert_current(page, &Vec::from_iter(guide.split("```").map(&mut refresh)).join("```"));
     for link in guide.split("](plots/").skip(1) {
         let plot = link.split(')').next().unwrap();
         let out = plot.split('/').next().unwrap();
         assert_eq!(folder.run(&["report", out, "--plots", out]).code, 0);
         assert_current(&format!("docs/plots/{plot}"), &folder.read(plot));
     }
+}
+
+#[test]
+fn the_what_if_guide_shows_what_its_commands_print_and_plot() {
+    assert_shows_what_it_prints_and_plots("docs/what-if.md");
+}
+
+#[test]
+fn the_capacity_guide_shows_what_its_command_prints() {
+    assert_shows_what_it_prints_and_plots("docs/capacity.md");
 }

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::load::{at, spans, words};
+use crate::load::{at, spans};
 use crate::stub::{Stub, hang, respond};
-use crate::support::{Folder, mean};
+use crate::support::{Folder, mean, words};
 use crate::traces::{answer, finds, rounds, trace};
 
 const KEY: &str = "sk-test-canary";

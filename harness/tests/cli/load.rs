@@ -2,24 +2,20 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, mean};
+use crate::support::{Folder, mean, words};
 use crate::traces::{answer, asked, rounds, trace};
 
 /// Trips of 1,000 tokens in and 101 out, which take 500 ms with the first token at 100 ms.
 pub(crate) fn spans(trips: usize) -> String {
     let trip = json!({
         "protocol": "openai-chat", "model": "gpt-4o", "usage": {"input": 1000, "output": 101},
-        "timing": {"first_token_ms": 100, "total_ms": 500},
+        "timing": {"first_token_ms": 100, "total_ms": 500}, "reply": {},
     });
     json!({"toolfare_trace": 1, "usage_only": true, "trips": vec![trip; trips]}).to_string()
 }
 
 /// At gpt-4o's $2.50 and $10 for a million tokens.
 const TRIP_USD: f64 = 0.003_51;
-
-pub(crate) fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().collect()
-}
 
 fn load(trips: usize, flags: &str) -> Value {
     let folder = Folder::new();
@@ -96,6 +92,16 @@ fn two_retries_leave_the_cube_of_the_fault_rate() {
 }
 
 #[test]
+fn the_finding_counts_failures_of_every_cause() {
+    // The outage takes the first two, and a quota of one request all but one of the other eight.
+    let line = "load t.json --rate 1/s --arrivals constant --conversations 10 --set agent.retries=0 \
+                --set provider.quota.rpm=1 --set provider.faults.outage.start=0s \
+                --set provider.faults.outage.duration=2s";
+    let text = Folder::new().write("t.json", spans(1)).run(&words(line)).stdout.replace('\n', " ");
+    assert!(text.contains("9 failed (7 of them: the quota of requests a minute)"), "{text}");
+}
+
+#[test]
 fn a_broken_stream_is_not_retried_and_a_broken_body_is() {
     let sent = |stream| {
         let flags =
@@ -141,6 +147,24 @@ fn stages_and_a_warm_up_send_what_they_say() {
     let total = |path| periods.iter().map(|period| at(period, path)).sum::<f64>();
     assert_eq!([total("arrived"), total("served"), total("in_flight_microseconds")], [58.0, 58.0, 29e6]);
     assert!(periods.len() <= 64);
+}
+
+#[test]
+fn the_window_ends_at_the_duration_or_the_count_whichever_comes_first() {
+    for (stop, started) in
+        [("--duration 1m --conversations 1000", 60.0), ("--duration 1h --conversations 30", 30.0)]
+    {
+        let variant = load(1, &format!("--rate 1/s --arrivals constant {stop}"));
+        assert_eq!(at(&variant, "conversations"), started);
+        assert_eq!(at(&variant, "load.rates.throughput_per_minute"), 60.0);
+        assert_eq!(at(&variant, "load.rates.mean_in_flight"), 0.5);
+    }
+}
+
+#[test]
+fn simulated_rates_are_modelled_though_every_time_was_recorded() {
+    let ran = Folder::new().write("t.json", spans(1)).run(&words("load t.json --rate 1/s --duration 9s"));
+    assert!(ran.stdout.contains("a minute (modelled)"), "{}", ran.stdout);
 }
 
 #[test]

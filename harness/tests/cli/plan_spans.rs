@@ -34,6 +34,10 @@ fn strip(value: &mut Value) {
     }
 }
 
+fn lacks_content(variant: &Value) -> bool {
+    variant["assumptions"].to_string().contains("without content")
+}
+
 /// Compares the two plans under each of `limits`, and gives the rates of the full spans.
 fn assert_agree(name: &str, mut spans: Value, limits: &[&str]) -> Vec<f64> {
     let folder = Folder::new();
@@ -43,7 +47,6 @@ fn assert_agree(name: &str, mut spans: Value, limits: &[&str]) -> Vec<f64> {
     let compare = |limits: &&str| {
         let [full, stripped] =
             ["full", "stripped"].map(|file| plan(&folder, &format!("{file}.json {limits}")));
-        let lacks_content = |plan: &Value| plan["assumptions"].to_string().contains("without content");
         assert!(!lacks_content(&full) && lacks_content(&stripped), "{name}");
         println!("{name} {limits}: {} and {}", rate(&full), rate(&stripped));
         assert_near(rate(&stripped), rate(&full), 0.05);
@@ -96,15 +99,15 @@ fn stripped_spans_give_the_same_plan() {
 #[test]
 #[ignore = "needs TOOLFARE_RECORDINGS"]
 fn real_spans_give_the_same_plan_when_stripped() {
-    let files: Vec<_> =
-        std::fs::read_dir(recordings().join("otel")).unwrap().map(|entry| entry.unwrap().path()).collect();
-    assert!(!files.is_empty());
-    for file in files {
-        let spans = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
-        assert_agree(
-            &file.display().to_string(),
-            spans,
-            &["provider.quota.tpm=500000", "provider.slots=4 --slo p95=20s"],
-        );
+    let mut compared = 0;
+    for file in std::fs::read_dir(recordings().join("otel")).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = file.display().to_string();
+        // Some libraries keep so little content that there is none to strip.
+        if !lacks_content(&Folder::new().json(&["run", &name])["variants"][0]) {
+            let spans = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+            assert_agree(&name, spans, &["provider.quota.tpm=500000", "provider.slots=4 --slo p95=20s"]);
+            compared += 1;
+        }
     }
+    assert!(compared > 0);
 }

@@ -1,7 +1,7 @@
 //! `load --shard` and `merge`.
 
-use crate::load::{spans, words};
-use crate::support::Folder;
+use crate::load::spans;
+use crate::support::{Folder, words};
 
 fn folder() -> Folder {
     let folder = Folder::new();
@@ -51,6 +51,19 @@ fn merge_refuses_missing_repeated_and_mismatched_shards() {
 
     shard(&folder, flags, "2/3", "b");
     assert_eq!(folder.json(&words("merge a b c"))["variants"][0]["conversations"], 2);
+}
+
+#[test]
+fn limits_are_judged_on_the_merged_result_and_not_on_a_shard() {
+    let folder = folder();
+    for (limit, code) in [("round_trips=4", 0), ("round_trips=0.5", 1)] {
+        let flags = format!("--rate 1/s --conversations 20 --limit {limit}");
+        shard(&folder, &flags, "1/2", "a");
+        shard(&folder, &flags, "2/2", "b");
+        assert_eq!(folder.run(&words("merge a b")).code, code, "{limit}");
+    }
+    let line = "load in --rate 1/s --conversations 2 --shard 1/2 --baseline b.json --update-baseline";
+    assert!(folder.refused(&words(line)).contains("cannot be used with"));
 }
 
 #[test]

@@ -238,7 +238,7 @@ impl History<'_> {
 
     /// A plot that rests on the run's times.
     fn timed(&self, title: &str, y: Axis, lines: Vec<Line>) -> Option<Plot> {
-        self.plot(title, &self.variant.per_conversation.seconds.basis().to_string(), y, lines)
+        self.plot(title, &summary::rate_basis(self.variant, self.load).to_string(), y, lines)
     }
 
     /// Lines that never leave 0 are left out, and so is a plot without lines.

@@ -3,7 +3,7 @@
 use super::{Latencies, LoadResult, Waits};
 use crate::format::{self, counted, list, money, number, percent, seconds, shorten};
 use crate::notes::{self, Notes};
-use crate::{Distribution, Metric, Outcome, RunResult, Table, VariantResult, terminal};
+use crate::{Basis, Distribution, Metric, Outcome, RunResult, Table, VariantResult, terminal};
 
 const NAME_COLUMNS: usize = 24;
 /// How many variants the finding speaks of.
@@ -53,17 +53,23 @@ fn verdict(variant: &VariantResult, load: &LoadResult) -> String {
             .percentile(95.0)
             .map(|p95| format!(", 95% of them within {}", seconds(p95))),
     );
-    if let Some((cause, setbacks)) = load.main_setback().map(|cause| (cause, &load.setbacks[&cause])) {
+    let failed = variant.outcomes.get(Outcome::Failed);
+    let main = load.main_setback().map(|cause| {
         let what = if cause.is_quota() { "the quota of " } else { "" };
-        text += &match setbacks.conversations {
-            0 => format!(
-                "; {} failed at first ({what}{})",
-                counted(setbacks.requests as f64, "request"),
-                cause.label()
-            ),
-            failed => format!("; {} failed ({what}{})", number(failed as f64), cause.label()),
-        };
-    }
+        (format!("{what}{}", cause.label()), &load.setbacks[&cause])
+    });
+    let in_all = format!("; {} failed", number(failed as f64));
+    text += &match main {
+        Some((why, it)) if failed == 0 => {
+            format!("; {} failed at first ({why})", counted(it.requests as f64, "request"))
+        }
+        Some((why, it)) if it.conversations == failed => format!("{in_all} ({why})"),
+        Some((why, it)) if it.conversations > 0 => {
+            format!("{in_all} ({} of them: {why})", number(it.conversations as f64))
+        }
+        _ if failed > 0 => format!("{in_all} as their traces do"),
+        _ => String::new(),
+    };
     let exhausted = variant.outcomes.get(Outcome::BudgetExhausted);
     text.extend((exhausted > 0).then(|| format!("; {} ran out of tool calls", number(exhausted as f64))));
     text + "."
@@ -108,9 +114,13 @@ pub(super) fn conversations(result: &RunResult) -> Table {
     table
 }
 
+/// A simulation invents its traffic, even where every trip's time was recorded.
+pub(super) fn rate_basis(variant: &VariantResult, load: &LoadResult) -> Basis {
+    if load.setup.url.is_some() { variant.per_conversation.seconds.basis() } else { Basis::Modelled }
+}
+
 pub(super) fn conversations_key(result: &RunResult) -> String {
-    let basis =
-        loaded(result).map(|(variant, _)| variant.per_conversation.seconds.basis()).max().unwrap_or_default();
+    let basis = loaded(result).map(|(variant, load)| rate_basis(variant, load)).max().unwrap_or_default();
     let steady = match loaded(result).any(|(_, load)| load.setup.warm_up_seconds > 0.0) {
         true => "steady counts only while conversations keep arriving",
         false => "steady needs a warm-up",
