@@ -110,7 +110,7 @@ impl Mover {
         let has_calls = |parts: &[Part]| parts.iter().any(|part| part.as_call().is_some());
         let echo = trip.echo.as_ref().filter(|echo| trip.results.is_empty() || has_calls(echo));
         trip.echo = Some(self.sent(echo.unwrap_or(&trip.reply.parts)));
-        trip.results = trip.results.iter().map(|result| self.result(result)).collect();
+        trip.results = named_results(trip).iter().map(|result| self.result(result)).collect();
         // Reasoning that can be read still counts as output.
         trip.reply.parts = trip.reply.parts.iter().filter_map(|part| self.part(part)).collect();
     }
@@ -174,4 +174,16 @@ impl Mover {
     fn name(&self, tool: &Text) -> Text {
         if self.memory_tools.contains(tool) { memory::TOOL_NAME.into() } else { tool.clone() }
     }
+}
+
+/// Only Ollama takes a result that does not say which call it answers.
+fn named_results(trip: &Trip) -> Vec<ToolResult> {
+    let is_nameless = |result: &ToolResult| result.id.is_empty() && result.name.is_empty();
+    let exchanges = trip.exchanges().into_iter();
+    let mut calls = exchanges.filter(|(_, result)| result.is_some_and(is_nameless)).map(|(call, _)| call);
+    let named = |result: &ToolResult| match is_nameless(result).then(|| calls.next()).flatten() {
+        Some(call) => ToolResult { id: call.id.clone(), name: call.name.clone(), ..result.clone() },
+        None => result.clone(),
+    };
+    trip.results.iter().map(named).collect()
 }

@@ -179,6 +179,21 @@ proptest! {
 }
 
 #[test]
+fn results_that_name_no_call_answer_in_order_at_another_provider() {
+    let tools = TOOLS.iter().map(|&name| Tool { name: name.into(), ..Tool::default() }).collect();
+    let prompt = Prompt { tools, ..Prompt::new(Protocol::Ollama, "qwen3") };
+    let mut round = Trip { echo: Some([].into()), ..trip(&prompt, 0, &[1, 0]) };
+    round.messages.push(Message::text(Role::User, "Check the items."));
+    round.results.iter_mut().for_each(|result| (result.id, result.name) = Default::default());
+    let trace = Trace { trips: vec![round, trip(&prompt, 1, &[])], ..Trace::default() };
+    let variant = set(&variant_of(trace), "provider.model=claude-haiku-4-5");
+    let prepared = Prepared::new(&variant, 0).unwrap();
+    assert_eq!(refusal(&prepared), None);
+    let results = &prepared.scripts[0].trace.trips[0].results;
+    assert_eq!(Vec::from_iter(results.iter().map(|result| &*result.name)), ["read", "list"]);
+}
+
+#[test]
 #[ignore = "needs TOOLFARE_RECORDINGS"]
 fn every_what_if_changes_every_recording_or_says_why_not() {
     let folder = PathBuf::from(std::env::var("TOOLFARE_RECORDINGS").expect("TOOLFARE_RECORDINGS is not set"));

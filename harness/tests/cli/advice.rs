@@ -75,10 +75,9 @@ fn a_cache_that_was_cold_in_the_recording_is_no_saving() {
     let folder = Folder::new();
     let advice = check_levers(folder.write("missed.json", missed.to_string()), "missed.json");
     assert_eq!(lever(&advice, "cache marks")["baseline_set"], "--set provider.cache=modelled");
-    assert!(
-        advice["levers"].as_array().unwrap().iter().all(|lever| lever["verdict"] != "advised"),
-        "{advice}"
-    );
+    // Warming it would save about a third. Re-encoding two tiny results saves a few tokens.
+    let is_slight = |lever: &Value| lever["saved_share"].as_f64() < Some(0.01);
+    assert!(advice["levers"].as_array().unwrap().iter().all(is_slight), "{advice}");
 }
 
 #[test]

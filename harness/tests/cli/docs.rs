@@ -32,15 +32,17 @@ fn copy_folder(from: &Path, to: &Path) {
     }
 }
 
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain([root().join("README.md")])
+}
+
 #[test]
 fn every_command_in_the_manual_succeeds() {
-    let root = root();
-    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages: Vec<PathBuf> = docs.filter(|path| path.is_file()).chain([root.join("README.md")]).collect();
     let mut ran = 0;
-    for page in pages {
+    for page in pages() {
         let folder = Folder::new();
-        copy_folder(&root.join("examples"), &folder.path().join("examples"));
+        copy_folder(&root().join("examples"), &folder.path().join("examples"));
         for command in commands(&fs::read_to_string(&page).unwrap()) {
             let outcome = folder.run(&command.iter().map(String::as_str).collect::<Vec<_>>());
             assert_eq!(outcome.code, 0, "{}: {command:?}: {}", page.display(), outcome.stderr);
@@ -54,7 +56,7 @@ fn every_command_in_the_manual_succeeds() {
 pub(crate) fn assert_current(file: &str, made: &str) {
     let path = root().join(file);
     if std::env::var_os("TOOLFARE_BLESS").is_some() {
-        fs::write(&path, made).unwrap();
+        toolfare_fixtures::write_atomically(&path, made).unwrap();
     }
     let stored = fs::read_to_string(path).unwrap();
     assert!(stored == made, "{file} is out of date; run this test with TOOLFARE_BLESS=1");
@@ -105,4 +107,43 @@ fn the_what_if_guide_shows_what_its_commands_print_and_plot() {
 #[test]
 fn the_capacity_guide_shows_what_its_command_prints() {
     assert_shows_what_it_prints_and_plots("docs/capacity.md");
+}
+
+/// The nth `text` block holds the nth command's table of published figures.
+#[test]
+fn the_calibration_tables_are_those_that_the_workloads_print() {
+    let (folder, page) = (Folder::new(), fs::read_to_string(root().join("docs/workloads.md")).unwrap());
+    let mut commands = commands(&page).into_iter();
+    let mut refresh = |part: &str| {
+        if !part.starts_with("text\n") {
+            return part.to_owned();
+        }
+        let command = commands.next().unwrap();
+        let printed = folder.run(&command.iter().map(String::as_str).collect::<Vec<_>>()).stdout;
+        format!("text\n{}\n", printed.split("\n\n").find(|it| it.starts_with("Ours / published")).unwrap())
+    };
+    assert_current("docs/workloads.md", &Vec::from_iter(page.split("```").map(&mut refresh)).join("```"));
+}
+
+#[test]
+fn every_link_in_the_manual_leads_to_a_file_and_heading() {
+    let anchor = |heading: &str| -> String {
+        let kept = heading.chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+        kept.collect::<String>().trim().to_lowercase().replace(' ', "-")
+    };
+    let mut broken = Vec::new();
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading =
+                |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == heading);
+            if !target.exists() || !(heading.is_empty() || has_heading(fs::read_to_string(target).unwrap())) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
