@@ -84,9 +84,9 @@ class ExampleGate(unittest.TestCase):
         self.edit("agent.py", 'separators=(",", ":")', "indent=2")
         self.assert_fails_with(r"results of get_order: \+")
 
-    def test_a_timestamp_to_the_minute(self):
-        self.edit("agent.py", "=INSTRUCTIONS", "=" + CLOCK % "%Y-%m-%d %H:%M")
-        self.assert_fails_with("cache prefix now breaks in the system prompt")
+    def test_a_timestamp_to_the_second(self):
+        self.edit("agent.py", "=INSTRUCTIONS", "=" + CLOCK % "%Y-%m-%d %H:%M:%S")
+        self.assert_fails_with("cache prefix now breaks in the system prompt, from trip to trip")
 
     def test_a_timestamp_to_the_microsecond(self):
         self.edit("agent.py", "=INSTRUCTIONS", "=" + CLOCK % "%Y-%m-%dT%H:%M:%S.%f")
@@ -94,7 +94,7 @@ class ExampleGate(unittest.TestCase):
 
     def test_a_time_of_day_alone(self):
         self.edit("agent.py", "=INSTRUCTIONS", "=" + CLOCK % "%H:%M")
-        self.assert_fails_with("cache prefix now breaks in the system prompt")
+        self.assert_fails_with("cache prefix now breaks in the system prompt, from conversation to conversation")
 
     def lower_the_budget(self, turns):
         self.edit("agent.py", "MAX_TURNS = 6", f"MAX_TURNS = {turns}")

@@ -30,6 +30,24 @@ static PRESENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i-u)\b(now|current(ly)?|time|clock|it is)\b").expect("the pattern is valid")
 });
 
+/// The smallest step of a clock's reading.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Grain {
+    Minute,
+    Second,
+    Fraction,
+}
+
+impl Grain {
+    fn of(time: &Captures<'_>) -> Self {
+        match (time.name("fraction"), time.name("second").or(time.name("unix"))) {
+            (Some(_), _) => Self::Fraction,
+            (None, Some(_)) => Self::Second,
+            (None, None) => Self::Minute,
+        }
+    }
+}
+
 /// When a run began and ended, in seconds since 1970.
 #[derive(Clone, Copy)]
 pub(crate) struct Window(i64, i64);
@@ -46,18 +64,19 @@ impl Window {
         let (mut earlier, mut stamp, mut last) = (None, 0, None);
         for (index, (_, asked)) in trips.iter_mut().enumerate() {
             let sent = asked.request.system.clone();
-            let Some((blank, is_fine)) = self.stamped(&sent, recorded(asked.trip), 0) else { continue };
+            let Some((blank, grain)) = self.stamped(&sent, recorded(asked.trip), 0) else { continue };
+            let moves = last.replace((asked.trip, sent.clone())).is_none_or(|(trip, before)| {
+                // Only a recording, whose trips took seconds, can show how a coarse clock moves.
+                let moved = recorded(trip) != recorded(asked.trip);
+                match grain {
+                    Grain::Minute => moved,
+                    Grain::Second => moved || !has_a_reading(recorded(trip), &blank),
+                    Grain::Fraction => before != sent,
+                }
+            });
             if index == 0 {
                 earlier.insert(asked.clone()).request.to_mut().system = blank;
             }
-            let moves = last.replace((asked.trip, sent.clone())).is_none_or(|(trip, before)| match is_fine {
-                true => before != sent,
-                // Only a recording, whose trips took seconds, can show that a coarse clock is read once.
-                false => {
-                    recorded(trip) != recorded(asked.trip)
-                        || !recorded(trip).iter().any(|it| TIME.is_match(it))
-                }
-            });
             stamp += u64::from(moves);
             let stamped = self.stamped(&sent, recorded(asked.trip), stamp);
             asked.request.to_mut().system = stamped.map_or(sent, |(system, _)| system);
@@ -65,15 +84,15 @@ impl Window {
         earlier
     }
 
-    /// The blocks with the digits of `stamp` in each reading, and whether one is finer than a second.
-    fn stamped(self, system: &[Text], recorded: &[Text], stamp: u64) -> Option<(Arc<[Text]>, bool)> {
-        let mut is_fine = None;
+    /// The blocks with the digits of `stamp` in each reading, and the finest grain of any.
+    fn stamped(self, system: &[Text], recorded: &[Text], stamp: u64) -> Option<(Arc<[Text]>, Grain)> {
+        let mut grain = None;
         let mut rewrite = |line: &str| {
             let rewritten = TIME.replace_all(line, |time: &Captures<'_>| {
                 if !self.is_now(line, time, recorded) {
                     return time[0].to_owned();
                 }
-                is_fine = is_fine.max(Some(time.name("fraction").is_some()));
+                grain = grain.max(Some(Grain::of(time)));
                 with_digits(&time[0], stamp)
             });
             rewritten.into_owned()
@@ -82,7 +101,7 @@ impl Window {
             .iter()
             .map(|block| block.split_inclusive('\n').map(&mut rewrite).collect::<String>().into());
         let blocks = blocks.collect();
-        Some((blocks, is_fine?))
+        Some((blocks, grain?))
     }
 
     fn is_now(self, line: &str, time: &Captures<'_>, recorded: &[Text]) -> bool {
@@ -115,6 +134,12 @@ impl Window {
             has(day.year()) && has(day.day().into()) && (is_named || has(day.month().into()))
         })
     }
+}
+
+/// Whether a recorded prompt has a time other than the fixed ones, which `blank` still holds.
+fn has_a_reading(recorded: &[Text], blank: &[Text]) -> bool {
+    let mut lines = recorded.iter().flat_map(|block| block.lines());
+    lines.any(|line| TIME.is_match(line) && !blank.iter().any(|block| block.contains(line)))
 }
 
 /// As many digits in the same places, so as many tokens.
@@ -160,6 +185,13 @@ mod tests {
             "Ends 2026-03-31 23:59",
         ];
         others.into_iter().for_each(|line| assert!(!is_reading(line), "{line}"));
+    }
+
+    #[test]
+    fn opening_hours_in_a_recording_are_no_clock_that_held_still() {
+        let blank = ["It is 00:00:00.\nWe open at 9:00.".into()];
+        assert!(!has_a_reading(&["We open at 9:00.".into()], &blank));
+        assert!(has_a_reading(&["It is 14:05:33.\nWe open at 9:00.".into()], &blank));
     }
 
     #[test]
