@@ -50,7 +50,7 @@ pub(crate) fn play(
     registry: &Registry,
     seed: u64,
 ) -> Result<Script, Failure> {
-    let (budget, turns) = (Budget::of(trace, config), user_turns(trace));
+    let (budget, turns) = (Budget::of(trace, config), user_turns(trace, config));
     let memory_tools = MemoryTools::of(trace, config);
     let mut player = Player {
         trace,
@@ -65,14 +65,14 @@ pub(crate) fn play(
         warnings: BTreeSet::new(),
     };
     let stop = player.play_all(&turns).err().or_else(|| player.failed_program());
-    let recorded_ending = ending::as_recorded(trace, budget);
+    let recorded_ending = ending::as_recorded(trace, budget, config);
     let busiest = player.turns.values().map(|turn| (budget.used(turn.spent), turn.memory_calls)).max();
     let budget = BudgetRecord {
         limit: budget.limit,
         rule: budget.rule_name().to_owned(),
         used: busiest.unwrap_or_default().0,
         memory_calls: busiest.unwrap_or_default().1,
-        needed: ending::limit_needed(trace, &turns, budget),
+        needed: ending::limit_needed(trace, &turns, budget, config),
         needed_is_lower_bound: recorded_ending.0 != Outcome::Completed,
     };
     let shape_basis = match trace.origin {
@@ -134,12 +134,11 @@ struct Player<'a> {
 
 impl<'a> Player<'a> {
     fn play_all(&mut self, turns: &[u32]) -> Result<(), Stop> {
-        let last = ending::last_main_trip(self.trace);
         for (trip, &turn) in self.trace.trips.iter().zip(turns) {
             let turn = (&trip.thread, turn);
             self.check(Check::BeforeRequest, turn)?;
             self.play_trip(trip, turn)?;
-            if !trip.results.is_empty() && last.is_some_and(|last| std::ptr::eq(last, trip)) {
+            if ending::awaits_request(self.trace, trip, self.config) {
                 self.check(Check::BeforeRequest, turn)?;
             }
         }

@@ -66,6 +66,9 @@ pub(crate) struct AgentConfig {
     /// then drops the next round of calls and ends without an answer. "turns" limits model turns.
     #[schemars(with = "String", extend("enum" = ["raise", "cut-off", "turns"]))]
     pub budget_rule: Option<BudgetRule>,
+    /// Tools whose call is the model's answer, and so ends a turn. By default: names that start with
+    /// `final_`, and a tool that the request forced and that got no result.
+    pub answer_tools: Option<Vec<String>>,
     /// The share of conversations that a recommended budget lets finish, from 0.5 to 0.9999. The default
     /// is 0.95, which takes at least 72 traces to show.
     pub completion_target: Option<Target>,

@@ -78,6 +78,29 @@ fn a_user_message_after_results_opens_a_turn_only_if_they_carried_the_answer() {
 }
 
 #[test]
+fn a_call_that_carries_the_answer_completes_the_conversation() {
+    let ending_with = |tool: &str, choice: Value| {
+        let last = json!({"reply": {"calls": [{"id": "last", "name": tool, "arguments": {}}]},
+                          "settings": {"tool_choice": choice}});
+        trace(&["find", tool], vec![finds(1), last])
+    };
+    assert_cell(&ending_with("final_result", json!("required")), "turns", 2, (DONE, 2, 2));
+    assert_cell(&ending_with("Verdict", json!({"tool": "Verdict"})), "turns", 2, (DONE, 2, 2));
+    let unnamed = ending_with("Verdict", json!("required"));
+    assert_cell(&unnamed, "turns", 2, ("recording_ended", 2, 2));
+    let named = Folder::new().write("t.json", unnamed.to_string()).json(&[
+        "run",
+        "t.json",
+        "--set",
+        "agent.answer_tools=verdict",
+    ]);
+    assert_eq!(named["variants"][0]["records"][0]["outcome"], DONE);
+
+    let acknowledged = trace(&["final_answer"], vec![round(&[("final_answer", json!({}), json!("ok"))])]);
+    assert_cell(&acknowledged, "turns", 1, (DONE, 1, 1));
+}
+
+#[test]
 fn a_cut_off_reports_the_tokens_it_wasted_and_the_calls_that_ran() {
     let mut recorded = rounds(&[2, 3]);
     for (trip, input) in [100, 250, 500].into_iter().enumerate() {

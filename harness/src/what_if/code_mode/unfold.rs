@@ -48,7 +48,9 @@ pub(in crate::what_if) fn unfold(draft: &mut Draft) -> Result<(), Skip> {
 fn direct_rounds(draft: &Draft) -> Result<Vec<(usize, Vec<Vec<Exchange>>)>, Skip> {
     let mut stored = StoredResults::new(&draft.trace, &draft.config.context);
     let (mut made, mut replacements) = (HashSet::new(), Vec::new());
-    for ((index, trip), turn) in draft.trace.trips.iter().enumerate().zip(user_turns(&draft.trace)) {
+    for ((index, trip), turn) in
+        draft.trace.trips.iter().enumerate().zip(user_turns(&draft.trace, draft.config))
+    {
         let (programs, direct): (Vec<_>, Vec<_>) =
             edit::round_of(trip).into_iter().partition(|(call, _)| call.name == TOOL_NAME);
         let mut is_new =
