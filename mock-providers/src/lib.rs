@@ -6,6 +6,9 @@
 //!
 //! A [`Server`] puts a provider on a socket and tells an [`Observer`] what it serves. `Replay` mounts
 //! one on a wiremock server, for Rust tests.
+//!
+//! For other programs, `Replay` and [`ProviderConfig`] are kept stable. The rest is shared by toolfare's own
+//! crates.
 
 mod api;
 mod assumptions;

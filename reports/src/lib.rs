@@ -3,6 +3,8 @@
 //! A run fills in one [`ConversationRecord`] for each conversation. A [`VariantResult`] counts them into a
 //! [`Distribution`] for each [`Metric`], and a [`RunResult`] holds the variants: it is the result file, and
 //! the only source of what [`terminal`] and [`html`] show.
+//!
+//! This crate is shared by toolfare's own. Other programs read the result file, which is kept stable.
 
 mod advice;
 mod budget;

@@ -10,6 +10,8 @@
 //!   and encodes an [`Envelope`] whole or as a [`Stream`]; or it words a [`Refusal`].
 //!
 //! Nothing here does I/O or reads a clock.
+//!
+//! This crate is shared by toolfare's own. Of its items, only [`Usage`] is kept stable for other programs.
 
 mod anthropic;
 mod chat;

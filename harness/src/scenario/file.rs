@@ -103,7 +103,11 @@ impl ScenarioFile {
     }
 
     pub(super) fn parse(file_name: &str, text: &str) -> Result<Self, Failure> {
-        let source = Source { file_name, text };
+        let mut respelt = text.to_owned();
+        if let Ok(document) = DeTable::parse(text) {
+            respell(document.get_ref(), Key(Self::schema().as_value()), &mut respelt);
+        }
+        let source = Source { file_name, text: &respelt };
         let document: toml::Table = source.parse()?;
         if let Some(version) = document.get("version").and_then(toml::Value::as_integer)
             && version != VERSION
@@ -175,6 +179,22 @@ impl Source<'_> {
         let shown: String =
             self.text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(100).collect();
         Failure::Input(format!("{}:{line}:{column}: {}\n    {shown}", self.file_name, message.trim()))
+    }
+}
+
+/// Writes each word that a key lists as the list spells it. The length is the same, so places hold.
+fn respell(table: &DeTable<'_>, key: Key<'_>, text: &mut String) {
+    for (name, value) in table {
+        match (value.get_ref(), key.child(name.get_ref())) {
+            (DeValue::Table(table), Some(key)) => respell(table, key, text),
+            (DeValue::String(typed), Some(key)) => {
+                if let Some(word) = key.choice(typed).filter(|word| word != typed) {
+                    let literal = text[value.span()].replacen(&**typed, word, 1);
+                    text.replace_range(value.span(), &literal);
+                }
+            }
+            _ => {}
+        }
     }
 }
 

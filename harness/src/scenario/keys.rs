@@ -38,6 +38,13 @@ impl<'a> Key<'a> {
         self.accepts("string") && !others.iter().any(|json_type| self.accepts(json_type))
     }
 
+    /// The listed word that `typed` spells in another letter case, or with `_` for `-`.
+    pub(super) fn choice(self, typed: &str) -> Option<&'a str> {
+        let plain = |word: &str| word.to_ascii_lowercase().replace('_', "-");
+        let listed = |form: &'a Value| form["enum"].as_array().into_iter().flatten().chain(form.get("const"));
+        self.forms().flat_map(listed).filter_map(Value::as_str).find(|word| plain(word) == plain(typed))
+    }
+
     /// Says that the last name of `path` is no key, and suggests the nearest that is.
     pub(super) fn unknown(self, path: &[&str]) -> String {
         let wrong = path.join(".");

@@ -114,6 +114,9 @@ fn check_members(root: Key<'_>, value: &Value, path: &[&str]) -> Result<(), Stri
 
 fn read_value(text: &str, schema: Key<'_>) -> Value {
     let trimmed = text.trim();
+    if let Some(word) = schema.choice(trimmed).filter(|_| !schema.accepts("array")) {
+        return word.into();
+    }
     let toml = trimmed.parse::<Value>().ok();
     if schema.accepts("array") && !toml.as_ref().is_some_and(Value::is_array) {
         // Commas and brackets are part of a pattern.

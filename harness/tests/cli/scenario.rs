@@ -22,6 +22,16 @@ fn a_version_1_scenario_runs_its_variants_in_order() {
 }
 
 #[test]
+fn a_word_from_a_list_may_be_typed_in_any_case() {
+    let folder =
+        folder("version = 1\ntraces = ['orders.json']\n[variants.a]\nagent.budget_rule = 'Cut_Off'\n");
+    let rule =
+        |arguments: &[&str]| folder.json(arguments)["variants"][0]["records"][0]["budget"]["rule"].clone();
+    assert_eq!(rule(&["run"]), "cut-off");
+    assert_eq!(rule(&["run", "--set", "agent.budget_rule=TURNS"]), "turns");
+}
+
+#[test]
 fn a_scenario_saved_on_windows_reads_the_same() {
     let windows = format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
