@@ -8,7 +8,7 @@ use std::time::Duration;
 use toolfare_fixtures::Origin;
 use toolfare_mock_providers::{FaultConfig, Place, PriceList, Provider, QuotaConfig, tokens};
 use toolfare_reports::{
-    self as reports, Assumption, ConversationRecord, Published, RunResult, Scope, VariantResult,
+    self as reports, Assumption, ConversationRecord, Metric, Published, RunResult, Scope, VariantResult,
 };
 
 use crate::agent::{self, Registry, Script};
@@ -194,7 +194,15 @@ pub(crate) fn scenario(scenario: &Scenario) -> Result<RunResult, Failure> {
     let mut result = empty_result(scenario)?;
     for variant in &scenario.variants {
         let prepared = Prepared::new(variant, scenario.seed)?;
-        result.variants.push(prepared.measure(scenario.seed)?);
+        let mut measured = prepared.measure(scenario.seed)?;
+        if let Some(original) = &variant.as_published {
+            // Beside the figures of another agent, published ones would read as our error.
+            let original = Prepared::without_detail(original, scenario.seed)?.measure(scenario.seed)?;
+            if Metric::MAIN.iter().any(|&metric| original.mean(metric) != measured.mean(metric)) {
+                measured.published.clear();
+            }
+        }
+        result.variants.push(measured);
         result
             .warnings
             .extend(prepared.warnings.iter().map(|warning| scenario.about(&variant.name, warning)));

@@ -102,7 +102,8 @@ impl<'a> Sent<'a> {
         let same_request = same_model && same_protocol && same_prompt(&anchor.exchange.request, self.request);
         let is_own = !anchor.exchange.is_borrowed;
         let same_reply = is_own && same_model && same_parts(&anchor.exchange.reply.parts, reply);
-        let comparable = |_: &Usage| same_model || anchor.model.family == self.model.family;
+        let same_family = same_model || anchor.model.family == self.model.family;
+        let comparable = |_: &Usage| same_family;
         let (input, input_basis) = match recorded.filter(comparable) {
             Some(billed) if same_request => (billed.input, Basis::Recorded),
             Some(billed) => (
@@ -111,7 +112,10 @@ impl<'a> Sent<'a> {
             ),
             None => (self.estimate().total(), Basis::Recounted),
         };
-        let written = || tokens::estimate_output(self.protocol, &self.model.counted_as, reply);
+        let written = || {
+            let reply = if same_family { Cow::Borrowed(reply) } else { reply.iter().map(unsealed).collect() };
+            tokens::estimate_output(self.protocol, &self.model.counted_as, &reply)
+        };
         let billed_output = anchor.usage.filter(|billed| is_own && comparable(billed));
         let (output, output_basis) = match billed_output {
             Some(billed) if same_reply => (billed.output, Basis::Recorded),
@@ -139,7 +143,11 @@ impl<'a> Sent<'a> {
             }
             policy => policy,
         };
-        let cache = self.cache_use(policy, split, &mut usage);
+        let lost_its_split = !same_caching && recorded.is_some_and(|it| Split::of(&it) != Split::default());
+        let cache = match self.cache_use(policy, split, &mut usage) {
+            CacheUse::Settled(_) if lost_its_split => CacheUse::Settled(Basis::Modelled),
+            cache => cache,
+        };
         // Another model would not have written the same reply.
         let output_basis = if same_model { output_basis } else { Basis::Modelled };
         Count {
@@ -246,6 +254,17 @@ fn estimate(protocol: Protocol, model: &Model, request: &Request) -> Estimate {
         request.to_mut().model = model.counted_as.clone();
     }
     tokens::estimate(protocol, &request)
+}
+
+/// Without the signature that stands for hidden reasoning, which another family of models does not share.
+fn unsealed(part: &Part) -> Part {
+    let mut part = part.clone();
+    match &mut part {
+        Part::Reasoning(reasoning) => reasoning.signature = None,
+        Part::Call(call) => call.signature = None,
+        _ => {}
+    }
+    part
 }
 
 fn same_cache_requests(a: &Request, b: &Request) -> bool {

@@ -48,7 +48,7 @@ pub struct Lever {
 #[serde(rename_all = "snake_case")]
 pub enum LeverVerdict {
     Advised,
-    /// It is expected to save, but not in its worst case.
+    /// It is expected to save, but not in its worst case, or only because more of a longer prompt is cached.
     Uncertain,
     CostsMore,
     /// One side stops early, so the two cannot be compared.
@@ -149,6 +149,12 @@ impl Advice {
             let text = match (lever.verdict, lever.worst_case) {
                 (LeverVerdict::Incomparable, _) => {
                     "cannot be judged, because conversations stop early".into()
+                }
+                (LeverVerdict::Uncertain, worst) if worst.is_none_or(|worst| worst.amount() > 0.0) => {
+                    format!(
+                        "{}, but it adds tokens, so that hangs on which of them are cached",
+                        lever.saved.describe()
+                    )
                 }
                 (_, Some(worst)) => {
                     format!("{} as expected, and {} at worst", lever.saved.describe(), worst.describe())

@@ -47,10 +47,15 @@ impl RunResult {
 
 /// Stopping early saves tokens, so such a variant is never ranked.
 pub(crate) fn cut_short(variant: &VariantResult) -> bool {
-    variant
-        .outcomes
-        .iter()
-        .any(|(outcome, _)| !matches!(outcome, Outcome::Completed | Outcome::RecordingEnded))
+    let stops = |(outcome, _)| !matches!(outcome, Outcome::Completed | Outcome::RecordingEnded);
+    variant.outcomes.iter().any(stops) || stopped_by_chance(variant).is_some()
+}
+
+/// The share that is expected to stop early through failed programs, though it finishes at best.
+fn stopped_by_chance(variant: &VariantResult) -> Option<f64> {
+    let range = variant.range.as_ref()?;
+    // A sum of probabilities is not exact.
+    Some(range.best.completion - range.expected_completion).filter(|&share| share > 1e-9)
 }
 
 /// What a conversation takes, and where its input tokens go.
@@ -223,6 +228,14 @@ fn trouble(ran: &[&VariantResult]) -> Option<String> {
 }
 
 fn stoppage(variant: &VariantResult, named: bool) -> String {
+    let place = if named { format!(" in {}", variant.name) } else { String::new() };
+    if let Some(share) = stopped_by_chance(variant) {
+        return format!(
+            "{} of conversations{place} are expected to stop early, though they finish in the best case; \
+             that makes the means too low.",
+            percent(share)
+        );
+    }
     let verbs = [
         (Outcome::BudgetExhausted, "exhausts its tool budget", "exhaust their tool budget"),
         (Outcome::Failed, "fails", "fail"),
@@ -234,12 +247,11 @@ fn stoppage(variant: &VariantResult, named: bool) -> String {
         count if count == total && named => Some(format!("The {} variant {one}", variant.name)),
         1 if total == 1 => Some(format!("The conversation {one}")),
         count => {
-            let place = if named { format!(" in {}", variant.name) } else { String::new() };
             let verb = if count == 1 { one } else { many };
             Some(format!("{} of {} conversations{place} {verb}", number(count as f64), number(total as f64)))
         }
     });
-    let wasted = variant.wasted.input_tokens as f64 + variant.wasted.output_tokens as f64;
+    let wasted = variant.wasted_tokens();
     let detail = match (variant.records.first().and_then(|record| record.reason.as_ref()), total) {
         _ if wasted > 0.0 => format!(", wasting {}", counted(wasted, "token")),
         (Some(reason), 1) => format!(": {}", format::shorten(reason.trim_end_matches('.'), 160)),

@@ -125,16 +125,18 @@ impl Trial<'_> {
             run = self.run(&settings)?;
             risk += &format!(" It needs a tool budget of {}.", run.budget_needed);
         }
+        if change.name == CODE_MODE {
+            risk += &about_programs(&run);
+        }
         let [saved, worst] = savings(&baseline.run, &run);
+        // A longer prompt can cost less by reaching the cache's minimum, which is no merit of the change.
+        let only_pads =
+            change.setting != CACHE_MARKS && saved.saved_tokens_per_thousand <= 0.0 && run.uses_cache();
         let verdict = match saved.amount() {
             _ if !baseline.run.measured.is_whole() || !run.measured.is_whole() => LeverVerdict::Incomparable,
             ..0.0 => LeverVerdict::CostsMore,
             0.0 => LeverVerdict::NoEffect,
-            _ if worst.amount() <= 0.0
-                || !run.measured.stops.is_empty() && baseline.run.measured.stops.is_empty() =>
-            {
-                LeverVerdict::Uncertain
-            }
+            _ if worst.amount() <= 0.0 || only_pads => LeverVerdict::Uncertain,
             _ => LeverVerdict::Advised,
         };
         let metric =
@@ -152,6 +154,14 @@ impl Trial<'_> {
         };
         Ok((lever, run.budget_needed))
     }
+}
+
+/// Which tools fold, and whether one program is enough.
+fn about_programs(run: &Run) -> String {
+    let folded = run.assumptions.iter().filter(|assumption| assumption.key == "agent.program_tools");
+    let split = (run.measured.stops.contains(&Stop::CallCap))
+        .then_some("The calls pass the 100-call cap, so the model must split them among programs.");
+    folded.take(3).map(|assumption| &*assumption.text).chain(split).flat_map(|text| [" ", text]).collect()
 }
 
 /// As expected, and in the worst case.

@@ -163,6 +163,7 @@ impl Library {
             lenders: self.traces(variant.results_from.as_ref().unwrap_or(&file.results_from))?,
             config: read_config(&settings).map_err(Failure::Input)?,
             published: variant.published.clone(),
+            as_published: None,
             program: None,
             folder: if let Home::Folder(folder) = &self.home { folder.clone() } else { PathBuf::new() },
             settings,

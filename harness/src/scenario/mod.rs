@@ -49,6 +49,8 @@ pub(crate) struct Variant {
     pub lenders: Vec<Arc<Trace>>,
     pub config: Config,
     pub published: Vec<PublishedRow>,
+    /// The variant that `published` describes, if keys have been changed since.
+    pub as_published: Option<Arc<Variant>>,
     /// The text of `agent.program_file`.
     pub program: Option<Text>,
     /// Where the scenario's own paths start.
@@ -118,6 +120,9 @@ impl Variant {
             let given: Vec<String> = overrides.iter().map(Override::to_string).collect();
             Failure::Input(format!("cannot set {}: {problem}", given.join(" ")))
         })?;
+        if !self.published.is_empty() && changed.settings != self.settings {
+            changed.as_published.get_or_insert_with(|| self.clone().into());
+        }
         changed.with_program()
     }
 

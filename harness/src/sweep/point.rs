@@ -19,7 +19,7 @@ pub(crate) struct Run {
     pub measured: Measured,
     /// The smallest budget that lets every conversation through, in the worst case.
     pub budget_needed: u32,
-    pub(super) assumptions: Vec<Assumption>,
+    pub(crate) assumptions: Vec<Assumption>,
     pub(super) warnings: Vec<String>,
 }
 

@@ -26,6 +26,13 @@ pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
             "only Claude models wait for a mark before they cache; `provider.cache=off` shows a run with no cache",
         );
     }
+    if marks == CacheMarks::Recorded
+        && draft.trace.trips.iter().all(|trip| trip.prompt.cache_marks.is_empty())
+    {
+        let reason = "its requests carry no cache marks; add them with `agent.cache_marks`";
+        draft.notes.skip(LIFETIME_KEY, reason, &draft.trace.name);
+        return Ok(());
+    }
     let mut is_changed = false;
     for (trip, _) in draft.trace.trips.iter_mut().zip(obeying).filter(|&(_, obeys)| obeys) {
         let new = marks_of(trip, marks, lifetime);

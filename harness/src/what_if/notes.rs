@@ -12,8 +12,8 @@ pub(crate) struct Notes {
     pub warnings: Vec<String>,
     /// Some figure depends on the [`super::Case`].
     pub varies: bool,
-    /// The names of the traces, by key and reason.
-    skipped: BTreeMap<(&'static str, Skip), Vec<String>>,
+    /// The names of the traces, by what is said of them and why.
+    skipped: BTreeMap<(String, Skip), Vec<String>>,
 }
 
 impl Notes {
@@ -22,15 +22,22 @@ impl Notes {
     }
 
     pub(super) fn skip(&mut self, key: &'static str, reason: Skip, trace: &str) {
-        self.skipped.entry((key, reason)).or_default().push(trace.to_owned());
+        self.warn_of(format!("`{key}` does not apply to"), reason, trace);
+    }
+
+    /// All the traces with this `claim` and `reason` share one warning.
+    pub(super) fn warn_of(&mut self, claim: String, reason: Skip, trace: &str) {
+        self.skipped.entry((claim, reason)).or_default().push(trace.to_owned());
     }
 
     /// The assumptions and the warnings, each once.
     pub(crate) fn finish(self) -> (Vec<Assumption>, Vec<String>) {
         let Self { mut assumptions, mut warnings, skipped, .. } = self;
-        warnings.extend(skipped.into_iter().map(|((key, reason), traces)| {
-            format!("`{key}` does not apply to {}: {reason}", format::list(traces, 3))
-        }));
+        warnings.extend(
+            skipped
+                .into_iter()
+                .map(|((claim, reason), traces)| format!("{claim} {}: {reason}", format::list(traces, 3))),
+        );
         let (mut seen_assumptions, mut seen_warnings) = (HashSet::new(), HashSet::new());
         assumptions.retain(|assumption| seen_assumptions.insert(assumption.text.clone()));
         warnings.retain(|warning| seen_warnings.insert(warning.clone()));

@@ -65,6 +65,25 @@ fn code_mode_is_advised_only_if_its_worst_case_wins() {
 }
 
 #[test]
+fn code_mode_is_advised_past_the_call_cap_and_names_the_tools_that_fold() {
+    let advice = advice(&Folder::new(), "cold-chain --variant classic --set agent.fan_out=99");
+    let (code_mode, risk) = (lever(&advice, "code mode"), advice["levers"][0]["risk"].as_str().unwrap());
+    assert_eq!(code_mode["verdict"], "advised");
+    assert!(risk.contains("100-call cap") && risk.contains("CC_GET_READINGS"), "{risk}");
+}
+
+#[test]
+fn a_change_that_only_pads_the_prompt_up_to_the_caches_minimum_is_not_advised() {
+    // Most of these trips are a little short of the 1,024 tokens from which OpenAI caches.
+    let advice = advice(&Folder::new(), "payables-desk --variant no-memory");
+    let code_mode = lever(&advice, "code mode");
+    assert!(code_mode["saved_usd_per_thousand"].as_f64() > Some(0.0), "{code_mode}");
+    assert!(code_mode["saved_tokens_per_thousand"].as_f64() < Some(0.0), "{code_mode}");
+    assert_eq!(code_mode["verdict"], "uncertain");
+    assert_eq!(advice["model_config_json"], json!({"g_max_tool_calls": 8}));
+}
+
+#[test]
 fn a_cache_that_was_cold_in_the_recording_is_no_saving() {
     let mut missed = rounds(&[1, 1]);
     missed["trips"][0]["system"] = json!(["Follow the shop's policy to the letter. ".repeat(300)]);
@@ -96,6 +115,15 @@ fn the_trip_and_block_that_break_a_prefix_are_named() {
     };
     let expected = json!([found("a", 3, false, "It is 9:01."), found("b", 1, true, "It is 9:30.")]);
     assert_eq!(advice(&folder, "a.json b.json")["prefix_breaks"], expected);
+}
+
+#[test]
+fn the_setting_that_breaks_a_prefix_is_named() {
+    let mut forced = rounds(&[1]);
+    forced["trips"][0]["settings"] = json!({"tool_choice": "required"});
+    forced["trips"][1]["settings"] = json!({"tool_choice": "none"});
+    let found = &advice(Folder::new().write("t.json", forced.to_string()), "t.json")["prefix_breaks"][0];
+    assert_eq!([&found["before"], &found["after"]], ["tool choice required", "tool choice none"]);
 }
 
 #[test]

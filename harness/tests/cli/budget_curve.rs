@@ -101,6 +101,17 @@ fn waste_is_expected_over_the_programs_that_may_fail() {
 }
 
 #[test]
+fn a_run_that_failed_programs_may_cut_short_says_so_and_is_not_ranked() {
+    let folder = folder_of(&[(1, rounds(&[40]))]);
+    let variants = "[variants.classic]\n[variants.code]\nagent = {code_mode = true, max_tool_calls = 3}";
+    let printed =
+        folder.write("toolfare.toml", format!("traces = ['traces']\n{variants}")).run(&["run"]).stdout;
+    let printed = printed.replace('\n', " ");
+    assert!(printed.contains("25% of conversations in code are expected to stop early"), "{printed}");
+    assert!(!printed.contains("For the same task"), "{printed}");
+}
+
+#[test]
 fn no_limit_is_the_last_point_of_the_curve() {
     let sweep =
         folder_of(&[(1, rounds(&[3]))]).json(&words("sweep traces --over agent.max_tool_calls=none,1..5"));

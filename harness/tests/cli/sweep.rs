@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{Folder, mean, recordings, words};
-use crate::traces::rounds;
+use crate::traces::{answer, rounds, trace};
 
 const BREAK_EVEN: &str = "sweep cold-chain --variant classic --over agent.code_mode=false,true";
 
@@ -50,8 +50,8 @@ fn code_modes_share_falls_with_the_items_and_the_call_cap_is_marked() {
     // A program also lists the shipments and reads the limits, so 99 items take 101 calls.
     assert_eq!(first(&sweep["points"][8])["stops"], json!([]));
     assert_eq!(first(&sweep["points"][9])["stops"], json!(["call_cap"]));
-    assert_eq!(crossing(&sweep, "input_tokens", Value::Null)["lower"]["expected"], json!([[12, 98]]));
-    assert_eq!(crossing(&sweep, "cost_usd", json!("off"))["compared"], json!([1, 98]));
+    assert_eq!(crossing(&sweep, "input_tokens", Value::Null)["lower"]["expected"], json!([[12, 99]]));
+    assert_eq!(crossing(&sweep, "cost_usd", json!("off"))["compared"], json!([1, 99]));
     let page = folder.read("toolfare-out/report.html");
     assert!(
         page.contains("99: Code mode passes the 100-call cap")
@@ -66,8 +66,12 @@ fn code_modes_share_falls_with_the_items_and_the_call_cap_is_marked() {
 fn a_point_that_stops_early_wins_nothing() {
     let folder = Folder::new();
     let cases = [
-        ("agent.max_tool_calls=20", "budget", "Classic exhausts its budget from 24."),
-        ("provider.context_window=20000", "context_window", "Classic overflows the context window from 24."),
+        ("agent.max_tool_calls=20", "budget", "Classic exhausts its budget from 24 (not at 12)."),
+        (
+            "provider.context_window=20000",
+            "context_window",
+            "Classic overflows the context window from 24 (not at 12).",
+        ),
     ];
     for (setting, stop, sentence) in cases {
         let sweep =
@@ -79,6 +83,17 @@ fn a_point_that_stops_early_wins_nothing() {
 }
 
 #[test]
+fn a_crossing_after_a_coarse_step_names_the_value_before_it() {
+    let finding = |items: &str| {
+        let command = format!("{BREAK_EVEN} --over agent.fan_out={items} --set agent.max_tool_calls=20");
+        Folder::new().json(&words(&command))["finding"].to_string()
+    };
+    // With the two other calls, 18 items reach a limit of 20.
+    assert!(finding("17,18").contains("exhausts its budget from 18."));
+    assert!(finding("16,18").contains("exhausts its budget from 18 (not at 16)."));
+}
+
+#[test]
 fn it_says_so_when_nothing_crosses() {
     let folder = Folder::new();
     folder.write("one.json", rounds(&[1]).to_string());
@@ -87,6 +102,8 @@ fn it_says_so_when_nothing_crosses() {
     let flat = finding("--over agent.code_mode=false,true --over agent.tool_latency=0s..1s:500ms");
     assert!(flat.contains("never beats classic") && flat.contains("do not cross"), "{flat}");
     assert!(finding("--over agent.fan_out=1..3").contains("nothing crosses"));
+    folder.write("one.json", trace(&[], vec![answer()]).to_string());
+    assert!(finding("--over agent.code_mode=false,true").contains("Code mode does not apply"));
 }
 
 #[test]

@@ -62,10 +62,17 @@ pub fn prefix_break(previous: &Request, next: &Request) -> Option<PrefixBreak> {
             after.map_or("", Text::as_str),
         );
     }
-    let [before, after] =
-        [old, new].map(|it| (&it.tool_choice, &it.reasoning, it.parallel_tool_calls, &it.cache_key));
-    if before != after {
-        return found(Block::Settings, &json(&before), &json(&after));
+    let [before, after] = [old, new].map(|it| {
+        [
+            ("tool choice", json(&it.tool_choice)),
+            ("reasoning", json(&it.reasoning)),
+            ("parallel calls", json(&it.parallel_tool_calls)),
+            ("cache key", json(&it.cache_key)),
+        ]
+    });
+    if let Some((_, Some(before), Some(after))) = first_unequal(&before, &after) {
+        let show = |(name, value): &(&str, String)| format!("{name} {}", value.trim_matches('"'));
+        return found(Block::Settings, &show(before), &show(after));
     }
     let (index, before, after) = first_unequal(&previous.messages, &next.messages)?;
     let block = Block::Message { index, role: before?.role };

@@ -6,7 +6,7 @@ use super::tables::sample;
 use crate::format::{money, number, percent};
 use crate::notes::Notes;
 use crate::plot::{Axis, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
-use crate::{AtLimit, BudgetCurve, Metric, Table};
+use crate::{AtLimit, BudgetAdvice, BudgetCurve, Metric, Table};
 
 const MOST_ROWS: usize = 20;
 
@@ -32,6 +32,19 @@ impl SweepResult {
         let note =
             |curve: &BudgetCurve| (self.budget_name(curve).unwrap_or_default(), curve.advice.to_string());
         self.shown_budgets().iter().map(note).filter(|(_, text)| *text != finding).collect()
+    }
+
+    /// What stands under a curve's table.
+    pub(super) fn budget_note(&self, curve: &BudgetCurve) -> String {
+        let BudgetAdvice { rule, basis, censored, .. } = &curve.advice;
+        let points = self.measured().filter(|point| point.result.name == curve.variant);
+        let cost = super::tables::basis(points, Metric::CostUsd).filter(|cost| cost > basis);
+        let cost = cost.map(|cost| format!(", but cost is {cost}")).unwrap_or_default();
+        let floor = match censored {
+            0 => "",
+            _ => " Cost and waste are lower bounds, since some recordings stop early.",
+        };
+        format!("Under the {rule} rule; {basis}{cost}. Waste is the mean for a conversation.{floor}")
     }
 
     pub(super) fn budget_plots(&self) -> [Vec<Plot>; 2] {
@@ -100,7 +113,11 @@ impl BudgetCurve {
             let [from, to] = [at, last].map(|at| at.limit.map_or("none".into(), |limit| limit.to_string()));
             let unknown = if at.finishing.share > 0.0 { "unknown" } else { "-" };
             table.row([
-                if from == to { from } else { format!("{from} to {to}") },
+                match last.limit {
+                    _ if from == to => from,
+                    None => format!("{from} or more"),
+                    Some(_) => format!("{from} to {to}"),
+                },
                 percent(at.finishing.share),
                 at.finishing.interval(),
                 at.cost_per_finished_usd.map_or(unknown.into(), money),
@@ -108,17 +125,5 @@ impl BudgetCurve {
             ]);
         }
         table
-    }
-
-    pub(super) fn note(&self) -> String {
-        let advice = &self.advice;
-        let floor = match advice.censored {
-            0 => "",
-            _ => " Cost and waste are lower bounds, since some recordings stop early.",
-        };
-        format!(
-            "Under the {} rule; {}. Waste is the mean for a conversation.{floor}",
-            advice.rule, advice.basis
-        )
     }
 }

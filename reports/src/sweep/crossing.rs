@@ -35,7 +35,7 @@ impl Stretches {
         self.judged.windows(2).filter(|pair| pair[0].1 != pair[1].1).map(|pair| pair[1])
     }
 
-    /// Such as `from 7`, `at 3 to 5 and 9` or `never`.
+    /// Such as `from 7`, `from 80 (not at 60)`, `at 3 to 5 and 9` or `never`.
     pub(super) fn describe(&self, panel: &Panel<'_>) -> String {
         let Some((first, last)) = self.extent() else { return "not comparable".into() };
         let value = |at| shown(panel.value(at));
@@ -43,7 +43,14 @@ impl Stretches {
         match *self.runs() {
             [] => "never".into(),
             [run] if run == (0, panel.width() - 1) => "throughout".into(),
-            [(from, to)] if is_ordered && from > first && to == last => format!("from {}", value(from)),
+            [(from, to)] if is_ordered && from > first && to == last => {
+                // With values left out in between, the change may come sooner.
+                let before = self.judged.iter().rfind(|(at, _)| *at < from).map_or(first, |(at, _)| *at);
+                match panel.value(before).as_u64().zip(panel.value(from).as_u64()) {
+                    Some((before, next)) if before.abs_diff(next) <= 1 => format!("from {next}"),
+                    _ => format!("from {} (not at {})", value(from), value(before)),
+                }
+            }
             [(from, to)] if is_ordered && from == 0 && to > from && to < last => {
                 format!("up to {}", value(to))
             }
@@ -67,12 +74,11 @@ pub(super) struct Pair<'a> {
 
 impl Pair<'_> {
     /// Where the curve is lower: as expected, in its best case and in its worst. A point at which
-    /// either side stops early or passes the call cap is not judged.
+    /// either side stops early is not judged.
     pub(super) fn wins(self, figure: Figure) -> [Stretches; 3] {
         let both = |at: usize| {
             let (ours, theirs) = (self.curve.points[at], self.base.points[at]);
-            (ours.stops.is_empty() && theirs.stops.is_empty())
-                .then(|| figure.of(ours).zip(figure.of(theirs)))?
+            (ours.is_whole() && theirs.is_whole()).then(|| figure.of(ours).zip(figure.of(theirs)))?
         };
         let lower =
             |at, case: usize| both(at).map(|(ours, theirs)| ours.cases()[case] < theirs.cases()[case]);

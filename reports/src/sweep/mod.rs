@@ -64,7 +64,7 @@ pub struct Measured {
     pub cache: BTreeMap<Cache, BTreeMap<Metric, Estimate>>,
 }
 
-/// What some conversation ran into that its recording did not. Such a point wins nothing.
+/// What some conversation ran into that its recording did not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
@@ -73,7 +73,7 @@ pub enum Stop {
     Failure,
     /// Only the worst case of its programs stops early.
     WorstCase,
-    /// The work takes more calls than one program may make.
+    /// The work takes more calls than one program may make. Split among several, it is still all done.
     CallCap,
 }
 

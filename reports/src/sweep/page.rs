@@ -21,7 +21,11 @@ impl SweepResult {
         budget.extend(self.budget_plots().map(Block::Plots));
         for curve in self.shown_budgets() {
             let name = self.budget_name(curve).unwrap_or_default();
-            budget.extend([Block::Text(name), Block::Table(curve.table()), Block::Note(curve.note())]);
+            budget.extend([
+                Block::Text(name),
+                Block::Table(curve.table()),
+                Block::Note(self.budget_note(curve)),
+            ]);
         }
         blocks.extend(section("Tool budget", budget));
         for panel in self.panels() {

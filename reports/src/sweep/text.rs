@@ -9,7 +9,7 @@ impl SweepResult {
     pub fn to_text(&self) -> String {
         let budgets = self.shown_budgets().iter().map(|curve| {
             let name = self.budget_name(curve).unwrap_or_default();
-            paragraph(&name) + &curve.table().to_string() + &paragraph(&curve.note())
+            paragraph(&name) + &curve.table().to_string() + &paragraph(&self.budget_note(curve))
         });
         let budgets: Vec<String> = budgets.collect();
         let panels = self.panels();

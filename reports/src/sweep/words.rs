@@ -40,7 +40,7 @@ impl SweepResult {
             return about(self.budget_name(curve).as_deref(), &curve.advice.to_string());
         }
         let mut sentences: Vec<String> = panel.summary().into_iter().take(2).collect();
-        if panel.compares_code_mode() {
+        if panel.compares_code_mode() || panel.curves.len() == 1 {
             sentences.extend(panel.limits());
         }
         about(panel.variant, &sentences.join(" "))
@@ -68,9 +68,9 @@ impl SweepResult {
         let sentences = [
             (!unpriced.is_empty())
                 .then(|| format!("Cost is unknown: there is no price for {}.", list(unpriced, 6))),
-            self.measured()
-                .any(|point| !point.stops.is_empty())
-                .then(|| "A point that stops early or passes the call cap neither wins nor loses.".into()),
+            (self.panels().iter())
+                .any(|panel| !panel.pairs().is_empty() && panel.points().any(|point| !point.is_whole()))
+                .then(|| "A point that stops early neither wins nor loses.".into()),
             results
                 .clone()
                 .any(|result| result.origin == Origin::Reconstructed)
@@ -117,6 +117,11 @@ impl Panel<'_> {
             // The budget curve says it all.
             return Vec::new();
         }
+        if self.compares_code_mode() && self.curves[0].points == self.curves[1].points {
+            return vec![
+                "Code mode does not apply here, so nothing is compared; the warnings say why.".into(),
+            ];
+        }
         if pairs.is_empty() {
             let mut sentences: Vec<String> =
                 self.curves.iter().filter_map(|curve| self.trend(curve)).collect();
@@ -146,7 +151,9 @@ impl Panel<'_> {
             let some = if curve.points[0].result.conversations > 1 { " in some conversations" } else { "" };
             format!("{} {}{some}{place}.", subject(self, curve), stop.verb())
         };
-        self.stops().into_iter().map(sentence).collect()
+        // The budget curve has the shares at each limit.
+        let is_news = |stop: Stop| !(stop == Stop::Budget && self.is_along_budget());
+        self.stops().into_iter().filter(|(_, stop, _)| is_news(*stop)).map(sentence).collect()
     }
 
     fn incomparable(&self, pair: Pair<'_>) -> String {
@@ -167,9 +174,13 @@ impl Panel<'_> {
             match (wins.extent(), wins.runs().is_empty()) {
                 (None, _) => {}
                 (_, true) => lost.push(figure.label()),
-                (_, false) => won.push(format!("in {} {}", figure.label(), wins.describe(self))),
+                (_, false) => won.push((figure.label(), wins.describe(self))),
             }
         }
+        let where_alike = |alike: &[(String, String)]| {
+            format!("in {} {}", list(alike.iter().map(|(figure, _)| figure), usize::MAX), alike[0].1)
+        };
+        let won: Vec<String> = won.chunk_by(|a, b| a.1 == b.1).map(where_alike).collect();
         let Some((first, last)) = extent else { return self.incomparable(pair) };
         let (name, base) = (subject(self, pair.curve), &pair.base.name);
         let (key, from, to) = (self.key(), shown(self.value(first)), shown(self.value(last)));
@@ -190,7 +201,7 @@ impl Panel<'_> {
     /// For curves of one point.
     fn difference(&self, pair: Pair<'_>) -> String {
         let (ours, theirs) = (pair.curve.points[0], pair.base.points[0]);
-        if !ours.stops.is_empty() || !theirs.stops.is_empty() {
+        if !ours.is_whole() || !theirs.is_whole() {
             return self.incomparable(pair);
         }
         let both = |figure: Figure| Some((figure.of(ours)?.expected, figure.of(theirs)?.expected));

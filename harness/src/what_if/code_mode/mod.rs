@@ -21,8 +21,14 @@ const FILE_KEY: &str = "agent.program_file";
 pub(super) fn derive(draft: &mut Draft) -> Result<(), Skip> {
     let derives = draft.config.code_mode == Some(true) && !draft.trace.agent.code_mode;
     if !derives {
-        let given =
-            [(FILE_KEY, draft.variant.program.is_some()), (TOOLS_KEY, draft.config.program_tools.is_some())];
+        let given = [
+            (FILE_KEY, draft.variant.program.is_some()),
+            (TOOLS_KEY, draft.config.program_tools.is_some()),
+            ("agent.program_tokens", draft.config.program_tokens.is_some()),
+            ("agent.program_result_tokens", draft.config.program_result_tokens.is_some()),
+            ("agent.program_failure_rate", draft.config.program_failure_rate.is_some()),
+            ("agent.program_hides_tools", draft.config.program_hides_tools.is_some()),
+        ];
         for (key, _) in
             given.into_iter().filter(|&(_, is_given)| is_given && draft.config.code_mode != Some(false))
         {
@@ -86,16 +92,19 @@ fn hide(draft: &mut Draft, folded: &BTreeSet<String>) {
 fn state_nothing_to_fold(draft: &mut Draft) {
     draft.notes.state(
         TOOLS_KEY,
-        "Where there is nothing to fold, code mode only costs more: the code tool's definition and \
-         catalog are still sent on every trip.",
+        "Where there is nothing to fold, code mode only costs more tokens: the code tool's definition \
+         and catalog are still sent on every trip.",
     );
     let reason = match draft.config.program_tools {
         None => {
-            "no tool is called repeatedly in a row, so there is nothing to fold unless this key lists tools"
+            "no tool is called repeatedly in a row, so there is nothing to fold unless \
+             `agent.program_tools` lists tools"
         }
-        Some(_) => "the model reads no result of a listed tool, so there is nothing to fold",
+        Some(_) => {
+            "the model reads no result of a tool in `agent.program_tools`, so there is nothing to fold"
+        }
     };
-    draft.notes.skip(TOOLS_KEY, reason, &draft.trace.name);
+    draft.notes.warn_of("code mode only costs more tokens in".into(), reason, &draft.trace.name);
 }
 
 fn state_folding(draft: &mut Draft, tools: &str, stretches: usize) {

@@ -92,6 +92,47 @@ fn cache_marks_decide_what_claude_caches() {
 }
 
 #[test]
+fn a_cost_without_the_recorded_cache_marks_is_not_called_recorded() {
+    let mut trace = rounds(&[]);
+    trace["trips"][0]["cache_marks"] = json!([{"at": {"tool": 0}}]);
+    trace["trips"][0]["usage"] = json!({"input": 3000, "cache_read": 2900, "output": 50});
+    let basis = |settings| Run::of(&trace, settings).variant["per_conversation"]["cost_usd"]["basis"].clone();
+    assert_eq!(["", "agent.cache_marks=none"].map(basis), ["recorded", "modelled"]);
+}
+
+#[test]
+fn a_key_that_needs_another_says_so() {
+    for (setting, needed) in [
+        ("agent.cache_lifetime=1h", "carry no cache marks"),
+        ("agent.program_failure_rate=0.9", "agent.code_mode=true"),
+    ] {
+        let warnings = Run::of(&rounds(&[2]), setting).warnings;
+        assert!(
+            warnings.contains(setting.split('=').next().unwrap()) && warnings.contains(needed),
+            "{warnings}"
+        );
+    }
+}
+
+#[test]
+fn published_figures_are_not_shown_beside_a_changed_agent() {
+    let is_shown = |settings| Run::bundled(CLASSIC, settings).variant["published"][0].is_object();
+    assert_eq!(["", "agent.max_tool_calls=30", "agent.fan_out=3"].map(is_shown), [true, true, false]);
+}
+
+#[test]
+fn another_family_of_the_same_maker_is_not_billed_for_hidden_reasoning() {
+    let mut plain = rounds(&[]);
+    (plain["trips"][0]["protocol"], plain["trips"][0]["model"]) = (json!("openai-responses"), json!("gpt-5"));
+    let mut reasoned = plain.clone();
+    let sealed = json!({"reasoning": {"signature": "sealed".repeat(1000)}});
+    reasoned["trips"][0]["reply"] = json!({"parts": [sealed, {"text": plain["trips"][0]["reply"]["text"]}]});
+    let output = |trace, settings| Run::of(trace, settings).tokens("output")[0];
+    assert!(output(&reasoned, "") > output(&plain, "") + 500);
+    assert_eq!(output(&reasoned, "provider.model=gpt-4.1"), output(&plain, "provider.model=gpt-4.1"));
+}
+
+#[test]
 fn a_prefix_that_was_read_from_the_cache_still_is_with_one_more_tool() {
     let mut trace = rounds(&[1]);
     trace["trips"][0]["cache_marks"] = json!([{"at": {"tool": 0}}]);
