@@ -11,7 +11,10 @@ use super::{Asked, digest_without_digits, short_digest};
 
 /// Remembers what it has worked out of each list of tools.
 #[derive(Default)]
-pub(super) struct Splitter(HashMap<(Protocol, Text, Arc<[Tool]>), Vec<Definition>>);
+pub(super) struct Splitter(HashMap<Offer, Vec<Definition>>);
+
+/// A list of tools, with the protocol and model that it is offered to.
+type Offer = (Protocol, Text, Arc<[Tool]>);
 
 struct Definition {
     /// The tokens that the tool takes without its description.
