@@ -52,7 +52,7 @@ pub(crate) fn cut_short(variant: &VariantResult) -> bool {
 }
 
 /// The share that is expected to stop early through failed programs, though it finishes at best.
-fn stopped_by_chance(variant: &VariantResult) -> Option<f64> {
+pub(crate) fn stopped_by_chance(variant: &VariantResult) -> Option<f64> {
     let range = variant.range.as_ref()?;
     // A sum of probabilities is not exact.
     Some(range.best.completion - range.expected_completion).filter(|&share| share > 1e-9)

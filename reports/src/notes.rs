@@ -38,6 +38,9 @@ fn about(variant: &VariantResult, record: &ConversationRecord, text: &str) -> St
 
 /// Such as `completed`, or `3 completed, 2 failed`.
 pub(crate) fn outcomes(variant: &VariantResult) -> String {
+    if variant.all_completed() && crate::finding::stopped_by_chance(variant).is_some() {
+        return format!("{} finish", format::percent(variant.completion()));
+    }
     let counts = variant.outcomes.iter().map(|(outcome, count)| match variant.conversations {
         1 => outcome.to_string(),
         _ => format!("{} {outcome}", number(count as f64)),

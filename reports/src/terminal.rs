@@ -133,6 +133,7 @@ pub(crate) fn outcome(variant: &VariantResult) -> String {
     match variant.conversations {
         1 if variant.outcomes.get(Outcome::BudgetExhausted) == 1 => "exhausted".into(),
         0 | 1 => notes::outcomes(variant),
+        _ if variant.all_completed() && variant.completion() < 1.0 => notes::outcomes(variant),
         all => format!(
             "{}/{} completed",
             number(variant.outcomes.get(Outcome::Completed) as f64),

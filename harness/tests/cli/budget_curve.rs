@@ -108,7 +108,7 @@ fn a_run_that_failed_programs_may_cut_short_says_so_and_is_not_ranked() {
         folder.write("toolfare.toml", format!("traces = ['traces']\n{variants}")).run(&["run"]).stdout;
     let printed = printed.replace('\n', " ");
     assert!(printed.contains("25% of conversations in code are expected to stop early"), "{printed}");
-    assert!(!printed.contains("For the same task"), "{printed}");
+    assert!(printed.contains("75% finish") && !printed.contains("For the same task"), "{printed}");
 }
 
 #[test]

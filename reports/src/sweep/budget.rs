@@ -9,6 +9,8 @@ use crate::plot::{Axis, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
 use crate::{AtLimit, BudgetAdvice, BudgetCurve, Metric, Table};
 
 const MOST_ROWS: usize = 20;
+/// More confidence bands than this hide the curves.
+const MOST_BANDS: usize = 2;
 
 impl SweepResult {
     /// None where there are too many to tell apart.
@@ -52,7 +54,8 @@ impl SweepResult {
         let mut finishing = self.budget_lines(Axis::new("share of conversations", Quantity::Share), |at| {
             Some(at.finishing.share)
         });
-        for (line, curve) in finishing.lines.iter_mut().zip(&self.budget_curves) {
+        let is_banded = self.budget_curves.len() <= MOST_BANDS;
+        for (line, curve) in finishing.lines.iter_mut().zip(&self.budget_curves).filter(|_| is_banded) {
             line.band = curve.numbered().map(|(x, at)| (x, at.finishing.low, at.finishing.high)).collect();
         }
         finishing.levels.push((format!("target, {}", percent(first.advice.target)), first.advice.target));
@@ -69,8 +72,9 @@ impl SweepResult {
             plot("Cost per finished conversation", "Unfinished ones are paid for too", Metric::CostUsd, cost),
             plot("Tokens wasted", "For a conversation, finished or not", Metric::InputTokens, waste),
         ];
-        let finishing =
-            plot("Share that finishes", "Shaded: 95% confidence interval", Metric::ToolCalls, finishing);
+        let note =
+            if is_banded { "Shaded: 95% confidence interval" } else { "The tables give the intervals" };
+        let finishing = plot("Share that finishes", note, Metric::ToolCalls, finishing);
         [Vec::from_iter(finishing), spending.into_iter().flatten().collect()]
     }
 
