@@ -91,8 +91,8 @@ pub(super) fn set_round(trip: &mut Trip, round: Vec<Exchange>) {
         let others = parts.iter().filter(|part| part.as_call().is_none()).cloned();
         others.chain(calls.iter().cloned().map(Part::Call)).collect()
     };
-    trip.reply.parts = with_calls(&trip.reply.parts);
     trip.echo = trip.echo.as_deref().map(with_calls);
+    trip.reply.parts = with_calls(&trip.reply.parts);
 }
 
 /// A new trip that only makes these calls. It borrows the bill and pace of `neighbour`.
