@@ -94,7 +94,9 @@ class ExampleGate(unittest.TestCase):
 
     def test_a_time_of_day_alone(self):
         self.edit("agent.py", "=INSTRUCTIONS", "=" + CLOCK % "%H:%M")
-        self.assert_fails_with("cache prefix now breaks in the system prompt, from conversation to conversation")
+        self.assert_fails_with(
+            "cache prefix now breaks in the system prompt, from conversation to conversation"
+        )
 
     def lower_the_budget(self, turns):
         self.edit("agent.py", "MAX_TURNS = 6", f"MAX_TURNS = {turns}")

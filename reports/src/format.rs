@@ -14,7 +14,7 @@ pub fn number(value: f64) -> String {
 }
 
 /// A measured quantity: `46.6`, `0.25`, `0.0042`.
-pub fn decimal(value: f64) -> String {
+pub(crate) fn decimal(value: f64) -> String {
     fixed(value, places_for(value, 2).max(1))
 }
 

@@ -94,7 +94,7 @@ impl SectionKind {
         self <= Self::System
     }
 
-    pub fn is_definition(self) -> bool {
+    pub(crate) fn is_definition(self) -> bool {
         self <= Self::Schema
     }
 }

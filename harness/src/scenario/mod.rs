@@ -8,7 +8,7 @@ mod keys;
 mod limits;
 mod overrides;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -25,6 +25,7 @@ pub(crate) use input::DEFAULT_FILE;
 pub(crate) use overrides::Override;
 
 use crate::failure::Failure;
+use crate::{code_mode, memory};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scenario {
@@ -95,18 +96,24 @@ impl Scenario {
         if self.variants.len() == 1 { remark.to_owned() } else { format!("{variant}: {remark}") }
     }
 
-    /// A warning for each `tools.NAME` that neither defines a tool nor names one of any trace.
+    /// A warning for each setting that names a tool which no trace offers and the scenario does not define.
     pub(crate) fn stray_tools(&self) -> Vec<String> {
-        let is_recorded = |name: &str| self.variants.iter().any(|variant| variant.records_tool(name));
-        let mut stray: Vec<&String> = (self.variants.iter().flat_map(|variant| &variant.config.tools))
-            .filter(|(name, tool)| !tool.has_definition() && !is_recorded(name))
-            .map(|(name, _)| name)
-            .collect();
-        stray.sort();
-        stray.dedup();
+        let is_known = |name: &str| {
+            let defines = |it: &Variant| it.config.tools.get(name).is_some_and(ToolConfig::has_definition);
+            [code_mode::TOOL_NAME, memory::TOOL_NAME].contains(&name)
+                || self.variants.iter().any(|variant| defines(variant) || variant.records_tool(name))
+        };
+        let mut stray = BTreeSet::new();
+        for Variant { config, .. } in &self.variants {
+            let tables = config.tools.keys().map(|name| (name, format!("tools.{name}")));
+            let vetoes =
+                config.agent.hook_vetoes.iter().map(|name| (name, format!("agent.hook_vetoes={name}")));
+            stray
+                .extend(tables.chain(vetoes).filter(|(name, _)| !is_known(name)).map(|(_, setting)| setting));
+        }
         stray
             .iter()
-            .map(|name| format!("`tools.{name}` has no effect: no trace offers a tool of that name"))
+            .map(|setting| format!("`{setting}` has no effect: no trace offers a tool of that name"))
             .collect()
     }
 }

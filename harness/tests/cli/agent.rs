@@ -102,6 +102,13 @@ fn a_veto_fails_the_run_even_if_the_program_catches_it() {
 }
 
 #[test]
+fn a_veto_of_an_unknown_tool_is_warned_of() {
+    let result = run(&with_program("result = 1"), &["agent.hook_vetoes=list,lsit"]);
+    let warning = "`agent.hook_vetoes=lsit` has no effect: no trace offers a tool of that name";
+    assert_eq!(result["warnings"], json!([warning]));
+}
+
+#[test]
 fn a_forged_context_has_no_effect_and_the_refusal_is_counted() {
     let trace = with_program(r#"result = (await callTool("find", {id: 1, _ctx: {user: "admin"}})).status"#);
     let result = run(&trace, &["agent.context.user=guest"]);

@@ -103,7 +103,7 @@ impl Baseline {
         indented(&value, 0) + "\n"
     }
 
-    pub fn variant_names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn variant_names(&self) -> impl Iterator<Item = &str> {
         self.variants.iter().map(|variant| variant.name.as_str())
     }
 
