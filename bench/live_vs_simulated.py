@@ -1,4 +1,7 @@
-"""The same load, simulated and sent to `serve` in real time. Takes about three minutes."""
+"""The same load, simulated and sent to `serve` in real time. Takes about four minutes.
+
+Usage: live_vs_simulated.py [KEY=VALUE]...
+"""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +14,13 @@ SETTINGS = settings(
     "provider.latency.first_token=300ms",
     "provider.latency.per_output_token=1ms",
     "provider.latency.jitter=0.3",
-    "provider.quota.rpm=900",
+    "provider.quota.rpm=1000",
+    *sys.argv[1:],
 )
 SCENARIO = ["cold-chain", "--variant", "classic", *SETTINGS]
-# Three trips each, so the quota holds 300 conversations a minute. Twice that drains it in a minute.
+# Three trips each, so the quota holds 333 conversations a minute. Twice that drains it in a minute.
 BELOW, ABOVE = "below the quota", "above the quota"
-RATES = {BELOW: "200/min", ABOVE: "600/min"}
+RATES = {BELOW: "200/min", ABOVE: "666/min"}
 
 
 def figures(variant: Any) -> Figures:
@@ -31,7 +35,7 @@ def figures(variant: Any) -> Figures:
 
 
 def both(title: str) -> bool:
-    traffic = [*SCENARIO, "--rate", RATES[title], "--duration", "150s"]
+    traffic = [*SCENARIO, "--rate", RATES[title], "--duration", "240s"]
     simulated = figures(load(*traffic))
     assert bool(simulated["throttled"]) == (title == ABOVE), f"{RATES[title]} is not {title}"
     with serving(*SCENARIO) as url:

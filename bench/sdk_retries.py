@@ -1,4 +1,4 @@
-"""The official Python clients' real retries at `serve`, beside the simulated ones. Takes about a minute.
+"""The official Python clients' real retries at `serve`, beside the simulated ones. Takes about two minutes.
 
 Run it with the Python that `.ci/venv sdks` prints.
 """
@@ -18,10 +18,14 @@ import openai
 from driving import Figures, compare, load, serving, settings
 from google import genai
 
-QUESTION, CONVERSATIONS, A_SECOND, TIMEOUT = "Where is my order?", 100, 4, 1
+QUESTION, CONVERSATIONS, TIMEOUT = "Where is my order?", 400, 1
+# At round rates, arrivals, retries and refills fall on one instant, and a race picks the winner.
+A_SECOND = 3.7
+# The clients' own work and dice move a figure by a few percent; a wrong policy moves it by far more.
+TOLERANCE = 0.1
 LATENCY = ["provider.latency.first_token=200ms", "provider.latency.per_output_token=0ms"]
 CASES = {
-    "over a quota": "provider.quota.rpm=40",
+    "over a quota": "provider.quota.rpm=107",
     "every request a 500": "provider.faults.server_error=1",
     "every request stalls": "provider.faults.stall=1",
 }
@@ -95,7 +99,7 @@ def both(protocol: str, case: str) -> bool:
             "mean seconds": variant["per_conversation"]["seconds"]["mean"],
         }
         with serving(*scenario) as url:
-            return compare(f"{protocol}, {case}", simulated, real(protocol, url))
+            return compare(f"{protocol}, {case}", simulated, real(protocol, url), TOLERANCE)
 
 
 if __name__ == "__main__":

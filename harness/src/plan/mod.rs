@@ -99,6 +99,12 @@ fn plan(rig: &Rig<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
         plan.users = plan.max_rate_per_minute.map(|rate| demand.users_served(rate));
         plan.demand = sizing::size(rig, &config, &ladder, demand)?;
     }
+    let sized_slots = plan.demand.as_ref().and_then(|demand| demand.smallest_slots);
+    if config.slots > Some(1) || sized_slots > Some(1) {
+        let text = "Slots do not slow one another. Requests that share a device do, so for a server that \
+                    batches this plan is too hopeful; confirm it with `load --url`.";
+        plan.assumptions.push(Assumption { key: "provider.slots".into(), text: text.into() });
+    }
     let outage = outage
         .map(|_| "plan leaves out provider.faults.outage, which is no steady state; `load` shows it".into());
     let chosen_here = assumed.is_some() || plan.demand.as_ref().is_some_and(|it| it.tier_for_peak.is_some());

@@ -244,12 +244,14 @@ fn slots_are_sized_as_erlangs_table_says_and_an_unpriced_bill_is_unknown() {
     // With no queue, 3 erlangs lose 11% on 5 slots, 5.2% on 6 and 2.2% on 7.
     let demand = "--users 180 --per-user 1/min --completion 92% plan.sample=2000";
     let line = format!("t.json {demand} provider.slots=1 provider.max_queue=0 agent.retries=0");
-    let sized = &plan(&with_trace(1, LOCAL), &line)["demand"];
+    let plan = plan(&with_trace(1, LOCAL), &line);
+    assert!(plan["assumptions"].to_string().contains("Slots do not slow one another"));
+    let sized = &plan["demand"];
     assert_eq!((&sized["smallest_slots"], &sized["monthly_cost_usd"]), (&json!(6), &Value::Null));
 }
 
 #[test]
-fn code_mode_fits_seven_times_as_many_conversations_in_a_tier() {
+fn cold_chain_shows_how_many_more_conversations_code_mode_fits_in_a_tier() {
     let folder = Folder::new();
     let run = folder.json(&["run", "cold-chain"]);
     let planned = folder.json(&arguments(
