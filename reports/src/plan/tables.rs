@@ -14,11 +14,13 @@ fn blank_or(value: Option<f64>, show: fn(f64) -> String) -> String {
     value.map(show).unwrap_or_default()
 }
 
+type Reader = Box<dyn Fn(&Figures) -> Option<f64>>;
+
 /// A latency to show, and where to find it among a rate's figures.
 pub(super) struct Shown {
     pub name: String,
     pub slo: Option<Slo>,
-    pub read: Box<dyn Fn(&Figures) -> Option<f64>>,
+    pub read: Reader,
 }
 
 impl PlanResult {
