@@ -1,8 +1,8 @@
-//! A whole conversation: what-ifs, agent, provider and record.
+//! A whole conversation (what-ifs, agent, provider and record), alone and under simulated load.
 
 use std::hint::black_box;
 
-use criterion::{Criterion, criterion_group, criterion_main};
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
 fn conversations(criterion: &mut Criterion) {
     for (workload, variant) in
@@ -15,5 +15,20 @@ fn conversations(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, conversations);
+fn simulations(criterion: &mut Criterion) {
+    let traffic = [("load.rate", "20/s"), ("load.conversations", "2000")];
+    let cases: [(_, &[_]); 3] = [
+        ("as recorded", &[]),
+        ("with a modelled cache", &[("provider.cache", "modelled")]),
+        ("throttled", &[("provider.quota.rpm", "2000"), ("provider.slots", "200")]),
+    ];
+    let mut group = criterion.benchmark_group("simulation");
+    for (name, settings) in cases {
+        let simulate = toolfare::bench::simulation("cold-chain", "classic", &[&traffic, settings].concat());
+        group.throughput(Throughput::Elements(simulate()));
+        group.bench_function(name, |bencher| bencher.iter(&simulate));
+    }
+}
+
+criterion_group!(benches, conversations, simulations);
 criterion_main!(benches);

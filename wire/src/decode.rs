@@ -18,7 +18,7 @@ pub struct DecodeError(pub(crate) String);
 
 impl Route {
     pub fn decode_request(&self, body: &[u8]) -> Result<Request, DecodeError> {
-        self.read_request(&Node::parse(body)?)
+        self.read_request(&Node::parse_request(body)?)
     }
 
     pub(crate) fn read_request(&self, body: &Node) -> Result<Request, DecodeError> {

@@ -10,6 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
+const EMPTY_DIGEST: u64 = 0x2d06_8005_38d3_94c2;
+
 /// A string that clones and hashes in constant time.
 #[derive(Clone)]
 pub struct Text {
@@ -51,7 +53,7 @@ impl From<String> for Text {
 impl Default for Text {
     #[inline]
     fn default() -> Self {
-        "".into()
+        Self { text: None, digest: EMPTY_DIGEST }
     }
 }
 
@@ -189,5 +191,15 @@ pub mod embedded {
             Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
             _ => 0,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_text_is_the_empty_one() {
+        assert_eq!(Text::default(), Text::from(""));
     }
 }

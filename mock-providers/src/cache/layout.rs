@@ -51,6 +51,7 @@ impl Layout {
     ) -> Self {
         let settings = &request.settings;
         let mut layout = Self { scale: input as f64 / sizes.total().max(1) as f64, ..Self::default() };
+        layout.stops.reserve(sizes.tools.len() + sizes.system.len() + sizes.history.len());
         layout.at.shared = true;
         layout.absorb(digest((model, &settings.cache_key)), sizes.preamble);
         if !matches!(rules, CacheRules::Marks { .. }) {

@@ -84,7 +84,7 @@ fn read_block(block: &Node) -> Read<Option<Part>> {
     }
     let source = block.object()?.get("source");
     Ok(match block.need_str("type")? {
-        "text" => text_part(block.get("text").str()),
+        "text" => block.get("text").nonempty().map(Part::Text),
         kind @ ("thinking" | "redacted_thinking") => reasoning_part(Reasoning {
             text: block.get("thinking").text(),
             signature: block.get("signature").or(block.get("data")).nonempty(),
@@ -216,7 +216,11 @@ fn complete(block: Growing) -> Option<Part> {
                 None => ("content", Node::String(block.deltas.as_str().into())),
             };
             let members = start.members().iter().filter(|(name, _)| name != key).cloned();
-            Some(opaque(PROTOCOL, &head.kind, &Node::Object(members.chain([(key.into(), value)]).collect())))
+            Some(opaque(
+                PROTOCOL,
+                &head.kind,
+                &Node::of_members(members.chain([(key.into(), value)]).collect()),
+            ))
         }
         _ => block.into_part(),
     }

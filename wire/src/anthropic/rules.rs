@@ -2,7 +2,7 @@
 
 use super::request::shares_message;
 use crate::shared::outgoing::{mark_at, turns};
-use crate::shared::pairing::{Unpaired, first_unpaired};
+use crate::shared::pairing::{Unpaired, first_unpaired, is_plainly_paired};
 use crate::{ApiError, CacheMark, MarkAt, Protocol, Request};
 
 const MAX_MARKS: usize = 4;
@@ -17,6 +17,9 @@ pub(crate) fn check(request: &Request) -> Result<(), ApiError> {
 
 /// Text ahead of the results is a turn between them and their calls, so it is refused here too.
 fn unpaired(request: &Request) -> Option<String> {
+    if is_plainly_paired(request) {
+        return None;
+    }
     let turns = turns(request);
     let message_index =
         |turn: usize| turns[..=turn].chunk_by(|a, b| shares_message(a.role, b.role)).count() - 1;

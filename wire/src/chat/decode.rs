@@ -1,5 +1,4 @@
-use std::collections::HashMap;
-
+use crate::shared::HashMap;
 use crate::shared::draft::{Draft, ReplyReader};
 use crate::shared::history::{History, role};
 use crate::shared::node::{Node, Read};
@@ -65,7 +64,7 @@ pub(crate) struct Turn {
     signature: String,
     text: String,
     attachments: Vec<Part>,
-    /// Each call with its arguments so far.
+    /// Each call, with the arguments that deltas have brought so far.
     calls: Vec<(ToolCall, String)>,
     /// Which of `calls` a delta's index now stands for.
     slots: HashMap<u64, usize>,
@@ -100,7 +99,7 @@ impl Turn {
 
     fn add_reasoning(&mut self, message: &Node) {
         let names = ["reasoning_content", "reasoning", "thinking"];
-        let stated = names.into_iter().map(|key| message.get(key).str()).find(|text| !text.is_empty());
+        let stated = names.map(|key| message.get(key).str()).into_iter().find(|text| !text.is_empty());
         self.reasoning.push_str(stated.unwrap_or_default());
         // OpenRouter repeats the text here, with the upstream provider's signature.
         for detail in message.get("reasoning_details").items() {
@@ -148,6 +147,7 @@ impl Turn {
             known.signature = Some(signature);
         }
         match function.get("arguments").or(function.get("input")) {
+            value if whole => known.arguments = value.text_or_json(),
             Node::String(piece) => arguments.push_str(piece),
             value => arguments.push_str(&value.text_or_json()),
         }
@@ -168,9 +168,9 @@ impl Turn {
     }
 
     fn into_calls(self) -> impl Iterator<Item = Part> {
-        self.calls
-            .into_iter()
-            .map(|(call, arguments)| Part::Call(ToolCall { arguments: arguments.into(), ..call }))
+        self.calls.into_iter().map(|(call, deltas)| {
+            Part::Call(if deltas.is_empty() { call } else { ToolCall { arguments: deltas.into(), ..call } })
+        })
     }
 }
 

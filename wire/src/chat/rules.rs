@@ -1,10 +1,13 @@
 //! What OpenAI refuses in a Chat request.
 
 use crate::shared::outgoing::{Turn, turns};
-use crate::shared::pairing::{Unpaired, first_unpaired};
+use crate::shared::pairing::{Unpaired, first_unpaired, is_plainly_paired};
 use crate::{ApiError, Protocol, Request, Role};
 
 pub(crate) fn check(request: &Request) -> Result<(), ApiError> {
+    if is_plainly_paired(request) {
+        return Ok(());
+    }
     let turns = turns(request);
     let (param, message) = match first_unpaired(&turns) {
         None => return Ok(()),

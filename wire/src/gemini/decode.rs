@@ -60,7 +60,7 @@ fn add_tools(group: &Node, history: &mut History) -> Read<()> {
                 history.add_tool(function_tool(function, parameters)?, function);
             }
         } else if value.present().is_some() {
-            let definition = Node::Object(vec![(key.clone(), value.clone())]);
+            let definition = Node::of_members(vec![(key.clone(), value.clone())]);
             history.add_tool(built_in_tool(PROTOCOL, key, &definition), value);
         }
     }

@@ -66,7 +66,7 @@ impl ReplyReader for Reader {
                 let members =
                     [("content", "response"), ("thinking", "thinking"), ("tool_calls", "tool_calls")];
                 let message = members.map(|(name, source)| (name.into(), event.get(source).clone()));
-                self.0.add(&Node::Object(message.into()), true)?;
+                self.0.add(&Node::of_members(message.into()), true)?;
             }
         }
         draft.has_token = self.0.has_token();

@@ -3,9 +3,13 @@
 use std::collections::HashSet;
 
 use crate::shared::outgoing::turns;
+use crate::shared::pairing::is_plainly_paired;
 use crate::{ApiError, Part, Protocol, Request};
 
 pub(crate) fn check(request: &Request) -> Result<(), ApiError> {
+    if is_plainly_paired(request) {
+        return Ok(());
+    }
     let refuse = |message: String| Err(Protocol::OpenAiResponses.invalid("input", &message));
     let turns = turns(request);
     let blocks = || turns.iter().flat_map(|turn| &turn.blocks);

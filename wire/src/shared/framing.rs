@@ -1,5 +1,6 @@
 //! Cuts a response body into JSON events, wherever the network cut it.
 
+use super::parse::plain_length;
 use crate::DecodeError;
 
 const BYTE_ORDER_MARK: [u8; 3] = [0xEF, 0xBB, 0xBF];
@@ -57,8 +58,11 @@ pub(crate) struct Objects {
 
 impl Objects {
     fn feed(&mut self, bytes: &[u8], sink: Sink) -> Result<(), DecodeError> {
-        let mut start = 0;
-        for (at, byte) in bytes.iter().enumerate() {
+        let (mut start, mut next) = (0, 0);
+        loop {
+            let at = next + if self.in_string && !self.escaped { plain_length(&bytes[next..]) } else { 0 };
+            let Some(byte) = bytes.get(at) else { break };
+            next = at + 1;
             match byte {
                 _ if self.escaped => self.escaped = false,
                 b'\\' if self.in_string => self.escaped = true,
@@ -98,13 +102,14 @@ pub(crate) struct Events {
 
 impl Events {
     fn feed(&mut self, bytes: &[u8], sink: Sink) -> Result<(), DecodeError> {
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.line.extend_from_slice(piece);
-            if piece.ends_with(b"\n") {
-                self.end_line(sink)?;
-                self.line.clear();
-            }
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', bytes) {
+            self.line.extend_from_slice(&bytes[start..end]);
+            self.end_line(sink)?;
+            self.line.clear();
+            start = end + 1;
         }
+        self.line.extend_from_slice(&bytes[start..]);
         Ok(())
     }
 

@@ -1,7 +1,8 @@
 //! Gathers a request's blocks into the shape that every protocol shares.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
+use super::HashMap;
 use super::node::{Node, Read};
 use super::values::ttl_seconds;
 use crate::{CacheMark, MarkAt, Message, Part, Request, Role, Settings, Text, Tool, ToolResult};

@@ -11,4 +11,8 @@ pub(crate) mod outgoing;
 pub(crate) mod pairing;
 mod parse;
 pub(crate) mod raw;
+mod seen;
 pub(crate) mod values;
+
+/// For keys that are numbers or digests, on which the default hasher spends more than the look-up.
+pub(crate) type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;

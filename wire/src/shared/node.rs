@@ -3,12 +3,15 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
 use serde_json::Number;
 
 use super::parse::parse;
+use super::seen::{SEEN, Seen};
 use crate::{DecodeError, Json, Text};
 
 pub(crate) type Member<'a> = (Cow<'a, str>, Node<'a>);
@@ -19,8 +22,47 @@ pub(crate) enum Node<'a> {
     Bool(bool),
     Number(Number),
     String(Cow<'a, str>),
+    /// A string of a shared object, copied and hashed once.
+    Text(Text),
     Array(Vec<Node<'a>>),
-    Object(Vec<Member<'a>>),
+    Object(Members<'a>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Members<'a> {
+    Own(Vec<Member<'a>>),
+    Shared(Arc<Shared>),
+}
+
+/// An object that outlives its source.
+#[derive(Debug)]
+pub(crate) struct Shared {
+    members: Vec<Member<'static>>,
+    json: OnceLock<Json>,
+}
+
+impl<'a> Members<'a> {
+    pub(crate) fn to_mut(&mut self) -> &mut Vec<Member<'a>> {
+        match self {
+            Self::Own(members) => members,
+            Self::Shared(shared) => {
+                *self = Self::Own(shared.members.clone());
+                self.to_mut()
+            }
+        }
+    }
+}
+
+impl<'a> Deref for Members<'a> {
+    type Target = [Member<'a>];
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Own(members) => members,
+            Self::Shared(shared) => &shared.members,
+        }
+    }
 }
 
 /// A node of the wrong shape. Its place is looked up by address, so only a failure pays for a path.
@@ -33,15 +75,47 @@ pub(crate) type Read<T> = Result<T, Misfit>;
 
 impl<'a> Node<'a> {
     pub(crate) fn parse(json: &'a [u8]) -> Result<Self, DecodeError> {
+        Self::parse_with(json, None)
+    }
+
+    /// Like [`Self::parse`], and quicker where this thread has parsed the same messages or tools lately.
+    pub(crate) fn parse_request(json: &'a [u8]) -> Result<Self, DecodeError> {
+        SEEN.with_borrow_mut(|seen| Self::parse_with(json, Some(seen)))
+    }
+
+    fn parse_with(json: &'a [u8], seen: Option<&mut Seen>) -> Result<Self, DecodeError> {
         // One check of the whole text is quicker than the parser's check of each string.
         let json = str::from_utf8(json).map_err(|error| DecodeError(format!("not UTF-8: {error}")))?;
         let json = json.trim_start_matches('\u{feff}');
-        parse(json)
+        parse(json, seen)
             .map_or_else(|| serde_json::from_str(json), Ok)
             .map_err(|error| DecodeError(format!("not JSON: {error}")))
     }
 
+    pub(crate) fn of_members(members: Vec<Member<'a>>) -> Self {
+        Self::Object(Members::Own(members))
+    }
+
+    /// The same value, free of its source. An object is then cloned in constant time.
+    pub(super) fn into_shared(self) -> Node<'static> {
+        match self {
+            Self::Null => Node::Null,
+            Self::Bool(value) => Node::Bool(value),
+            Self::Number(number) => Node::Number(number),
+            Self::String(_) | Self::Text(_) => Node::Text(self.text()),
+            Self::Array(items) => Node::Array(items.into_iter().map(Self::into_shared).collect()),
+            Self::Object(Members::Shared(shared)) => Node::Object(Members::Shared(shared)),
+            Self::Object(Members::Own(members)) => {
+                let share = |(key, value): Member| (key.into_owned().into(), value.into_shared());
+                let shared =
+                    Shared { members: members.into_iter().map(share).collect(), json: OnceLock::new() };
+                Node::Object(Members::Shared(shared.into()))
+            }
+        }
+    }
+
     /// The member called `key`, or null.
+    #[inline]
     pub(crate) fn get(&self, key: &str) -> &Self {
         self.find(|name| name == key)
     }
@@ -51,10 +125,12 @@ impl<'a> Node<'a> {
         self.find(|name| same_name(name, key))
     }
 
+    #[inline]
     fn find(&self, matches: impl Fn(&str) -> bool) -> &Self {
         self.members().iter().find(|(name, _)| matches(name)).map_or(&Node::Null, |(_, value)| value)
     }
 
+    #[inline]
     pub(crate) fn members(&self) -> &[Member<'a>] {
         if let Self::Object(members) = self { members } else { &[] }
     }
@@ -80,8 +156,13 @@ impl<'a> Node<'a> {
         matches!(self, Self::Object(_))
     }
 
+    #[inline]
     pub(crate) fn as_str(&self) -> Option<&str> {
-        if let Self::String(text) = self { Some(text) } else { None }
+        match self {
+            Self::String(text) => Some(text),
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
     }
 
     /// The string, or an empty one for any other value.
@@ -89,12 +170,18 @@ impl<'a> Node<'a> {
         self.as_str().unwrap_or_default()
     }
 
+    #[inline]
     pub(crate) fn text(&self) -> Text {
-        self.str().into()
+        self.nonempty().unwrap_or_default()
     }
 
+    #[inline]
     pub(crate) fn nonempty(&self) -> Option<Text> {
-        self.as_str().filter(|text| !text.is_empty()).map(Text::from)
+        match self {
+            Self::String(text) if !text.is_empty() => Some(text.as_ref().into()),
+            Self::Text(text) if !text.is_empty() => Some(text.clone()),
+            _ => None,
+        }
     }
 
     pub(crate) fn kind(&self) -> &str {
@@ -115,8 +202,7 @@ impl<'a> Node<'a> {
             Self::Number(number) => {
                 number.as_u64().or_else(|| number.as_f64().filter(|n| *n >= 0.0).map(|n| n as u64))
             }
-            Self::String(digits) => digits.parse().ok(),
-            _ => None,
+            other => other.as_str()?.parse().ok(),
         }
     }
 
@@ -125,7 +211,11 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn to_json(&self) -> Json {
-        Json::from_compact(&serde_json::to_string(self).expect("keys are strings"))
+        let write = || Json::from_compact(&serde_json::to_string(self).expect("keys are strings"));
+        match self {
+            Self::Object(Members::Shared(shared)) => shared.json.get_or_init(write).clone(),
+            _ => write(),
+        }
     }
 
     pub(crate) fn json(&self) -> Option<Json> {
@@ -135,7 +225,7 @@ impl<'a> Node<'a> {
     /// A string as it is, any other value as compact JSON, and null as nothing.
     pub(crate) fn text_or_json(&self) -> Text {
         match self {
-            Self::Null | Self::String(_) => self.text(),
+            Self::Null | Self::String(_) | Self::Text(_) => self.text(),
             value => value.to_json().text().clone(),
         }
     }
@@ -194,7 +284,7 @@ impl Serialize for Node<'_> {
             Self::Null => serializer.serialize_unit(),
             Self::Bool(value) => value.serialize(serializer),
             Self::Number(number) => number.serialize(serializer),
-            Self::String(text) => text.serialize(serializer),
+            Self::String(_) | Self::Text(_) => self.str().serialize(serializer),
             Self::Array(items) => items.serialize(serializer),
             Self::Object(members) => serializer.collect_map(members.iter().map(|(key, value)| (key, value))),
         }
@@ -257,6 +347,6 @@ impl<'de> Visitor<'de> for NodeVisitor {
         while let Some((Node::String(key), value)) = map.next_entry()? {
             members.push((key, value));
         }
-        Ok(Node::Object(members))
+        Ok(Node::of_members(members))
     }
 }

@@ -31,12 +31,12 @@ pub(crate) fn read_tools(protocol: Protocol, tools: &Node, history: &mut History
 
 /// A block of a message's content.
 pub(crate) fn read_block(protocol: Protocol, block: &Node) -> Read<Option<Part>> {
-    if let Some(text) = block.as_str() {
-        return Ok(text_part(text));
+    if block.as_str().is_some() {
+        return Ok(block.nonempty().map(Part::Text));
     }
     let members = typed_members(block.object()?);
     Ok(match block.kind() {
-        "text" | "input_text" | "output_text" => text_part(block.get("text").str()),
+        "text" | "input_text" | "output_text" => block.get("text").nonempty().map(Part::Text),
         "refusal" => text_part(block.get("refusal").str()),
         // Mistral's reasoning.
         "thinking" => {
@@ -61,8 +61,8 @@ pub(crate) fn read_block(protocol: Protocol, block: &Node) -> Read<Option<Part>>
 /// The settings that both protocols keep under the same names.
 pub(crate) fn read_settings(body: &Node, format: &Node) -> Settings {
     let cache = body.get("prompt_cache_options");
-    let retention = body.get("prompt_cache_retention").str().replace('-', "_");
-    let retention = RETENTIONS.into_iter().find(|(name, _)| *name == retention);
+    let retention = body.get("prompt_cache_retention").as_str().map(|name| name.replace('-', "_"));
+    let retention = RETENTIONS.into_iter().find(|(name, _)| Some(*name) == retention.as_deref());
     Settings {
         tool_choice: tool_choice(body.get("tool_choice").or(body.get("function_call"))),
         parallel_tool_calls: body.get("parallel_tool_calls").as_bool(),

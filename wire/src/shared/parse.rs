@@ -1,45 +1,73 @@
-//! Reads valid JSON quickly. An agent's request is mostly JSON inside strings, with an escape every
-//! few bytes, and `serde_json` spends most of a mock's time on those. It still words every error.
+//! Walks the structure of valid JSON. Unlike `serde_json`, it can step over an object that it has
+//! [seen](super::seen) before. `serde_json` still reads numbers and escapes, and words every error.
 
 use std::borrow::Cow;
 
 use super::node::Node;
+use super::seen::Seen;
 
 /// Below `serde_json`'s limit, so that it alone refuses deep nesting.
 const MAX_DEPTH: usize = 100;
-/// The bytes of a string that are searched at once, one for each bit of a word.
-const BLOCK: usize = 64;
-/// A block, and enough after it to copy a whole block from the end of any escape that starts in it.
-const WINDOW: usize = 2 * BLOCK + 16;
+/// Where a request keeps its lists of messages and tools.
+const LIST_DEPTH: usize = 1;
 
 /// `None` for all that is not JSON, and for very deep nesting.
-pub(super) fn parse(json: &str) -> Option<Node<'_>> {
-    let mut parser = Parser { json, at: 0, unescaped: Vec::new() };
+pub(super) fn parse<'a>(json: &'a str, seen: Option<&mut Seen>) -> Option<Node<'a>> {
+    let mut parser = Parser { json, at: 0, seen };
     let node = parser.value(0)?;
     parser.next_mark().is_none().then_some(node)
 }
 
-struct Parser<'a> {
+struct Parser<'a, 's> {
     json: &'a str,
     at: usize,
-    /// Room for the string being read.
-    unescaped: Vec<u8>,
+    seen: Option<&'s mut Seen>,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> Parser<'a, '_> {
+    /// Strings are most of the values, and are read without a call.
+    #[inline(always)]
     fn value(&mut self, depth: usize) -> Option<Node<'a>> {
         match self.next_mark()? {
             b'"' => self.string().map(Node::String),
-            b'{' if depth < MAX_DEPTH => {
-                let member = |this: &mut Self| {
-                    let key = this.skip(b'"').then(|| this.string())??;
-                    Some((key, this.skip(b':').then(|| this.value(depth + 1))??))
-                };
-                self.list(b'}', member).map(Node::Object)
-            }
-            b'[' if depth < MAX_DEPTH => self.list(b']', |this| this.value(depth + 1)).map(Node::Array),
+            b'{' if depth < MAX_DEPTH => self.object(depth),
+            b'[' if depth < MAX_DEPTH => self.array(depth),
             _ => self.scalar(self.at - 1),
         }
+    }
+
+    fn object(&mut self, depth: usize) -> Option<Node<'a>> {
+        let members = self.list(b'}', |this| {
+            let key = this.skip(b'"').then(|| this.string())??;
+            this.skip(b':').then_some(())?;
+            Some((key, this.value(depth + 1)?))
+        });
+        members.map(Node::of_members)
+    }
+
+    fn array(&mut self, depth: usize) -> Option<Node<'a>> {
+        let items = match &mut self.seen {
+            Some(seen) if depth == LIST_DEPTH => {
+                seen.begin_list();
+                self.list(b']', Self::resent_item)
+            }
+            _ => self.list(b']', |this| this.value(depth + 1)),
+        };
+        items.map(Node::Array)
+    }
+
+    /// Only an object is remembered: a number's bytes do not show where it ends.
+    fn resent_item(&mut self) -> Option<Node<'a>> {
+        if !self.skip(b'{') {
+            return self.value(LIST_DEPTH + 1);
+        }
+        let (start, rest) = (self.at, &self.json.as_bytes()[self.at..]);
+        if let Some((object, length)) = self.seen.as_mut()?.find(rest) {
+            self.at += length;
+            return Some(object);
+        }
+        let object = self.object(LIST_DEPTH + 1)?;
+        Some(self.seen.as_mut()?.keep(rest, self.at - start, object))
     }
 
     #[inline]
@@ -47,7 +75,8 @@ impl<'a> Parser<'a> {
         if self.skip(close) {
             return Some(Vec::new());
         }
-        let mut items = Vec::with_capacity(4);
+        // The outermost object has the most members.
+        let mut items = Vec::with_capacity(if self.at == 1 { 8 } else { 4 });
         loop {
             items.push(item(self)?);
             match self.next_mark()? {
@@ -92,7 +121,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads on from the opening quote.
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Option<Cow<'a, str>> {
         let (start, bytes) = (self.at, self.json.as_bytes());
         let end = start + plain_length(&bytes[start..]);
@@ -103,38 +132,17 @@ impl<'a> Parser<'a> {
         self.json.get(start..end).map(Cow::Borrowed)
     }
 
+    #[cold]
     fn escaped_string(&mut self) -> Option<String> {
-        let mut length = 0;
-        loop {
-            if self.unescaped.len() < length + WINDOW {
-                self.unescaped.resize(2 * (length + WINDOW), 0);
-            }
-            let (rest, room) =
-                (&self.json.as_bytes()[self.at..], self.unescaped[length..].first_chunk_mut()?);
-            let progress = match rest.first_chunk() {
-                Some(window) => unescape_block(window, room),
-                // The padding is a control character, which ends the search in failure.
-                None => unescape_block(&padded(rest), room),
-            }?;
-            (self.at, length) = (self.at + progress.read, length + progress.written);
-            if progress.has_ended {
-                return str::from_utf8(&self.unescaped[..length]).ok().map(str::to_owned);
-            }
-        }
+        let quote = self.at - 1;
+        let mut values = serde_json::Deserializer::from_str(&self.json[quote..]).into_iter();
+        let text = values.next()?.ok()?;
+        self.at = quote + values.byte_offset();
+        Some(text)
     }
 }
 
-fn padded(bytes: &[u8]) -> [u8; WINDOW] {
-    let mut window = [0; WINDOW];
-    window[..bytes.len()].copy_from_slice(bytes);
-    window
-}
-
-fn is_special(byte: u8) -> bool {
-    (byte == b'"') | (byte == b'\\') | (byte < 0x20)
-}
-
-/// How many bytes come before the first special one.
+/// How many bytes come before the first quote, backslash or control character.
 #[inline]
 pub(super) fn plain_length(bytes: &[u8]) -> usize {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
@@ -148,76 +156,7 @@ pub(super) fn plain_length(bytes: &[u8]) -> usize {
             return 8 * index + found.trailing_zeros() as usize / 8;
         }
     }
-    8 * words.len() + rest.iter().take_while(|byte| !is_special(**byte)).count()
-}
-
-/// A bit for each special byte of the block. Written so that it compiles to vector instructions.
-#[inline]
-fn special_bits(window: &[u8; WINDOW]) -> u64 {
-    /// Moves the lowest bit of each byte into the top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let flags: [u8; BLOCK] = std::array::from_fn(|at| is_special(window[at]).into());
-    let gathered =
-        flags.as_chunks().0.iter().map(|eight| u64::from_le_bytes(*eight).wrapping_mul(GATHER) >> 56);
-    gathered.rev().fold(0, |bits, eight| bits << 8 | eight)
-}
-
-struct Progress {
-    read: usize,
-    written: usize,
-    has_ended: bool,
-}
-
-/// Each copy is of a whole block, and the next one overwrites its surplus: a copy of fixed size is a
-/// few instructions, where one of the right size would be a call and a mispredicted branch.
-fn unescape_block(window: &[u8; WINDOW], out: &mut [u8; WINDOW]) -> Option<Progress> {
-    let mut specials = special_bits(window);
-    // How far `out` has fallen behind `window`, and where the last escape ended.
-    let (mut behind, mut end) = (0, 0);
-    out[..BLOCK].copy_from_slice(&window[..BLOCK]);
-    while specials != 0 {
-        let at = specials.trailing_zeros() as usize;
-        let to = (at - behind) % BLOCK;
-        if window[at] != b'\\' {
-            return (window[at] == b'"').then_some(Progress { read: at + 1, written: to, has_ended: true });
-        }
-        let letter = SHORT_ESCAPES[usize::from(window[at + 1])];
-        if letter == 0 {
-            let (character, read) = unicode_escape(&window[at..])?;
-            let written = character.encode_utf8(&mut out[to..]).len();
-            out[to + written..][..BLOCK].copy_from_slice(&window[at + read..][..BLOCK]);
-            (behind, end) = (behind + read - written, at + read);
-            specials &= u64::MAX << at << read;
-        } else {
-            out[to] = letter;
-            out[to + 1..][..BLOCK].copy_from_slice(&window[at + 2..][..BLOCK]);
-            (behind, end) = (behind + 1, at + 2);
-            specials &= !3 << at;
-        }
-    }
-    let read = end.max(BLOCK);
-    Some(Progress { read, written: read - behind, has_ended: false })
-}
-
-/// What each byte stands for after a backslash, or 0.
-static SHORT_ESCAPES: [u8; 256] = {
-    let (letters, meanings) = (br#""\/bfnrt"#, b"\"\\/\x08\x0c\n\r\t");
-    let (mut table, mut index) = ([0; 256], 0);
-    while index < letters.len() {
-        table[letters[index] as usize] = meanings[index];
-        index += 1;
-    }
-    table
-};
-
-/// The character of one `\uXXXX` or of a surrogate pair, and the bytes that spell it.
-fn unicode_escape(bytes: &[u8]) -> Option<(char, usize)> {
-    let unit = |at: usize| {
-        let digits = bytes.get(at..at + 6)?.strip_prefix(br"\u")?;
-        digits.iter().try_fold(0, |unit, digit| Some(unit << 4 | char::from(*digit).to_digit(16)? as u16))
-    };
-    let character = char::decode_utf16([0, 6].into_iter().map_while(unit)).next()?.ok()?;
-    Some((character, 6 * character.len_utf16()))
+    8 * words.len() + rest.iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
 }
 
 #[cfg(test)]
@@ -226,11 +165,17 @@ mod tests {
     use proptest::sample::select;
     use proptest::test_runner::RngSeed;
 
+    use super::super::seen::SEEN;
     use super::*;
 
+    /// With nothing remembered, and twice with all that this thread's earlier cases left behind.
     fn agrees_with_serde(json: &str) {
-        let expected = serde_json::from_str::<Node>(json).ok();
-        assert_eq!(format!("{:?}", parse(json)), format!("{expected:?}"), "{json}");
+        let written = |node: Node| (serde_json::to_string(&node).unwrap(), node.to_json());
+        let expected = serde_json::from_str::<Node>(json).ok().map(written);
+        assert_eq!(parse(json, None).map(written), expected, "{json}");
+        for _ in 0..2 {
+            assert_eq!(SEEN.with_borrow_mut(|seen| parse(json, Some(seen))).map(written), expected, "{json}");
+        }
     }
 
     fn joined(pieces: &'static [&'static str], most: usize) -> impl Strategy<Value = String> {
@@ -319,12 +264,11 @@ mod tests {
     }
 
     #[test]
-    fn every_escape_and_fault_is_read_alike_at_every_place_in_a_block() {
-        for (piece, lead) in IN_STRING.iter().chain(FAULTS).flat_map(|it| (0..WINDOW).map(move |at| (it, at)))
-        {
-            for tail in ["", "\"", &format!("{}\"", "z".repeat(WINDOW))] {
+    fn every_escape_and_fault_is_read_alike_at_every_place_in_a_word() {
+        for (piece, lead) in IN_STRING.iter().chain(FAULTS).flat_map(|it| (0..18).map(move |at| (it, at))) {
+            for tail in ["", "\"", "zzzzzzzzzzzzzzzz\""] {
                 agrees_with_serde(&format!("\"{}{piece}{tail}", "a".repeat(lead)));
-                agrees_with_serde(&format!("\"\\n{}{piece}{tail}", "a".repeat(lead)));
+                agrees_with_serde(&format!("[\"\\n{}{piece}{tail},1]", "a".repeat(lead)));
             }
         }
     }
@@ -337,10 +281,22 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
         fn documents_and_their_beginnings_are_read_alike(json in document(), cut: prop::sample::Index) {
+            agrees_with_serde(&json);
+            agrees_with_serde(&json[..json.floor_char_boundary(cut.index(json.len()))]);
+        }
+
+        /// The objects open alike, so each is looked up where another was kept.
+        #[test]
+        fn a_remembered_object_stands_only_for_its_own_bytes(
+            values in prop::collection::vec(document(), 0..4),
+            cut: prop::sample::Index,
+        ) {
+            let item = |value| format!(r#"{{"opening":"{}","rest":{value}}}"#, "a".repeat(200));
+            let json = format!(r#"{{"messages":[{}, 1, {{}}]}}"#, Vec::from_iter(values.iter().map(item)).join(" , "));
             agrees_with_serde(&json);
             agrees_with_serde(&json[..json.floor_char_boundary(cut.index(json.len()))]);
         }

@@ -84,8 +84,9 @@ impl Raw {
     }
 }
 
-fn fill<'a>(own: Node<'a>, extra: &Node<'a>) -> Node<'a> {
-    let Node::Object(mut members) = own else { return own };
+fn fill<'a>(mut own: Node<'a>, extra: &Node<'a>) -> Node<'a> {
+    let Node::Object(object) = &mut own else { return own };
+    let members = object.to_mut();
     let own_count = members.len();
     for (key, value) in extra.members() {
         match members[..own_count].iter_mut().find(|(name, _)| same_name(name, key)) {
@@ -93,7 +94,7 @@ fn fill<'a>(own: Node<'a>, extra: &Node<'a>) -> Node<'a> {
             None => members.push((key.clone(), value.clone())),
         }
     }
-    Node::Object(members)
+    own
 }
 
 /// `None` for an empty list, so that its member is left out.

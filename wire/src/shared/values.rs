@@ -39,13 +39,14 @@ pub(crate) fn opaque(protocol: Protocol, kind: &str, block: &Node) -> Part {
 fn without_marks<'a>(block: &Node<'a>) -> Node<'a> {
     let kept =
         block.members().iter().filter(|(key, value)| key != "cache_control" && value.present().is_some());
-    Node::Object(kept.cloned().collect())
+    Node::of_members(kept.cloned().collect())
 }
 
 fn sort_keys(node: &mut Node) {
     match node {
         Node::Array(items) => items.iter_mut().for_each(sort_keys),
         Node::Object(members) => {
+            let members = members.to_mut();
             members.sort_by(|a, b| a.0.cmp(&b.0));
             members.iter_mut().for_each(|(_, value)| sort_keys(value));
         }
@@ -129,7 +130,7 @@ fn unread<'a>(object: &Node<'a>, read: &[&str]) -> Option<Node<'a>> {
     });
     let mut members: Vec<_> = members.collect();
     members.sort_by(|a, b| a.0.cmp(&b.0));
-    (!members.is_empty()).then_some(Node::Object(members))
+    (!members.is_empty()).then(|| Node::of_members(members))
 }
 
 /// Gateways take keys in the body, and remote MCP servers are declared with their tokens.
@@ -152,6 +153,7 @@ fn remove_credentials(node: &mut Node) {
     match node {
         Node::Array(items) => items.iter_mut().for_each(remove_credentials),
         Node::Object(members) => {
+            let members = members.to_mut();
             members.retain(|(key, _)| !is_credential(key));
             // A schema's property may be called `password` without holding one.
             let settings = members.iter_mut().filter(|(key, _)| key != "properties");
