@@ -13,11 +13,10 @@ import peers
 import servers
 from bodies import Json
 from rig import Command, Rig, Row, cpu_seconds, megabytes, note
-from servers import Pace
 
 CONCURRENCY = 32
 TOKENIZER = "openai-community/gpt2"
-DELAY_MS = 20
+DELAY_MS = 5
 ROUNDS = 3
 
 # Given an origin, and whether to stream.
@@ -141,7 +140,7 @@ def added_latency(rig: Rig) -> list[Row]:
     with servers.nginx(rig, bodies.small()) as server:
         top = run_to_result(rig, toolfare(rig, server.origin, False))["conversations"] / seconds
     added = []
-    with servers.toolfare(rig, Pace(first_ms=DELAY_MS)) as server:
+    with servers.of_known_delay(rig, DELAY_MS) as server:
         flags = "--rate", f"{top / 2:.0f}/s", "--warm-up", "1s", "--duration", f"{seconds}s"
         for _ in range(ROUNDS):
             variant = run_to_result(rig, load(rig, server.origin, False, *flags))

@@ -1,8 +1,10 @@
 """Installs each peer from its registry, once."""
 
+import shlex
 import shutil
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 from rig import ROOT, note
@@ -49,6 +51,12 @@ def aiperf() -> Path:
     return from_pypi("aiperf", "0.13.0")
 
 
+def delay() -> Path:
+    source = ROOT / "bench/delay.rs"
+    name = f"delay-{zlib.crc32(source.read_bytes()):08x}"
+    return installed(name, "delay", f"rustc -O --edition 2024 {shlex.quote(str(source))}")
+
+
 def install_all() -> None:
-    for peer in nginx, llmsim, aimock, inference_perf, aiperf:
+    for peer in nginx, llmsim, aimock, inference_perf, aiperf, delay:
         peer()

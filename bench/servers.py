@@ -89,6 +89,11 @@ def nginx(rig: Rig, request: Json, log: Path | None = None) -> Serving:
     return serving(rig, [peers.nginx(), "-e", "stderr", "-p", rig.folder, "-c", path], port)
 
 
+def of_known_delay(rig: Rig, milliseconds: int) -> Serving:
+    port = free_port()
+    return serving(rig, [peers.delay(), port, milliseconds, bodies.reply(bodies.small())], port)
+
+
 def llmsim(rig: Rig, pace: Pace = AT_ONCE) -> Serving:
     port = free_port()
     paced = f"ttft_mean_ms={pace.first_ms},ttft_stddev_ms=0,tbt_mean_ms={pace.token_ms},tbt_stddev_ms=0"

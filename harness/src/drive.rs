@@ -25,6 +25,11 @@ pub(crate) trait Endpoint {
 
     /// Returns early if the run is stopped.
     async fn wait_until(&self, at: Duration);
+
+    /// The same, for the one wait that starts conversations.
+    async fn wait_for_arrival(&self, at: Duration) {
+        self.wait_until(at).await;
+    }
 }
 
 /// What came of one request. Times count from when it was due to be sent.

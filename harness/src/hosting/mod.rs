@@ -14,6 +14,7 @@ mod tally;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use tokio::runtime::Builder;
 use toolfare_mock_providers::{Provider, Server};
 use toolfare_reports::{Assumption, RunResult, VariantResult, format};
 
@@ -75,6 +76,9 @@ fn listen(address: SocketAddr) -> Result<Server, Failure> {
 
 /// Runs `future` on the real clock, with a thread for each core.
 pub(crate) fn real_clock<T>(future: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let runtime = tokio::runtime::Runtime::new();
+    // On one core, a worker would only take turns with the thread that accepts connections.
+    let is_alone = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
+    let mut builder = if is_alone { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let runtime = builder.enable_all().build();
     runtime.map_err(|error| Failure::Run(format!("cannot start threads: {error}")))?.block_on(future)
 }

@@ -79,7 +79,7 @@ impl<'a> Engine<'a> {
                 self.in_flight.set(running.len());
                 self.expects_arrival.set(next.is_some());
                 let due = async {
-                    endpoint.wait_until(next?.due).await;
+                    endpoint.wait_for_arrival(next?.due).await;
                     next.filter(|_| goes_on())
                 };
                 tokio::select! {

@@ -16,6 +16,9 @@ use crate::api::{Payload, Response};
 /// The frames between a stream's first and last wait this long for each open stream, and then
 /// share a write. So those writes stay under 25,000 a second, and leave time for the ones that count.
 const GAP_PER_STREAM: Duration = Duration::from_micros(40);
+/// A server that wakes this late has more to do than it can. So it leaves those frames for the next write.
+const BEHIND: Duration = Duration::from_millis(10);
+const MOST_SKIPPED: u8 = 2;
 
 pub(super) struct PacedBody {
     /// `None` once it has all gone.
@@ -40,6 +43,8 @@ struct Schedule {
     last: Instant,
     /// Set once the first frame has gone.
     timer: Option<Pin<Box<Sleep>>>,
+    /// Writes that have been left out since the last one.
+    skipped: u8,
     open_streams: Arc<AtomicU32>,
 }
 
@@ -56,6 +61,7 @@ impl PacedBody {
                     first: arrived + first_at,
                     last: arrived + last_at,
                     timer: None,
+                    skipped: 0,
                     open_streams: open_streams.clone(),
                 })
             }
@@ -96,9 +102,14 @@ impl Schedule {
         let frame = ((now - self.first).div_duration_f64(gap) as usize).min(gaps - 1);
         let affordable = now + GAP_PER_STREAM * self.open_streams.load(Relaxed);
         let next = (self.first + gap * (frame as u32 + 1)).max(affordable).min(self.last);
+        let is_behind = self.timer.as_ref().is_some_and(|timer| now > timer.deadline() + BEHIND);
+        self.skipped = if is_behind && self.skipped < MOST_SKIPPED { self.skipped + 1 } else { 0 };
         match &mut self.timer {
             Some(timer) => timer.as_mut().reset(next),
             None => self.timer = Some(Box::pin(sleep_until(next))),
+        }
+        if self.skipped > 0 {
+            return Poll::Ready(Some(0));
         }
         Poll::Ready(Some(frame + 1 - std::mem::replace(&mut self.frames_sent, frame + 1)))
     }

@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Shared;
 use super::body::PacedBody;
+use super::receipt::Receipts;
 use crate::api::{Incoming, MAX_REQUEST_BYTES, Response};
 
 /// How long a client may leave its connection idle, its request unfinished or its response unread.
@@ -33,6 +34,7 @@ type Failure = Box<dyn Error + Send + Sync>;
 
 struct Connection {
     shared: Arc<Shared>,
+    receipts: Receipts,
     /// When the server's part of the latest exchange ends, in milliseconds since it started.
     busy_until: AtomicU64,
 }
@@ -40,7 +42,7 @@ struct Connection {
 pub(super) async fn serve(socket: TcpStream, shared: Arc<Shared>) {
     // This fails only on a socket that is already dead, which the first read finds too.
     let _ = socket.set_nodelay(true);
-    let connection = &Connection { shared, busy_until: AtomicU64::new(0) };
+    let connection = &Connection { shared, receipts: Receipts::of(&socket), busy_until: AtomicU64::new(0) };
     connection.be_busy_until(Instant::now());
     let service = service_fn(|request| connection.exchange(request));
     let mut serving = pin!(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
@@ -82,6 +84,8 @@ impl Connection {
                 tokio::task::spawn_blocking(move || respond(&shared, arrived, &head, &body)).await?
             }
         };
+        let received = if response.last_at.is_zero() { None } else { self.receipts.latest() };
+        let arrived = received.map_or(arrived, |received| received.min(arrived));
         self.be_busy_until(arrived + response.last_at);
         if !response.first_at.is_zero() {
             sleep_until(arrived + response.first_at).await;

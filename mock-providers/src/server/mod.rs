@@ -2,6 +2,7 @@
 
 mod body;
 mod connection;
+mod receipt;
 
 use std::io;
 use std::net::SocketAddr;

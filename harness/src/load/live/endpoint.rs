@@ -12,6 +12,7 @@ use toolfare_wire::{Finish, Quota, Usage};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Site;
+use super::alarm::Alarm;
 use super::cap::Spend;
 use super::outgoing::Outgoing;
 use super::receive::{Received, Reception};
@@ -31,6 +32,7 @@ pub(super) struct Live<'a> {
     /// By trace and trip.
     trips: Vec<Vec<Outgoing>>,
     began: Instant,
+    alarm: Alarm,
     /// Makes nonces differ from those of every other run, whose prompts may still be cached.
     salt: u64,
     halt: watch::Sender<Option<Halt>>,
@@ -49,6 +51,7 @@ impl<'a> Live<'a> {
             site,
             trips,
             began,
+            alarm: Alarm::new(),
             salt: jiff::Timestamp::now().as_nanosecond() as u64,
             halt: watch::Sender::new(None),
             in_flight: Cell::new(0),
@@ -77,6 +80,18 @@ impl<'a> Live<'a> {
 
     async fn halt_from(&self, least: Halt) -> Option<Halt> {
         self.halt.subscribe().wait_for(|halt| *halt >= Some(least)).await.ok().and_then(|halt| *halt)
+    }
+
+    /// Awaits `timer`, unless `at` has come or the run halts first.
+    async fn wait(&self, at: Duration, timer: impl AsyncFnOnce(Instant)) {
+        // tokio's timer would wait for the next millisecond even then.
+        if self.elapsed() < at {
+            tokio::select! {
+                biased;
+                () = timer(self.began + at) => {}
+                _ = self.halt_from(Halt::Cap) => {}
+            }
+        }
     }
 
     async fn exchange(
@@ -162,14 +177,11 @@ impl Endpoint for Live<'_> {
     }
 
     async fn wait_until(&self, at: Duration) {
-        // A timer would wait for the next millisecond even then.
-        if self.elapsed() < at {
-            tokio::select! {
-                biased;
-                () = sleep_until(self.began + at) => {}
-                _ = self.halt_from(Halt::Cap) => {}
-            }
-        }
+        self.wait(at, async |time| sleep_until(time).await).await;
+    }
+
+    async fn wait_for_arrival(&self, at: Duration) {
+        self.wait(at, async |time| self.alarm.wait_until(time).await).await;
     }
 }
 

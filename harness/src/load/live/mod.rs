@@ -1,5 +1,6 @@
 //! Load on a real endpoint, in real time.
 
+mod alarm;
 mod cap;
 mod endpoint;
 mod outgoing;
@@ -37,6 +38,9 @@ use crate::{hosting, output};
 
 /// Each needs a connection, and so a port.
 const MOST_AT_ONCE: usize = 10_000;
+/// So many that every reply that has come is read before more requests start. Otherwise a driver that
+/// falls behind opens a connection for each request, and falls further behind.
+const TASKS_A_TURN: u32 = 8 * MOST_AT_ONCE as u32;
 /// As in the Python SDKs.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TICK: Duration = Duration::from_millis(100);
@@ -71,7 +75,8 @@ pub(super) fn run(jobs: &[Job<'_>], destination: Destination) -> Result<Vec<Outc
     }
     hosting::allow_many_connections();
     // One thread spends least on each request; shards use more.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().event_interval(TASKS_A_TURN).enable_all().build();
     let runtime = runtime.map_err(|error| Failure::Run(format!("cannot start the driver: {error}")))?;
     site.mock = runtime.block_on(site.probe())?;
     let encoded = jobs.iter().map(|job| site.encode(job)).collect::<Result<Vec<_>, _>>()?;
