@@ -47,13 +47,13 @@ mod fine {
 
     impl Timer {
         pub(super) fn new() -> Option<Self> {
-            // SAFETY: the call touches no memory, and nothing else owns the descriptor that it makes.
-            let owned = unsafe {
+            // SAFETY: nothing else owns the new descriptor, so it stays open until the timer is dropped.
+            unsafe {
                 let made =
                     libc::timerfd_create(libc::CLOCK_MONOTONIC, libc::TFD_NONBLOCK | libc::TFD_CLOEXEC);
-                (made >= 0).then(|| OwnedFd::from_raw_fd(made))?
-            };
-            AsyncFd::with_interest(owned, Interest::READABLE).ok().map(Self)
+                let owned = (made >= 0).then(|| OwnedFd::from_raw_fd(made))?;
+                AsyncFd::register_with_interest(owned, Interest::READABLE).ok().map(Self)
+            }
         }
 
         /// Returns whether it worked.

@@ -19,6 +19,10 @@ use super::receive::{Received, Reception};
 use crate::drive::{Charge, Endpoint, Response, Setback};
 use crate::retry::SDK_TIMEOUT;
 
+/// Overdue conversations start this many at a time. All at once, each would need a new connection, which
+/// costs several requests' time: a driver that had stalled once would never catch up.
+const LONGEST_BURST: usize = 16;
+
 /// Why no more requests are sent. Under the later two, those in flight are dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Halt {
@@ -33,6 +37,8 @@ pub(super) struct Live<'a> {
     trips: Vec<Vec<Outgoing>>,
     began: Instant,
     alarm: Alarm,
+    /// Conversations that have started since replies were last read.
+    burst: Cell<usize>,
     /// Makes nonces differ from those of every other run, whose prompts may still be cached.
     salt: u64,
     halt: watch::Sender<Option<Halt>>,
@@ -52,6 +58,7 @@ impl<'a> Live<'a> {
             trips,
             began,
             alarm: Alarm::new(),
+            burst: Cell::new(0),
             salt: jiff::Timestamp::now().as_nanosecond() as u64,
             halt: watch::Sender::new(None),
             in_flight: Cell::new(0),
@@ -181,7 +188,14 @@ impl Endpoint for Live<'_> {
     }
 
     async fn wait_for_arrival(&self, at: Duration) {
-        self.wait(at, async |time| self.alarm.wait_until(time).await).await;
+        if self.elapsed() < at {
+            self.wait(at, async |time| self.alarm.wait_until(time).await).await;
+            self.burst.set(0);
+        } else if self.burst.get() >= LONGEST_BURST {
+            tokio::task::yield_now().await;
+            self.burst.set(0);
+        }
+        self.burst.update(|count| count + 1);
     }
 }
 

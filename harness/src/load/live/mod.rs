@@ -38,8 +38,7 @@ use crate::{hosting, output};
 
 /// Each needs a connection, and so a port.
 const MOST_AT_ONCE: usize = 10_000;
-/// So many that every reply that has come is read before more requests start. Otherwise a driver that
-/// falls behind opens a connection for each request, and falls further behind.
+/// So many that every reply that has come is read before more requests start, and frees its connection.
 const TASKS_A_TURN: u32 = 8 * MOST_AT_ONCE as u32;
 /// As in the Python SDKs.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
