@@ -1,34 +1,37 @@
-//! A server of known delay: `delay PORT MILLISECONDS REPLY`. Each connection has a thread, whose sleep
-//! is finer than an event loop's timers.
+//! A server of known delay: `delay PORT MILLISECONDS REPLY`. It never sleeps, so no timer makes it late,
+//! and it needs a core to itself. It takes requests that are sent one at a time and fit in one read.
 
-use std::io::{BufRead, BufReader, Read, Result, Write, copy, sink};
+use std::collections::VecDeque;
+use std::io::{ErrorKind, Read, Result, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::thread;
-use std::time::Duration;
-
-fn serve(mut socket: &TcpStream, delay: Duration, response: &str) -> Result<()> {
-    socket.set_nodelay(true)?;
-    let (mut reader, mut line, mut length) = (BufReader::new(socket), String::new(), 0);
-    while reader.read_line(&mut line)? > 0 {
-        if let Some(value) = line.strip_prefix("content-length:") {
-            length = value.trim().parse().expect("a length");
-        } else if line == "\r\n" {
-            copy(&mut reader.by_ref().take(std::mem::take(&mut length)), &mut sink())?;
-            thread::sleep(delay);
-            socket.write_all(response.as_bytes())?;
-        }
-        line.clear();
-    }
-    Ok(())
-}
+use std::time::{Duration, Instant};
 
 fn main() -> Result<()> {
     let [_, port, delay, reply] = &Vec::from_iter(std::env::args())[..] else { panic!("three arguments") };
     let delay = Duration::from_millis(delay.parse().expect("whole milliseconds"));
-    let response: &str = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{reply}", reply.len()).leak();
-    for socket in TcpListener::bind((Ipv4Addr::LOCALHOST, port.parse().expect("a port")))?.incoming() {
-        let socket = socket?;
-        thread::spawn(move || serve(&socket, delay, response));
+    let response = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{reply}", reply.len());
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port.parse().expect("a port")))?;
+    listener.set_nonblocking(true)?;
+    let (mut idle, mut asked) = (VecDeque::<TcpStream>::new(), VecDeque::<(Instant, TcpStream)>::new());
+    let mut request = [0; 4096];
+    loop {
+        while let Ok((socket, _)) = listener.accept() {
+            socket.set_nonblocking(true)?;
+            socket.set_nodelay(true)?;
+            idle.push_back(socket);
+        }
+        for _ in 0..idle.len().min(64) {
+            let Some(mut socket) = idle.pop_front() else { break };
+            match socket.read(&mut request) {
+                Ok(1..) => asked.push_back((Instant::now() + delay, socket)),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => idle.push_back(socket),
+                _ => {}
+            }
+        }
+        while let Some((_, mut socket)) = asked.pop_front_if(|(due, _)| *due <= Instant::now()) {
+            if socket.write_all(response.as_bytes()).is_ok() {
+                idle.push_back(socket);
+            }
+        }
     }
-    Ok(())
 }
