@@ -44,8 +44,10 @@ pub(in crate::what_if) fn unfold(draft: &mut Draft) -> Result<(), Skip> {
     Ok(())
 }
 
+type Round = Vec<Exchange>;
+
 /// For each trip that holds a program, the rounds that take its place.
-fn direct_rounds(draft: &Draft) -> Result<Vec<(usize, Vec<Vec<Exchange>>)>, Skip> {
+fn direct_rounds(draft: &Draft) -> Result<Vec<(usize, Vec<Round>)>, Skip> {
     let mut stored = StoredResults::new(&draft.trace, &draft.config.context);
     let (mut made, mut replacements) = (HashSet::new(), Vec::new());
     for ((index, trip), turn) in
