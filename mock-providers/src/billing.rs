@@ -85,7 +85,10 @@ impl<'a> Sent<'a> {
     /// Counts the request, answered with `output` generated tokens.
     pub(crate) fn generated(self, output: u64, policy: CachePolicy) -> Count {
         let mut usage = Usage { input: self.estimate().total(), output, ..Usage::default() };
-        let cache = self.cache_use(policy, None, &mut usage);
+        let cache = match usage.input < self.model.cache.minimum() {
+            true => CacheUse::Settled(Basis::Recorded),
+            false => self.cache_use(policy, None, &mut usage),
+        };
         Count { input_basis: Basis::Recounted, cache, ..Count::modelled(self.model, usage) }
     }
 

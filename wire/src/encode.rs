@@ -111,7 +111,10 @@ impl Envelope<'_> {
     pub(crate) fn part_id(&self, prefix: &str, index: usize) -> Text {
         let previous = self.request.previous_response_id.as_ref().map_or(0, Text::digest);
         let place = [previous, self.request.messages.len() as u64, index as u64].map(u64::to_le_bytes);
-        format!("{prefix}{:016x}", xxh3_64_with_seed(place.as_flattened(), self.reply.id.digest())).into()
+        let hash = xxh3_64_with_seed(place.as_flattened(), self.reply.id.digest());
+        let mut id = String::with_capacity(prefix.len() + 16) + prefix;
+        id.extend((0..16).rev().filter_map(|digit| char::from_digit((hash >> (4 * digit)) as u32 % 16, 16)));
+        id.into()
     }
 
     pub(crate) fn call_id(&self, prefix: &str, index: usize, call: &ToolCall) -> Text {

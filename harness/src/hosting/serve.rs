@@ -3,7 +3,9 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use toolfare_mock_providers::{ModelRef, Provider};
 use toolfare_reports::{Assumption, RunKind, RunResult};
+use toolfare_wire::Protocol;
 
 use super::ledger::Ledger;
 use super::tally::Tally;
@@ -19,6 +21,7 @@ pub(crate) fn serve(scenario: &Scenario, address: SocketAddr) -> Result<RunResul
     result.warnings.extend(shadows);
     let ledger = Arc::new(Ledger::new(Tally::new(plans, variant), true));
     allow_many_connections();
+    load_prices(&provider);
     real_clock(async {
         let (server, mut signals) = (listen(address)?, Signals::catch()?);
         output::print(&format!("{}\n", server.origin()))?;
@@ -42,6 +45,17 @@ pub(crate) fn serve(scenario: &Scenario, address: SocketAddr) -> Result<RunResul
     variant.requests = Some(requests);
     result.variants.push(variant);
     Ok(RunResult { kind: RunKind::Serve, ..result })
+}
+
+/// The list is read at its first use, which would hold up the first clients for tens of milliseconds.
+fn load_prices(provider: &Provider) {
+    let any = &"gpt-4o".into();
+    provider.prices().tariff(ModelRef {
+        protocol: Protocol::OpenAiChat,
+        host: None,
+        asked: any,
+        answered: any,
+    });
 }
 
 /// Many systems start a process with 1,024 descriptors, and let it ask for more.

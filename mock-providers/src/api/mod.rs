@@ -146,7 +146,9 @@ impl Api {
 
     fn generate(&self, route: &Route, incoming: &Incoming) -> Result<Response, ApiError> {
         let protocol = route.protocol;
-        let header = |name| incoming.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        // Among a few headers, comparing names is quicker than parsing one to look it up.
+        let find = |name: &str| incoming.headers.iter().find(|(known, _)| known.as_str() == name);
+        let header = |name| find(name).map(|(_, value)| value.to_str().unwrap_or_default());
         let place = header(Place::HEADER).map(str::parse).transpose();
         let place = place.map_err(|problem: String| bad_request(protocol, problem))?;
         let attempt = header(ATTEMPT_HEADER).and_then(|count| count.parse().ok()).unwrap_or(0);

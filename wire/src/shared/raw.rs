@@ -8,6 +8,9 @@ use crate::{Json, Text};
 #[derive(Clone)]
 pub(crate) struct Raw(Vec<u8>);
 
+/// Room for most replies, which then grow without being moved.
+const USUAL_BYTES: usize = 1000;
+
 pub(crate) const NULL: Null = Null;
 pub(crate) const EMPTY_LIST: &[Raw] = &[];
 
@@ -23,7 +26,7 @@ pub(crate) use object;
 
 impl Raw {
     pub(crate) fn object() -> Self {
-        let mut bytes = Vec::with_capacity(256);
+        let mut bytes = Vec::with_capacity(USUAL_BYTES);
         bytes.extend_from_slice(b"{}");
         Self(bytes)
     }
@@ -40,6 +43,7 @@ impl Raw {
     }
 
     /// Adds a member to an object. The key must need no escapes.
+    #[inline(always)]
     pub(crate) fn with(mut self, key: &str, value: &(impl Emit + ?Sized)) -> Self {
         if !value.is_absent() {
             self.reopen();
@@ -76,6 +80,7 @@ impl Raw {
         self.0
     }
 
+    #[inline]
     fn reopen(&mut self) {
         self.0.pop();
         if self.0.len() > 1 {

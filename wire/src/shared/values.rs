@@ -101,7 +101,9 @@ pub(crate) fn tool_result(
 
 /// Joins the texts that are not empty.
 pub(crate) fn join<'a>(texts: impl IntoIterator<Item = &'a str>, separator: &str) -> String {
-    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join(separator)
+    let mut texts = texts.into_iter().filter(|text| !text.is_empty());
+    let first = texts.next().unwrap_or_default().to_owned();
+    texts.fold(first, |joined, text| joined + separator + text)
 }
 
 /// A cache lifetime such as `5m` or `1h`.
