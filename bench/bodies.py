@@ -33,12 +33,15 @@ def tool_result(draw: random.Random) -> str:
     """About 1.5 KB of JSON, with the ids, dates and amounts that make a real result new."""
 
     def parcel() -> Json:
+        month, day, hour = draw.randint(1, 12), draw.randint(1, 28), draw.randint(0, 23)
         return {
             "parcel": f"pcl_{draw.getrandbits(48):012x}",
-            "scanned_at": f"2026-{draw.randint(1, 12):02}-{draw.randint(1, 28):02}T{draw.randint(0, 23):02}:15Z",
+            "scanned_at": f"2026-{month:02}-{day:02}T{hour:02}:15Z",
             "state": draw.choice(["sorted", "in_transit", "held", "delivered"]),
             "charge": draw.randint(100, 99_999) / 100,
-            "legs": [{"depot": f"D-{draw.randint(0, 99_999):05}", "hours": draw.randint(1, 40)} for _ in "ab"],
+            "legs": [
+                {"depot": f"D-{draw.randint(0, 99_999):05}", "hours": draw.randint(1, 40)} for _ in "ab"
+            ],
             "remark": prose(draw, 14),
         }
 
@@ -46,9 +49,15 @@ def tool_result(draw: random.Random) -> str:
 
 
 def tool(draw: random.Random, number: int, nonce: str) -> Json:
-    fields = {name: {"type": "string", "description": prose(draw, 11)} for name in ["query", "depot", "since"]}
+    fields = {
+        name: {"type": "string", "description": prose(draw, 11)} for name in ["query", "depot", "since"]
+    }
     schema = {"type": "object", "properties": fields | {"limit": {"type": "integer"}}, "required": ["query"]}
-    function = {"name": f"find_parcels_{number}", "description": nonce + prose(draw, 35), "parameters": schema}
+    function = {
+        "name": f"find_parcels_{number}",
+        "description": nonce + prose(draw, 35),
+        "parameters": schema,
+    }
     return {"type": "function", "function": function}
 
 
@@ -65,7 +74,10 @@ def agent(ever_new: bool = False) -> Json:
         {"role": "user", "content": nonce + prose(draw, 18)},
     ]
     for _ in range(ROUNDS):
-        call_id, arguments = f"call_{draw.getrandbits(96):024x}", {"query": nonce + prose(draw, 6), "limit": 6}
+        call_id, arguments = (
+            f"call_{draw.getrandbits(96):024x}",
+            {"query": nonce + prose(draw, 6), "limit": 6},
+        )
         function = {"name": "find_parcels_0", "arguments": compact(arguments)}
         call = {"id": call_id, "type": "function", "function": function}
         content = NONCE + RESULT if ever_new else tool_result(results)

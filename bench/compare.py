@@ -33,7 +33,9 @@ ON_REQUEST = {"soak": soak.soak}
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS | ON_REQUEST)}; default: all but soak")
+    parser.add_argument(
+        "rows", nargs="*", help=f"any of {', '.join(ROWS | ON_REQUEST)}; default: all but soak"
+    )
     parser.add_argument("--toolfare", type=Path, help="the binary to measure; default: build it")
     parser.add_argument("--alone", action="store_true", help="leave out every peer but nginx")
     parser.add_argument("--install", action="store_true", help="install the peers, and measure nothing")

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import bodies
+import hosts
 import peers
-import servers
 from bodies import Json
+from hosts import Serving
 from rig import Command, Rig, Row, cpu_seconds, megabytes, note
 
 CONCURRENCY = 32
@@ -32,7 +33,16 @@ class Cost:
 
 def load(rig: Rig, origin: str, stream: bool, *flags: object) -> Command:
     recording = rig.write("driven.har", bodies.recording(bodies.small(stream)))
-    return [rig.toolfare, "load", recording, "--url", origin, "--set", f"agent.stream={json.dumps(stream)}", *flags]
+    return [
+        rig.toolfare,
+        "load",
+        recording,
+        "--url",
+        origin,
+        "--set",
+        f"agent.stream={json.dumps(stream)}",
+        *flags,
+    ]
 
 
 def toolfare(rig: Rig, origin: str, stream: bool) -> Command:
@@ -53,7 +63,8 @@ def inference_perf(rig: Rig, origin: str, stream: bool) -> Command:
 
 def aiperf(rig: Rig, origin: str, stream: bool) -> Command:
     target = f"-m {bodies.MODEL} --tokenizer {TOKENIZER} -u {origin} --endpoint-type chat"
-    work = f"--concurrency {CONCURRENCY} --benchmark-duration {rig.seconds(5)} --isl 10 --num-dataset-entries 100"
+    work = f"--concurrency {CONCURRENCY} --benchmark-duration {rig.seconds(5)}"
+    work += " --isl 10 --num-dataset-entries 100"
     quiet = "--no-gpu-telemetry --no-server-metrics --ui none"
     return [peers.aiperf(), "profile", *f"{target} {work} {quiet}".split(), *["--streaming"] * stream]
 
@@ -66,7 +77,7 @@ def cpu_of_ended_children() -> float:
 def cost(rig: Rig, driver: Driver, stream: bool) -> Cost:
     """Against nginx, whose log counts the requests. CPU runs from the first request to the exit."""
     log, output = rig.write("requests.log", ""), rig.folder / "driver.log"
-    with servers.nginx(rig, bodies.small(stream), log) as server:
+    with hosts.nginx(rig, bodies.small(stream), log) as server:
         command = driver(rig, server.origin, stream)
         before, began, first, peak = cpu_of_ended_children(), time.monotonic(), None, 0.0
         with rig.start(rig.client_core, command, output) as process:
@@ -99,7 +110,7 @@ def run_to_result(rig: Rig, command: Command) -> Json:
 
 
 def seconds_to_result(rig: Rig) -> float:
-    with servers.nginx(rig, bodies.small()) as server:
+    with hosts.nginx(rig, bodies.small()) as server:
         command, times = load(rig, server.origin, False, "--concurrency", 1, "--conversations", 1), []
         for _ in range(ROUNDS):
             began = time.monotonic()
@@ -125,26 +136,35 @@ def cost_and_start(rig: Rig) -> list[Row]:
         times = min((it.cpu_ms_a_request / ours.cpu_ms_a_request for it in theirs.values()), default=None)
         work = f"Driver's CPU a request, {'streamed' if stream else 'plain'}"
         described = "; ".join(f"{name} {describe(it)}" for name, it in theirs.items())
-        measured, holds = (f"{times:.0f} x less", times >= 40 and ours.peak_megabytes < 100) if times else ("", None)
+        measured, holds = (
+            (f"{times:.0f} x less", times >= 40 and ours.peak_megabytes < 100) if times else ("", None)
+        )
         rows.append(Row(work, describe(ours), described, "40 x less, under 100 MB", measured, holds))
     seconds = seconds_to_result(rig)
     times = min((start / seconds for start in starts.values()), default=None)
     described = ", ".join(f"{name} {start:.1f} s" for name, start in starts.items())
     measured, holds = (f"{times:.0f} x sooner", times >= 30) if times else ("", None)
-    return [*rows, Row("Start to first result", f"{seconds * 1e3:.0f} ms", described, "30 x sooner", measured, holds)]
+    return [
+        *rows,
+        Row("Start to first result", f"{seconds * 1e3:.0f} ms", described, "30 x sooner", measured, holds),
+    ]
+
+
+def added_ms(rig: Rig, serving: Serving, rate: float, delay_ms: int) -> float:
+    """At p99, from when each request was due. The server's own lateness counts too."""
+    flags = "--rate", f"{rate:.0f}/s", "--warm-up", "1s", "--duration", f"{rig.seconds(3)}s"
+    with serving as server:
+        runs = [run_to_result(rig, load(rig, server.origin, False, *flags)) for _ in range(ROUNDS)]
+    added: list[float] = [run["per_conversation"]["seconds"]["p99"] * 1e3 - delay_ms for run in runs]
+    note(f"added to {delay_ms} ms: {', '.join(f'{each:.2f} ms' for each in added)}")
+    return statistics.median(added)
 
 
 def added_latency(rig: Rig) -> list[Row]:
-    """From when each request was due, less the server's delay. So the server's own lateness counts too."""
-    seconds = rig.seconds(4)
-    with servers.nginx(rig, bodies.small()) as server:
-        top = run_to_result(rig, toolfare(rig, server.origin, False))["conversations"] / seconds
-    added = []
-    with servers.of_known_delay(rig, DELAY_MS) as server:
-        flags = "--rate", f"{top / 2:.0f}/s", "--warm-up", "1s", "--duration", f"{seconds}s"
-        for _ in range(ROUNDS):
-            variant = run_to_result(rig, load(rig, server.origin, False, *flags))
-            added.append(variant["per_conversation"]["seconds"]["p99"] * 1e3 - DELAY_MS)
-    note(f"added at p99: {', '.join(f'{each:.2f} ms' for each in added)}")
-    p99, work = statistics.median(added), "Driver's added latency at half its top rate"
-    return [Row(work, f"{top / 2:,.0f}/s of {top:,.0f}/s", "", "p99 under 2 ms", f"{p99:.2f} ms", p99 < 2)]
+    with hosts.nginx(rig, bodies.small()) as server:
+        top = run_to_result(rig, toolfare(rig, server.origin, False))["conversations"] / rig.seconds(4)
+    at_once = added_ms(rig, hosts.nginx(rig, bodies.small()), top / 2, 0)
+    delayed = added_ms(rig, hosts.of_known_delay(rig, DELAY_MS), top / 2, DELAY_MS)
+    ours = f"at {top / 2:,.0f}/s: {at_once:.2f} ms on nginx, {delayed:.2f} ms on a {DELAY_MS} ms server"
+    p99, work = max(at_once, delayed), "Driver's added latency at half its top rate"
+    return [Row(work, ours, "", "p99 under 2 ms", f"{p99:.2f} ms", p99 < 2)]

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import bodies
-import servers
+import hosts
 import wrk
 from bodies import Json
+from hosts import Pace, Server, Serving
 from rig import Rig, Row, megabytes, note
-from servers import Pace, Server, Serving
 
 OURS = ["generated", "trace"]
 CONNECTIONS = 32
@@ -21,17 +21,17 @@ PACE = Pace(first_ms=200, token_ms=20)
 IDEAL_MS = PACE.first_ms + bodies.PIECES * PACE.token_ms
 
 
-def mocks(rig: Rig, recorded: Json, pace: Pace = servers.AT_ONCE) -> dict[str, Serving]:
-    ours = {"generated": servers.toolfare(rig, pace), "trace": servers.toolfare(rig, pace, recorded)}
+def mocks(rig: Rig, recorded: Json, pace: Pace = hosts.AT_ONCE) -> dict[str, Serving]:
+    ours = {"generated": hosts.toolfare(rig, pace), "trace": hosts.toolfare(rig, pace, recorded)}
     if not rig.with_peers:
         return ours
-    return ours | {"llmsim": servers.llmsim(rig, pace), "aimock": servers.aimock(rig, pace)}
+    return ours | {"llmsim": hosts.llmsim(rig, pace), "aimock": hosts.aimock(rig, pace)}
 
 
 def rates(rig: Rig, request: Json, recorded: Json) -> dict[str, float]:
     """Requests a second. The servers take turns, so that a change in the machine's speed meets them all."""
     with ExitStack() as stack:
-        everyone = {"nginx": servers.nginx(rig, recorded)} | mocks(rig, recorded)
+        everyone = {"nginx": hosts.nginx(rig, recorded)} | mocks(rig, recorded)
         running = {name: stack.enter_context(server) for name, server in everyone.items()}
         found: dict[str, list[float]] = {name: [] for name in running}
         for seconds in [1] + [rig.seconds(2)] * ROUNDS:
@@ -80,7 +80,7 @@ def new(rig: Rig) -> list[Row]:
 
 def first_token_ms(server: Server) -> float:
     """toolfare sends a stream's head with its first token."""
-    with closing(http.client.HTTPConnection(servers.HOST, server.port, timeout=30)) as connection:
+    with closing(http.client.HTTPConnection(hosts.HOST, server.port, timeout=30)) as connection:
         began = time.monotonic()
         connection.request("POST", server.path, bodies.compact(bodies.small(stream=True)))
         connection.getresponse().read(1)

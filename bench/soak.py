@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import bodies
-import servers
+import hosts
 import wrk
 from rig import Rig, Row, megabytes
 
@@ -21,8 +21,8 @@ def soak(rig: Rig) -> list[Row]:
     said = [{"role": "user", "content": bodies.NONCE + bodies.RESULT}] * bodies.ROUNDS
     stored = {"model": bodies.MODEL, "input": said}
     with (
-        servers.toolfare(rig) as generated,
-        servers.toolfare(rig, recorded=bodies.agent()) as trace,
+        hosts.toolfare(rig) as generated,
+        hosts.toolfare(rig, recorded=bodies.agent()) as trace,
         ThreadPoolExecutor() as pool,
     ):
         responses = dataclasses.replace(generated, path="/v1/responses")

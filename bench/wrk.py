@@ -8,8 +8,8 @@ from pathlib import Path
 
 import bodies
 from bodies import Json
+from hosts import Server
 from rig import Rig
-from servers import Server
 
 RUNS = itertools.count(1)
 

@@ -72,7 +72,9 @@ def nginx(rig: Rig, request: Json, log: Path | None = None) -> Serving:
         answer = f"default_type text/event-stream; alias {stream}; error_page 405 =200 $uri;"
     else:
         answer = f"default_type application/json; return 200 '{bodies.reply(request)}';"
-    temporary = " ".join(f"{kind}_temp_path .;" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
+    temporary = " ".join(
+        f"{kind}_temp_path .;" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+    )
     logging = f"access_log {log} newline buffer=4k flush=5ms;" if log else ""
     config = f"""
         daemon off; master_process off; pid {port}.pid;
