@@ -40,7 +40,7 @@ use crate::{Answer, Bill, Call, ConfigError, Observer, Provider, ProviderConfig,
 ///
 /// assert_eq!(replay.refusals(), Vec::<String>::new());
 /// assert_eq!(replay.trips(), 3);
-/// assert!((15_000..25_000).contains(&replay.usage().input));
+/// assert!((31_000..38_000).contains(&replay.usage().input)); // The published run took 34,413.
 /// # Ok(())
 /// # }
 /// ```

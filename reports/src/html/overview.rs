@@ -7,7 +7,7 @@ use super::stacks::Stacks;
 use crate::finding::cut_short;
 use crate::format::{self, list, number};
 use crate::plot::{Axis, Bar, Bars, Chart, Colour, Plot, Quantity};
-use crate::{Cell, Metric, Origin, Outcome, Published, RunResult, Scope, Table, VariantResult, notes};
+use crate::{Basis, Cell, Metric, Origin, Outcome, Published, RunResult, Scope, Table, VariantResult, notes};
 
 pub(super) fn variants(result: &RunResult) -> Vec<Block> {
     let mut table = Table::new().text(["variant", "outcome"]).numbers(Metric::MAIN.map(Metric::label));
@@ -182,12 +182,13 @@ pub(super) fn peaks(result: &RunResult) -> Vec<Block> {
         .numbers(result.ran().find_map(heap).map(|_| "peak program heap"));
     for variant in result.ran() {
         let context = &variant.per_conversation.peak_context_tokens;
+        let basis = if variant.origin == Origin::Derived { Basis::Modelled } else { Basis::Recounted };
         table.row([
             Cell::from(&variant.name),
             Cell::noted(Metric::PeakContextTokens.format(context.max()), context.basis()),
             figure(variant, Metric::CacheReadTokens),
             figure(variant, Metric::CacheWriteTokens),
-            heap(variant).map_or(Cell::default(), |bytes| Cell::noted(format::bytes(bytes), "measured")),
+            heap(variant).map_or(Cell::default(), |bytes| Cell::noted(format::bytes(bytes), basis)),
         ]);
     }
     let key = "In tokens. Peak context is the largest trip's input and output; cache figures are for a conversation.";
