@@ -31,6 +31,7 @@ mod retry;
 mod scenario;
 mod simulated;
 mod sources;
+mod stored;
 mod sweep;
 mod threads;
 mod what_if;

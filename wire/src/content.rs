@@ -147,6 +147,11 @@ impl ToolResult {
     pub fn answering(call: &ToolCall, content: impl Into<Text>) -> Self {
         Self { id: call.id.clone(), name: call.name.clone(), content: content.into(), ..Self::default() }
     }
+
+    /// Whether only its place says which call it answers, as with Ollama's older clients.
+    pub fn is_nameless(&self) -> bool {
+        self.id.is_empty() && self.name.is_empty()
+    }
 }
 
 /// An image, sound or file.

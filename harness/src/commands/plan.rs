@@ -1,9 +1,5 @@
-use std::path::Path;
-
 use clap::Args;
-use toolfare_fixtures::read_text;
 use toolfare_reports::plan::PlanResult;
-use toolfare_reports::{ReadError, RunResult};
 
 use super::ScenarioArgs;
 use crate::failure::Failure;
@@ -34,13 +30,4 @@ impl Plan {
 pub(super) fn deliver(result: &PlanResult, output: &OutputArgs) -> Result<(), Failure> {
     result.warnings.iter().for_each(|warning| output::warn(warning));
     output.deliver_rendered(&result.to_json(), &result.page().render()?, &result.text())
-}
-
-/// `None` for any other kind of result, or a file that cannot be read.
-pub(super) fn read(path: &Path) -> Option<Result<PlanResult, Failure>> {
-    let path = if path.is_dir() { path.join("result.json") } else { path.to_owned() };
-    let text = read_text(&path).ok()?;
-    let refused = |error| Failure::Input(format!("{}: {error}", path.display()));
-    matches!(RunResult::from_json(&text), Err(ReadError::Plan))
-        .then(|| PlanResult::from_json(&text).map_err(refused))
 }

@@ -1,14 +1,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use toolfare_fixtures::read_text;
 use toolfare_reports::gate::History;
+use toolfare_reports::plan::PlanResult;
 use toolfare_reports::sweep::SweepResult;
 use toolfare_reports::{ReadError, RunKind, RunResult, html};
 
 use super::plan;
 use crate::failure::Failure;
 use crate::output::{self, OutputArgs};
+use crate::stored::Stored;
 
 /// Render a result again, or plot many over time
 #[derive(Args)]
@@ -29,13 +30,18 @@ pub(super) struct Report {
 impl Report {
     pub(super) fn execute(self) -> Result<(), Failure> {
         let [path] = &self.results[..] else { return self.over_time() };
-        if let Some(result) = plan::read(path).transpose()? {
+        let stored = Stored::read(path)?;
+        let unless_plan = |text: &str| match RunResult::from_json(text) {
+            Err(ReadError::Plan) => Ok(None),
+            read => read.map(Some),
+        };
+        let Some(result) = stored.parse(unless_plan)? else {
+            let result = stored.parse(PlanResult::from_json)?;
             self.save_plots(&result.page())?;
             return plan::deliver(&result, &self.output);
-        }
-        let result = read_result(path)?;
+        };
         if result.kind == RunKind::Sweep {
-            let sweep = read(path, SweepResult::from_json)?;
+            let sweep = stored.parse(SweepResult::from_json)?;
             self.save_plots(&sweep.page())?;
             return self.output.deliver_sweep(&sweep);
         }
@@ -74,10 +80,5 @@ impl Report {
 }
 
 pub(super) fn read_result(path: &Path) -> Result<RunResult, Failure> {
-    read(path, RunResult::from_json)
-}
-
-fn read<T>(path: &Path, parse: fn(&str) -> Result<T, ReadError>) -> Result<T, Failure> {
-    let path = if path.is_dir() { path.join("result.json") } else { path.to_owned() };
-    parse(&read_text(&path)?).map_err(|error| Failure::Input(format!("{}: {error}", path.display())))
+    Stored::read(path)?.parse(RunResult::from_json)
 }

@@ -14,6 +14,7 @@ pub(crate) use self::verdict::{publish, verdict};
 use crate::failure::Failure;
 use crate::output::{self, OutputArgs};
 use crate::scenario::Scenario;
+use crate::stored::Stored;
 
 /// The flags of every command that measures and judges in one step.
 #[derive(Args, Clone, Debug)]
@@ -175,9 +176,7 @@ fn update(path: &Path, earlier: Option<Baseline>, result: &RunResult) -> Result<
 
 /// Reads a baseline, a result, or the folder that holds a result.
 pub(crate) fn read(path: &Path) -> Result<Baseline, Failure> {
-    let path = if path.is_dir() { path.join("result.json") } else { path.to_owned() };
-    Baseline::from_json(&read_text(&path)?)
-        .map_err(|error| Failure::Input(format!("{}: {error}", path.display())))
+    Stored::read(path)?.parse(Baseline::from_json)
 }
 
 /// Names the commit that is checked out in the current folder, where there is one.

@@ -103,9 +103,11 @@ impl ScenarioFile {
     }
 
     pub(super) fn parse(file_name: &str, text: &str) -> Result<Self, Failure> {
+        let schema = Self::schema();
+        let root = Key(schema.as_value());
         let mut respelt = text.to_owned();
         if let Ok(document) = DeTable::parse(text) {
-            respell(document.get_ref(), Key(Self::schema().as_value()), &mut respelt);
+            respell(document.get_ref(), root, &mut respelt);
         }
         let source = Source { file_name, text: &respelt };
         let document: toml::Table = source.parse()?;
@@ -117,7 +119,7 @@ impl ScenarioFile {
                  upgrade toolfare"
             )));
         }
-        source.check_keys()?;
+        source.check_keys(root)?;
         // The settings are kept as tables to merge, which have no line numbers: check them first.
         source.parse::<Config>()?;
         source.parse::<VariantSettings>()?;
@@ -151,10 +153,8 @@ impl Source<'_> {
     }
 
     /// Lists every unknown key at once.
-    fn check_keys(&self) -> Result<(), Failure> {
+    fn check_keys(&self, root: Key<'_>) -> Result<(), Failure> {
         const MOST_LISTED: usize = 20;
-        let schema = ScenarioFile::schema();
-        let root = Key(schema.as_value());
         let document =
             DeTable::parse(self.text).map_err(|error| self.problem(error.span(), error.message()))?;
         let mut unknown = Vec::new();

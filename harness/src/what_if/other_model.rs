@@ -178,10 +178,10 @@ impl Mover {
 
 /// Only Ollama takes a result that does not say which call it answers.
 fn named_results(trip: &Trip) -> Vec<ToolResult> {
-    let is_nameless = |result: &ToolResult| result.id.is_empty() && result.name.is_empty();
     let exchanges = trip.exchanges().into_iter();
-    let mut calls = exchanges.filter(|(_, result)| result.is_some_and(is_nameless)).map(|(call, _)| call);
-    let named = |result: &ToolResult| match is_nameless(result).then(|| calls.next()).flatten() {
+    let mut calls =
+        exchanges.filter(|(_, result)| result.is_some_and(ToolResult::is_nameless)).map(|(call, _)| call);
+    let named = |result: &ToolResult| match result.is_nameless().then(|| calls.next()).flatten() {
         Some(call) => ToolResult { id: call.id.clone(), name: call.name.clone(), ..result.clone() },
         None => result.clone(),
     };
