@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::experiments::load;
+use crate::experiments::measure;
 use crate::scenario::{Override, Scenario};
-use crate::{load, measure};
 
 /// Reads a bundled workload, and returns a function that measures one of its variants and gives its trips.
 pub fn conversation(workload: &str, variant: &str) -> impl Fn() -> usize + use<> {

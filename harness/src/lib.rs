@@ -4,36 +4,17 @@
 //! agent plays it into a `Script` (tools offered, programs and memory run, budget applied), and
 //! a `Driver` sends the script's trips to an `Endpoint`. The records that come back make the result.
 
-mod advice;
+mod accounting;
 mod agent;
 #[doc(hidden)]
 pub mod bench;
-mod child;
-mod code_mode;
 mod commands;
-mod draw;
-mod drive;
+mod engine;
+mod experiments;
 mod failure;
-mod gate;
-mod hosting;
-mod import;
-mod init;
-mod inspect;
-mod load;
-mod measure;
-mod memory;
 mod output;
 mod parallel;
-mod plan;
-mod record;
-mod recorder;
-mod retry;
 mod scenario;
-mod simulated;
-mod sources;
-mod stored;
-mod sweep;
-mod threads;
 mod what_if;
 
 #[doc(hidden)]

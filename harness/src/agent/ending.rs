@@ -24,7 +24,7 @@ pub(super) fn as_recorded(trace: &Trace, budget: Budget, config: &AgentConfig) -
         (Some(Ending::Failed), _) => (Outcome::Failed, Some("the recorded run failed".to_owned())),
         (None, None) => ended("the trace has no trips"),
         (None, Some(last)) => match (&last.reply.error, last.reply.calls().next()) {
-            (Some(error), _) => (Outcome::Failed, Some(crate::record::describe_error(error))),
+            (Some(error), _) => (Outcome::Failed, Some(crate::accounting::record::describe_error(error))),
             (None, Some(call)) if !is_answer(last, config) => ended(&format!(
                 "the recording stops at a call of {}; if that is the answer, name it in agent.answer_tools",
                 call.name

@@ -1,7 +1,9 @@
 //! The agent: plays a trace under a configuration, without I/O or time.
 
 mod budget;
+pub(crate) mod code_mode;
 mod ending;
+pub(crate) mod memory;
 mod pauses;
 mod registry;
 mod script;
@@ -31,7 +33,6 @@ pub(crate) use turns::user_turns;
 
 use crate::failure::Failure;
 use crate::scenario::AgentConfig;
-use crate::{code_mode, memory};
 
 impl Budget {
     /// The scenario's budget, else the one that the trace recorded, else none.

@@ -8,8 +8,8 @@ use toolfare_fixtures::{Prompt, RecordedAgent, Trip};
 use toolfare_wire::{MarkAt, Text, Tool};
 
 use super::Staging;
+use crate::agent::{code_mode, memory};
 use crate::scenario::{Access, ToolConfig, Variant};
-use crate::{code_mode, memory};
 
 /// The scenario's view of the tools, shared by all of a variant's traces.
 pub(crate) struct Registry<'a> {

@@ -8,7 +8,7 @@ use toolfare_fixtures::Trace;
 use toolfare_reports::{Basis, BudgetRecord, CallRecord, Outcome, Refusal};
 use toolfare_wire::{Request, Text, Tool, ToolKind};
 
-use crate::memory;
+use crate::agent::memory;
 use crate::scenario::AgentConfig;
 
 /// A trace once the agent has played it. Replies are fixed, so this is worked out once and sent by

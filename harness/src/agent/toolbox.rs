@@ -10,8 +10,8 @@ use toolfare_wire::{Text, ToolCall, ToolResult};
 
 use super::stored::StoredResults;
 use super::{Fate, MemoryTools, Staging, StandIn};
+use crate::agent::{code_mode, memory};
 use crate::scenario::AgentConfig;
-use crate::{code_mode, memory};
 
 /// How much of a program's output a record keeps.
 const OUTPUT_EXCERPT_CHARS: usize = 1000;

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use clap::Args;
 use toolfare_reports::gate::{Comparison, Limit};
 
+use crate::commands::gate;
 use crate::failure::Failure;
-use crate::gate;
 use crate::output::{self, OutputArgs};
 
 /// Show how two results differ and why, and judge the newer by its limits

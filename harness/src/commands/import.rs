@@ -4,9 +4,10 @@ use clap::Args;
 use toolfare_fixtures::UC_AI_EXPORT_QUERY;
 use toolfare_reports::format;
 
+use crate::experiments::import;
 use crate::failure::Failure;
+use crate::output;
 use crate::scenario::Scenario;
-use crate::{import, output};
 
 /// Write recordings as traces, one file a conversation
 #[derive(Args)]

@@ -18,6 +18,6 @@ pub(super) struct Init {
 
 impl Init {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        crate::init::write(&self.inputs, &self.command)
+        crate::experiments::init::write(&self.inputs, &self.command)
     }
 }

@@ -1,8 +1,8 @@
 use clap::Args;
 
 use super::ScenarioArgs;
+use crate::experiments::inspect::Inspection;
 use crate::failure::Failure;
-use crate::inspect::Inspection;
 use crate::output;
 
 /// Show calls, usage and cost as recorded, the tools offered, and where the tokens go

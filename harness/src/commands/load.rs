@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use toolfare_mock_providers::TimeSpan;
 
 use super::ScenarioArgs;
+use crate::commands::gate::GateArgs;
+use crate::experiments::load::{self, Arrivals, Cap, Destination, LoadConfig, Rate, Shard, Stage, Target};
 use crate::failure::Failure;
-use crate::gate::GateArgs;
-use crate::load::{self, Arrivals, Cap, Destination, LoadConfig, Rate, Shard, Stage, Target};
 use crate::output::OutputArgs;
 
 /// Run many conversations at once: simulated, or against a real endpoint

@@ -4,8 +4,8 @@ use clap::Args;
 use toolfare_reports::load::merge_shards;
 
 use super::report::read_result;
+use crate::commands::gate::Gate;
 use crate::failure::Failure;
-use crate::gate::Gate;
 use crate::output::OutputArgs;
 
 /// Join the shards of a load run into one result, and check its limits

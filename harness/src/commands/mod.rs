@@ -3,6 +3,7 @@
 mod compare;
 mod completions;
 mod count;
+mod gate;
 mod import;
 mod init;
 mod inspect;
@@ -13,6 +14,7 @@ mod record;
 mod report;
 mod run;
 mod serve;
+mod stored;
 mod sweep;
 
 use std::path::PathBuf;

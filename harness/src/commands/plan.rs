@@ -2,9 +2,10 @@ use clap::Args;
 use toolfare_reports::plan::PlanResult;
 
 use super::ScenarioArgs;
+use crate::experiments::plan;
 use crate::failure::Failure;
 use crate::output::{self, OutputArgs};
-use crate::plan::{self, PlanConfig};
+use crate::scenario::plan::PlanConfig;
 
 /// Find the highest steady rate and what limits it, or the tier and the bill for a demand
 #[derive(Args)]

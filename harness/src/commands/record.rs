@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::serve::socket_address;
+use crate::experiments::recorder::{Recorder, Sdk};
 use crate::failure::Failure;
-use crate::recorder::{Recorder, Sdk};
 use crate::scenario::{Override, Variant};
 
 /// Pass an agent's calls on to a real provider, and write them as traces

@@ -7,9 +7,9 @@ use toolfare_reports::sweep::SweepResult;
 use toolfare_reports::{ReadError, RunKind, RunResult, html};
 
 use super::plan;
+use crate::commands::stored::Stored;
 use crate::failure::Failure;
 use crate::output::{self, OutputArgs};
-use crate::stored::Stored;
 
 /// Render a result again, or plot many over time
 #[derive(Args)]

@@ -3,10 +3,10 @@ use std::ffi::OsString;
 use clap::Args;
 
 use super::ScenarioArgs;
+use crate::commands::gate::GateArgs;
+use crate::experiments::hosting::OwnAgent;
+use crate::experiments::measure;
 use crate::failure::Failure;
-use crate::gate::GateArgs;
-use crate::hosting::OwnAgent;
-use crate::measure;
 use crate::output::OutputArgs;
 
 /// Measure each variant: tool calls, trips, tokens, cost and seconds

@@ -3,8 +3,8 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use clap::Args;
 
 use super::ScenarioArgs;
+use crate::experiments::hosting;
 use crate::failure::Failure;
-use crate::hosting;
 use crate::output::{self, OutputArgs};
 use crate::scenario::Scenario;
 

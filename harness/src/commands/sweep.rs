@@ -1,9 +1,9 @@
 use clap::Args;
 
 use super::ScenarioArgs;
+use crate::experiments::sweep::{self, Over};
 use crate::failure::Failure;
 use crate::output::OutputArgs;
-use crate::sweep::{self, Over};
 
 /// Run at each value of one or two keys: curves, break-even points and the right tool budget
 #[derive(Args)]

@@ -12,10 +12,10 @@ use toolfare_mock_providers::{ProviderConfig, TimeSpan};
 use toolfare_wire::Protocol;
 
 use super::bounded::{Share, Target, Whole};
-use crate::code_mode::Limits;
-use crate::load::LoadConfig;
-use crate::plan::PlanConfig;
-use crate::retry::Sdk;
+use super::load::LoadConfig;
+use super::plan::PlanConfig;
+use crate::agent::code_mode::Limits;
+use crate::engine::retry::Sdk;
 
 /// One variant's settings.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -6,7 +6,9 @@ mod file;
 mod input;
 mod keys;
 mod limits;
+pub(crate) mod load;
 mod overrides;
+pub(crate) mod plan;
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
@@ -24,8 +26,8 @@ pub(crate) use file::{PublishedRow, TokenScope, json_schema};
 pub(crate) use input::DEFAULT_FILE;
 pub(crate) use overrides::Override;
 
+use crate::agent::{code_mode, memory};
 use crate::failure::Failure;
-use crate::{code_mode, memory};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scenario {

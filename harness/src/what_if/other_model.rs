@@ -10,7 +10,7 @@ use toolfare_wire::{Part, Protocol, Reasoning, Text, Tool, ToolCall, ToolKind, T
 
 use super::{Draft, Skip};
 use crate::agent::is_built_in_memory;
-use crate::memory;
+use crate::agent::memory;
 
 pub(super) const KEY: &str = "provider.model";
 pub(super) const PROTOCOL_KEY: &str = "agent.protocol";

@@ -11,7 +11,7 @@ use toolfare_fixtures::{Origin, Prompt, Trace, Trip, files_in};
 use toolfare_reports::{Metric, Outcome, VariantResult};
 use toolfare_wire::{Message, Part, Protocol, Reasoning, Reply, Role, Tool, ToolCall, ToolResult, Usage};
 
-use crate::measure::Prepared;
+use crate::experiments::measure::Prepared;
 use crate::scenario::{Override, Scenario, Variant};
 
 /// The first key of each is the one that must show an effect or say why not.

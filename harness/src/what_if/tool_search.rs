@@ -9,8 +9,8 @@ use toolfare_wire::{Protocol, Text, Tool, ToolChoice, ToolKind, ToolResult};
 
 use super::unused_tools::{called_tools, named_in_programs};
 use super::{Draft, Skip, edit};
+use crate::agent::code_mode;
 use crate::agent::{MemoryTools, set_tools};
-use crate::code_mode;
 
 pub(super) const KEY: &str = "agent.defer_tools";
 const TOOL_NAME: &str = "search_deferred_tools";

@@ -8,7 +8,7 @@ use toolfare_wire::{Part, Text, Tool, ToolChoice, ToolKind};
 
 use super::words::mentions;
 use super::{Draft, Skip};
-use crate::code_mode;
+use crate::agent::code_mode;
 
 pub(super) const KEY: &str = "agent.drop_unused_tools";
 

@@ -6,8 +6,8 @@ use toolfare_mock_providers::tokens;
 use toolfare_wire::{Part, Text, ToolCall, ToolResult};
 
 use super::stretch::Stretch;
+use crate::agent::code_mode::{self, MAX_CALLS, TOOL_NAME};
 use crate::agent::{Fate, StandIn};
-use crate::code_mode::{self, MAX_CALLS, TOOL_NAME};
 use crate::what_if::edit::{self, Exchange};
 use crate::what_if::{Draft, filler};
 

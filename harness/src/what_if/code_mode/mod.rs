@@ -12,7 +12,7 @@ use toolfare_wire::{Text, ToolChoice, ToolKind};
 
 pub(super) use self::unfold::unfold;
 use super::{Cases, Draft, Skip, edit};
-use crate::code_mode::MAX_CALLS;
+use crate::agent::code_mode::MAX_CALLS;
 
 pub(super) const KEY: &str = "agent.code_mode";
 const TOOLS_KEY: &str = "agent.program_tools";

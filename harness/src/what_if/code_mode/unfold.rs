@@ -7,8 +7,8 @@ use toolfare_fixtures::Trip;
 use toolfare_wire::{Text, ToolCall, ToolResult};
 
 use super::KEY;
+use crate::agent::code_mode::{self, Host, TOOL_NAME};
 use crate::agent::{StoredResults, set_tools, user_turns};
-use crate::code_mode::{self, Host, TOOL_NAME};
 use crate::what_if::edit::{self, Exchange};
 use crate::what_if::{Draft, Skip};
 

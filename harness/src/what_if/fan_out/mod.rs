@@ -14,7 +14,7 @@ use self::listing::Items;
 use super::edit::{self, Exchange};
 use super::{Draft, Skip};
 use crate::agent::MemoryTools;
-use crate::code_mode;
+use crate::agent::code_mode;
 
 pub(super) const KEY: &str = "agent.fan_out";
 /// Every trip resends all before it, so their memory grows with the square of this.

@@ -8,7 +8,7 @@ use toolfare_wire::{Part, Text, ToolCall, ToolResult};
 
 use super::{GROWTH_KEY, KEY, has_memory};
 use crate::agent::MemoryTools;
-use crate::memory::{self, Store};
+use crate::agent::memory::{self, Store};
 use crate::what_if::{Draft, Skip, edit, filler};
 
 const WRITES: u32 = 3;

@@ -1,0 +1,3 @@
+pub(crate) mod record;
+pub(crate) mod sources;
+pub(crate) mod threads;

@@ -1,0 +1,192 @@
+//! Holds a run to its limits and its baseline.
+
+mod verdict;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use clap::Args;
+use toolfare_fixtures::read_text;
+use toolfare_reports::gate::{Baseline, Comparison, FEWEST_SAMPLES, Limit};
+use toolfare_reports::{RunResult, html};
+
+pub(crate) use self::verdict::{publish, verdict};
+use crate::commands::stored::Stored;
+use crate::failure::Failure;
+use crate::output::{self, OutputArgs};
+use crate::scenario::Scenario;
+
+/// The flags of every command that measures and judges in one step.
+#[derive(Args, Clone, Debug)]
+pub(crate) struct GateArgs {
+    /// Exit 1 past this limit: input_tokens=+5% from the baseline, or cost_usd=0.05; may be repeated
+    #[arg(long = "limit", value_name = "METRIC=BOUND")]
+    limits: Vec<Limit>,
+    /// Compare with this baseline or result, and name the cause of each difference
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Write this run to the baseline file, which accepts every change
+    #[arg(long, requires = "baseline")]
+    update_baseline: bool,
+}
+
+pub(crate) enum Gate {
+    /// Only absolute limits apply.
+    Alone,
+    Against(Baseline),
+    /// With the file as it was, if this run is to replace only some of its variants.
+    Updating(PathBuf, Option<Baseline>),
+}
+
+impl GateArgs {
+    /// Adds the command line's limits to the scenario's, and fails now if they could not be judged.
+    /// `repeats` is how often the user's command will run.
+    pub(crate) fn prepare(
+        &self,
+        scenario: &mut Scenario,
+        selected: &[String],
+        repeats: u32,
+    ) -> Result<Gate, Failure> {
+        let refuse =
+            |limit: &Limit, need: &str| Err(Failure::Input(format!("the limit {limit} needs {need}")));
+        let is_wall_clock = |limit: &Limit| limit.figure.measure.is_wall_clock();
+        for limit in &self.limits {
+            if limit.is_relative() && self.baseline.is_none() {
+                return refuse(limit, "a baseline; add --baseline FILE");
+            }
+            if is_wall_clock(limit) && repeats == 0 {
+                return refuse(limit, "your own agent; add `-- CMD` to `run`");
+            }
+        }
+        for limits in scenario.variants.iter_mut().map(|variant| &mut variant.config.limits) {
+            limits.override_with(&self.limits);
+            if repeats == 0 && limits.iter().any(is_wall_clock) {
+                limits.retain(|limit| !is_wall_clock(limit));
+                output::warn("limits on own_seconds and peak_memory_bytes apply only with `run -- CMD`");
+            }
+            let is_short = self.baseline.is_some() && u64::from(repeats) < FEWEST_SAMPLES;
+            if let Some(limit) =
+                limits.iter().find(|limit| is_short && limit.is_relative() && is_wall_clock(limit))
+            {
+                return refuse(limit, &format!("at least {FEWEST_SAMPLES} runs; add --repeat 10"));
+            }
+        }
+        self.gate(selected)
+    }
+
+    fn gate(&self, selected: &[String]) -> Result<Gate, Failure> {
+        let Some(path) = &self.baseline else { return Ok(Gate::Alone) };
+        if self.update_baseline {
+            check_replaceable(path)?;
+            let earlier = (!selected.is_empty() && path.exists()).then(|| read(path)).transpose()?;
+            return Ok(Gate::Updating(path.clone(), earlier));
+        }
+        if !path.exists() {
+            let remedy = "add --update-baseline to write it";
+            return Err(Failure::Input(format!("there is no baseline at {}; {remedy}", path.display())));
+        }
+        let mut baseline = read(path)?;
+        if !selected.is_empty() {
+            baseline.keep_variants(selected);
+        }
+        Ok(Gate::Against(baseline))
+    }
+}
+
+impl Gate {
+    /// Writes and prints the result and the verdict on it.
+    pub(crate) fn deliver(self, result: RunResult, output: &OutputArgs) -> Result<(), Failure> {
+        let result = with_commit(result);
+        if let Self::Against(base) = &self {
+            return against(base, &result, output);
+        }
+        output.deliver(&result)?;
+        let limits = || result.variants.iter().flat_map(|variant| variant.limits.iter());
+        if let Self::Updating(path, earlier) = self {
+            update(&path, earlier, &result)?;
+        } else if limits().any(Limit::is_relative) {
+            output::note("Relative limits are not checked without --baseline.");
+        }
+        if limits().all(Limit::is_relative) {
+            return Ok(());
+        }
+        let mut run = Baseline::of(&result);
+        run.limits().for_each(|limits| limits.retain(|limit| !limit.is_relative()));
+        let comparison = Comparison::new(None, &run);
+        if !output.json {
+            output::print(&format!("\n{}", comparison.brief()))?;
+        }
+        publish(&comparison, output)?;
+        verdict(&comparison)
+    }
+
+    /// For a run that ended with `failure`. Against a baseline, an agent that `has_changed` fails the gate.
+    pub(crate) fn deliver_broken(
+        self,
+        has_changed: bool,
+        result: RunResult,
+        output: &OutputArgs,
+        failure: Failure,
+    ) -> Result<(), Failure> {
+        let result = with_commit(result);
+        let Self::Against(base) = self else { return output.deliver(&result).and(Err(failure)) };
+        match against(&base, &result, output) {
+            Err(Failure::Limit(finding)) if has_changed => {
+                Err(Failure::Limit(format!("{finding}\n{failure}")))
+            }
+            _ => Err(failure),
+        }
+    }
+}
+
+fn against(base: &Baseline, result: &RunResult, output: &OutputArgs) -> Result<(), Failure> {
+    let comparison = Comparison::new(Some(base), &Baseline::of(result));
+    result.warnings.iter().for_each(|warning| output::warn(warning));
+    output.deliver_rendered(&result.to_json(), &html::render(result)?, &comparison.terminal())?;
+    publish(&comparison, output)?;
+    verdict(&comparison)
+}
+
+/// A slip of the path must not cost a recording. A damaged baseline, as after a merge, may be replaced.
+fn check_replaceable(path: &Path) -> Result<(), Failure> {
+    let is_ours = |text: String| {
+        text.trim().is_empty() || text.contains("\"toolfare_baseline\"") || Baseline::from_json(&text).is_ok()
+    };
+    if !path.exists() || (path.is_file() && is_ours(read_text(path)?)) {
+        return Ok(());
+    }
+    Err(Failure::Input(format!(
+        "{} is not a baseline, so it is not replaced; name another file",
+        path.display()
+    )))
+}
+
+fn update(path: &Path, earlier: Option<Baseline>, result: &RunResult) -> Result<(), Failure> {
+    let (mut run, shown) = (Baseline::of(result), path.display());
+    if let Some(defect) = run.defects().next() {
+        return Err(Failure::Run(format!("{shown} is left as it was: {defect}")));
+    }
+    earlier.map_or(Ok(()), |earlier| run.add_missing(earlier)).map_err(|why| {
+        Failure::Input(format!("cannot update part of {shown}: {why}; delete it, or update every variant"))
+    })?;
+    output::write(path, run.to_json())?;
+    output::note(&format!("Wrote the baseline {shown}"));
+    Ok(())
+}
+
+/// Reads a baseline, a result, or the folder that holds a result.
+pub(crate) fn read(path: &Path) -> Result<Baseline, Failure> {
+    Stored::read(path)?.parse(Baseline::from_json)
+}
+
+/// Names the commit that is checked out in the current folder, where there is one.
+fn with_commit(result: RunResult) -> RunResult {
+    let log = Command::new("git").args(["log", "-1", "--no-show-signature", "--format=%H %ct"]).output();
+    let line = log.ok().and_then(|log| String::from_utf8(log.stdout).ok()).unwrap_or_default();
+    match line.trim().split_once(' ') {
+        Some((commit, at)) => {
+            RunResult { commit: Some(commit.into()), committed_at: at.parse().ok(), ..result }
+        }
+        None => result,
+    }
+}

@@ -1,0 +1,190 @@
+//! The changes that are tried, each against a run that differs in nothing else.
+
+use toolfare_mock_providers::CacheMode;
+use toolfare_reports::sweep::{CODE_MODE_KEY, Estimate, Stop};
+use toolfare_reports::{Basis, Lever, LeverVerdict, Metric, Saving};
+
+use super::NO_LIMIT;
+use crate::experiments::sweep::{CACHE_MARKS, MODELLED_CACHE, Run};
+use crate::failure::Failure;
+use crate::parallel;
+use crate::scenario::{Override, Variant};
+
+type Setting = (&'static str, &'static str);
+
+pub(super) const CODE_MODE: &str = "code mode";
+
+struct Change {
+    name: &'static str,
+    setting: Setting,
+    risk: &'static str,
+}
+
+const CHANGES: &[Change] = &[
+    Change {
+        name: CODE_MODE,
+        setting: (CODE_MODE_KEY, "true"),
+        risk: "the model must write a working program, and never sees the data that it reads. Keep writes \
+               and text that it must read outside, with agent.program_tools.",
+    },
+    Change {
+        name: "cache marks",
+        setting: CACHE_MARKS,
+        risk: "none to the answers. A write costs extra, and is lost if the next trip is over five minutes away.",
+    },
+    Change {
+        name: "drop unused tools",
+        setting: ("agent.drop_unused_tools", "true"),
+        risk: "a conversation that was not recorded may need one of them.",
+    },
+    Change {
+        name: "defer tool definitions",
+        setting: ("agent.defer_tools", "true"),
+        risk: "each search takes a trip, and may miss the right tool.",
+    },
+    Change {
+        name: "compact JSON results",
+        setting: ("agent.result_encoding", "compact"),
+        risk: "little: the model gets the same data without whitespace.",
+    },
+    Change {
+        name: "TOON results",
+        setting: ("agent.result_encoding", "toon"),
+        risk: "the model may read an unfamiliar format less accurately.",
+    },
+    Change {
+        name: "cut long results",
+        setting: ("agent.result_max_chars", "8000"),
+        risk: "high: the model loses all that follows the cut, and may answer wrongly or ask again.",
+    },
+    Change {
+        name: "no memory",
+        setting: ("agent.memory", "false"),
+        risk: "nothing is remembered between conversations, and replay cannot value what is lost.",
+    },
+];
+
+/// A variant under the settings that both sides of a comparison share.
+struct Baseline {
+    settings: Vec<Setting>,
+    run: Run,
+}
+
+/// Every change with its verdict: those advised first, and the largest saving first among them.
+/// Also the budget that each needs.
+pub(super) fn try_all(variant: &Variant, seed: u64) -> Result<Vec<(Lever, u32)>, Failure> {
+    let trial = Trial { variant, seed };
+    let baseline = trial.baseline()?;
+    let mut levers = parallel::try_map(CHANGES, |change| trial.attempt(change, &baseline))?;
+    levers.sort_by(|(a, _), (b, _)| {
+        a.verdict.cmp(&b.verdict).then(b.saved.amount().total_cmp(&a.saved.amount()))
+    });
+    Ok(levers)
+}
+
+struct Trial<'a> {
+    variant: &'a Variant,
+    seed: u64,
+}
+
+impl Trial<'_> {
+    fn run(&self, settings: &[Setting]) -> Result<Run, Failure> {
+        Run::of(&self.variant.with(&Override::all(settings)?)?, self.seed)
+    }
+
+    /// A changed request has no recorded cache split, so where a cache is in play both sides model it.
+    /// A run that its budget cuts short is too cheap to compare with, so the budget is lifted.
+    fn baseline(&self) -> Result<Baseline, Failure> {
+        let mut baseline = Baseline { settings: Vec::new(), run: self.run(&[])? };
+        if baseline.run.measured.stops.contains(&Stop::Budget) {
+            baseline = self.adding(&baseline, NO_LIMIT)?;
+        }
+        if self.variant.config.provider.cache.is_none_or(|cache| cache == CacheMode::Recorded) {
+            let modelled = self.adding(&baseline, MODELLED_CACHE)?;
+            if baseline.run.uses_cache() || modelled.run.uses_cache() {
+                baseline = modelled;
+            }
+        }
+        Ok(baseline)
+    }
+
+    fn adding(&self, baseline: &Baseline, setting: Setting) -> Result<Baseline, Failure> {
+        let settings = [baseline.settings.as_slice(), &[setting]].concat();
+        Ok(Baseline { run: self.run(&settings)?, settings })
+    }
+
+    fn attempt(&self, change: &Change, baseline: &Baseline) -> Result<(Lever, u32), Failure> {
+        let mut settings = [&[change.setting], baseline.settings.as_slice()].concat();
+        let mut run = self.run(&settings)?;
+        let mut risk = change.risk.to_owned();
+        // The baseline finishes within the limit, so lifting it changes only this side.
+        if [Stop::Budget, Stop::WorstCase].iter().any(|stop| run.measured.stops.contains(stop))
+            && !settings.contains(&NO_LIMIT)
+        {
+            settings.push(NO_LIMIT);
+            run = self.run(&settings)?;
+            risk += &format!(" It needs a tool budget of {}.", run.budget_needed);
+        }
+        if change.name == CODE_MODE {
+            risk += &about_programs(&run);
+        }
+        let [saved, worst] = savings(&baseline.run, &run);
+        // A longer prompt can cost less by reaching the cache's minimum, which is no merit of the change.
+        let only_pads =
+            change.setting != CACHE_MARKS && saved.saved_tokens_per_thousand <= 0.0 && run.uses_cache();
+        let verdict = match saved.amount() {
+            _ if !baseline.run.measured.is_whole() || !run.measured.is_whole() => LeverVerdict::Incomparable,
+            ..0.0 => LeverVerdict::CostsMore,
+            0.0 => LeverVerdict::NoEffect,
+            _ if worst.amount() <= 0.0 || only_pads => LeverVerdict::Uncertain,
+            _ => LeverVerdict::Advised,
+        };
+        let metric =
+            if saved.saved_usd_per_thousand.is_some() { Metric::CostUsd } else { Metric::InputTokens };
+        let bases = [&baseline.run, &run].map(|run| run.measured.result.per_conversation.get(metric).basis());
+        let lever = Lever {
+            name: change.name,
+            verdict,
+            set: flags(&settings),
+            baseline_set: flags(&baseline.settings),
+            saved,
+            worst_case: run.measured.result.range.is_some().then_some(worst),
+            basis: bases.into_iter().fold(Basis::Recounted, Basis::max),
+            risk,
+        };
+        Ok((lever, run.budget_needed))
+    }
+}
+
+/// Which tools fold, and whether one program is enough.
+fn about_programs(run: &Run) -> String {
+    let folded = run.assumptions.iter().filter(|assumption| assumption.key == "agent.program_tools");
+    let split = (run.measured.stops.contains(&Stop::CallCap))
+        .then_some("The calls pass the 100-call cap, so the model must split them among programs.");
+    folded.take(3).map(|assumption| &*assumption.text).chain(split).flat_map(|text| [" ", text]).collect()
+}
+
+/// As expected, and in the worst case.
+fn savings(before: &Run, after: &Run) -> [Saving; 2] {
+    let cases: [fn(Estimate) -> f64; 2] = [|estimate| estimate.expected, |estimate| estimate.worst];
+    cases.map(|case| {
+        let mean = |run: &Run, metric| Estimate::of(&run.measured.result, metric).map(case);
+        let tokens = |run| {
+            [Metric::InputTokens, Metric::OutputTokens].iter().filter_map(|&it| mean(run, it)).sum::<f64>()
+        };
+        let costs = mean(before, Metric::CostUsd).zip(mean(after, Metric::CostUsd));
+        let (old, new) = costs.unwrap_or((tokens(before), tokens(after)));
+        // Costs are kept in whole nanodollars, so anything finer is noise.
+        let per_thousand = |old: f64, new: f64| ((old - new) * 1e9).round() / 1e6 + 0.0;
+        Saving {
+            saved_usd_per_thousand: costs.map(|(old, new)| per_thousand(old, new)),
+            saved_tokens_per_thousand: per_thousand(tokens(before), tokens(after)),
+            saved_share: if old > 0.0 { (old - new) / old } else { 0.0 },
+        }
+    })
+}
+
+/// The settings are this file's constants, which hold nothing that a shell reads.
+fn flags(settings: &[Setting]) -> String {
+    Vec::from_iter(settings.iter().map(|(key, value)| format!("--set {key}={value}"))).join(" ")
+}

@@ -1,0 +1,73 @@
+//! What to change in an agent: levers ranked by their saving, its tool budget, and breaks in its cache.
+
+mod budget;
+mod levers;
+mod prefix;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use toolfare_fixtures::Trace;
+use toolfare_reports::sweep::BUDGET_KEY;
+use toolfare_reports::{Advice, BudgetAdvice, Lever, LeverVerdict};
+
+pub(crate) use budget::budget;
+
+use crate::experiments::measure::Prepared;
+use crate::failure::Failure;
+
+const NO_LIMIT: (&str, &str) = (BUDGET_KEY, "none");
+/// Past about this many trips, the levers are tried on a sample.
+const SAMPLED_TRIPS: usize = 1000;
+
+pub(crate) fn advise(prepared: &Prepared<'_>, seed: u64) -> Result<Advice, Failure> {
+    let (variant, mut sampled) = (prepared.variant, prepared.variant.clone());
+    sampled.traces = sample(&variant.traces);
+    let levers = levers::try_all(&sampled, seed)?;
+    let uses_tools =
+        prepared.scripts.iter().any(|script| script.budget.used > 0 || script.budget.limit.is_some());
+    let budget = budget(prepared, seed)?.filter(|_| uses_tools);
+    let is_uc_ai = variant.traces.iter().any(|trace| trace.agent.framework.as_deref() == Some("uc-ai"));
+    Ok(Advice {
+        variant: variant.name.clone(),
+        conversations: variant.traces.len(),
+        sampled: sampled.traces.len(),
+        model_config_json: is_uc_ai
+            .then(|| uc_ai_keys(&levers, budget.as_ref()))
+            .filter(|keys| !keys.is_empty()),
+        levers: levers.into_iter().map(|(lever, _)| lever).collect(),
+        budget,
+        prefix_breaks: prefix::breaks(&prepared.scripts),
+    })
+}
+
+fn sample(traces: &[Arc<Trace>]) -> Vec<Arc<Trace>> {
+    let trips: usize = traces.iter().map(|trace| trace.trips.len()).sum();
+    let kept = (traces.len() * SAMPLED_TRIPS / trips.max(1)).clamp(1, traces.len());
+    // Steps of the golden ratio spread evenly, and fall in with no cycle in the recording.
+    let mut order: Vec<usize> = (0..traces.len()).collect();
+    order.sort_by_key(|&index| (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    // Each tool that is ever called is called in the sample, or it would seem unused.
+    let (mut called, mut rank) = (HashSet::new(), 0);
+    order.retain(|&index| {
+        let known = called.len();
+        called.extend(traces[index].trips.iter().flat_map(|trip| trip.reply.calls()).map(|call| &call.name));
+        rank += 1;
+        rank <= kept || called.len() > known
+    });
+    order.sort_unstable();
+    order.into_iter().map(|index| traces[index].clone()).collect()
+}
+
+fn uc_ai_keys(levers: &[(Lever, u32)], budget: Option<&BudgetAdvice>) -> Map<String, Value> {
+    let advised = |(lever, _): &&(Lever, u32)| {
+        lever.name == levers::CODE_MODE && lever.verdict == LeverVerdict::Advised
+    };
+    let code_mode = levers.iter().find(advised);
+    let switches = code_mode.iter().flat_map(|_| ["g_enable_tools", "g_enable_programmatic_tools"]);
+    // A model may ignore the code tool, so the limit still covers the calls made one by one.
+    let limit = budget.map(BudgetAdvice::safe_limit).max(code_mode.map(|&(_, needed)| needed));
+    let limit = limit.map(|limit| ("g_max_tool_calls", limit.into()));
+    switches.map(|key| (key, true.into())).chain(limit).map(|(key, value)| (key.to_owned(), value)).collect()
+}

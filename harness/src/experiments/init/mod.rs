@@ -1,0 +1,76 @@
+//! Starts a project off: a scenario, its schema, and a workflow that gates pull requests.
+
+mod scenario;
+mod search;
+
+use std::path::{Path, PathBuf};
+
+use toolfare_reports::format::{counted, safe};
+
+use crate::experiments::measure;
+use crate::failure::Failure;
+use crate::output;
+use crate::scenario::{DEFAULT_FILE, Scenario, json_schema};
+
+const SCHEMA_FILE: &str = "toolfare.schema.json";
+const BASELINE_FILE: &str = "toolfare-baseline.json";
+const WORKFLOW_FILE: &str = ".github/workflows/toolfare.yml";
+
+pub(crate) fn write(inputs: &[PathBuf], command: &[String]) -> Result<(), Failure> {
+    if Path::new(DEFAULT_FILE).exists() {
+        return Err(Failure::Input(format!(
+            "{DEFAULT_FILE} exists already; edit it, or delete it to start again"
+        )));
+    }
+    let paths = search::recordings(inputs)?;
+    let result = measure::scenario(&Scenario::from_inputs(&paths)?)?;
+    let here = std::env::current_dir()
+        .map_err(|error| Failure::Input(format!("cannot read this folder: {error}")))?;
+    let name = here.file_name().map_or("agent".into(), |name| name.to_string_lossy());
+    let run = run_line(command)?;
+    output::write(Path::new(DEFAULT_FILE), scenario::text(&name, &paths, &result.variants[0]))?;
+    output::write(Path::new(SCHEMA_FILE), json_schema())?;
+    let conversations = counted(result.variants[0].conversations as f64, "conversation");
+    let mut report =
+        format!("Wrote {DEFAULT_FILE} for {conversations}, and {SCHEMA_FILE} for your editor.\n");
+
+    // GitHub reads workflows only at the top of a repository.
+    let top = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+    let below = here.strip_prefix(top).unwrap_or(Path::new(""));
+    let path = PathBuf::from_iter(below.components().map(|_| "..")).join(WORKFLOW_FILE);
+    if path.exists() {
+        report += &format!("Left {} as it is.\n", path.display());
+    } else {
+        output::write(&path, workflow(&slashed(below), &run("")))?;
+        report += &format!("Wrote {}. Add the steps that install your agent.\n", path.display());
+    }
+    let update = safe(&run(" --update-baseline"));
+    output::print(&format!("{report}\nNow write the baseline, and commit all of these files:\n  {update}\n"))
+}
+
+/// Makes the gate's command line, given more flags.
+fn run_line(command: &[String]) -> Result<impl Fn(&str) -> String, Failure> {
+    let agent = shlex::try_join(command.iter().map(String::as_str)).ok().filter(|line| !line.contains("${{"));
+    let agent = agent
+        .ok_or_else(|| Failure::Input("GitHub would expand the `${{` in CMD; put it in a script".into()))?;
+    let agent = if command.is_empty() { agent } else { format!(" -- {agent}") };
+    Ok(move |flags: &str| format!("toolfare run --baseline {BASELINE_FILE}{flags}{agent}"))
+}
+
+fn workflow(folder: &str, run: &str) -> String {
+    // A JSON string is a YAML string.
+    let quoted = |text: &str| serde_json::Value::from(text).to_string();
+    let out = slashed(&Path::new(folder).join("toolfare-out"));
+    format!(
+        include_str!("workflow.yml"),
+        version = env!("CARGO_PKG_VERSION"),
+        folder = quoted(if folder.is_empty() { "." } else { folder }),
+        out = quoted(&out),
+        run = quoted(run),
+    )
+}
+
+/// A path as every system reads it.
+fn slashed(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}

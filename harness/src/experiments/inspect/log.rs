@@ -1,0 +1,106 @@
+//! The messages of one conversation, each shown once, in the order they were sent.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use toolfare_fixtures::Trace;
+use toolfare_reports::format;
+use toolfare_wire::{Part, Role, Text};
+
+use crate::accounting::record::describe_error;
+use crate::experiments::measure::Prepared;
+use crate::failure::Failure;
+
+const NAMES_SUGGESTED: usize = 10;
+
+#[derive(Serialize)]
+pub(super) struct Log {
+    pub conversation: String,
+    pub variant: String,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Entry {
+    /// From 1.
+    pub trip: usize,
+    pub thread: Text,
+    pub kind: &'static str,
+    #[serde(skip_serializing_if = "Text::is_empty")]
+    pub tool: Text,
+    pub text: Text,
+}
+
+/// An entry's kind, tool and text.
+type Line = (&'static str, Text, Text);
+
+impl Log {
+    /// The conversation as the first variant that has it plays it.
+    pub(super) fn find(variants: &[Prepared<'_>], name: Option<&str>) -> Result<Self, Failure> {
+        let all = || {
+            variants
+                .iter()
+                .flat_map(|prepared| prepared.scripts.iter().map(|script| (prepared.variant, &script.trace)))
+        };
+        let Some((variant, trace)) = all().find(|(_, trace)| name.is_none_or(|name| trace.name == name))
+        else {
+            let known = format::list(all().map(|(_, trace)| trace.name.as_str()), NAMES_SUGGESTED);
+            return Err(Failure::Input(match name.filter(|_| !known.is_empty()) {
+                Some(name) => format!("--log: no conversation is called `{name}`; there are: {known}"),
+                None => "--log: the input holds no conversation".to_owned(),
+            }));
+        };
+        Ok(Self { conversation: trace.name.clone(), variant: variant.name.clone(), entries: entries(trace) })
+    }
+}
+
+fn entries(trace: &Trace) -> Vec<Entry> {
+    let mut systems = HashMap::new();
+    let mut entries = Vec::new();
+    for (trip, number) in trace.trips.iter().zip(1..) {
+        let mut lines: Vec<Line> = Vec::new();
+        if systems.insert(&trip.thread, &trip.prompt.system) != Some(&trip.prompt.system) {
+            lines.extend(trip.prompt.system.iter().map(|block| plain("system", block.clone())));
+        }
+        lines.extend(
+            trip.restart.then(|| plain("restart", "the client rewrote its history, as follows".into())),
+        );
+        lines.extend(
+            trip.messages
+                .iter()
+                .flat_map(|message| message.parts.iter().map(|part| line(message.role, part))),
+        );
+        lines.extend(trip.reply.parts.iter().map(|part| line(Role::Assistant, part)));
+        lines.extend(trip.reply.error.iter().map(|error| plain("error", describe_error(error).into())));
+        lines.extend(trip.results.iter().map(|result| line(Role::Tool, &Part::Result(result.clone()))));
+        entries.extend(lines.into_iter().map(|(kind, tool, text)| Entry {
+            trip: number,
+            thread: trip.thread.clone(),
+            kind,
+            tool,
+            text,
+        }));
+    }
+    entries
+}
+
+fn plain(kind: &'static str, text: Text) -> Line {
+    (kind, Text::default(), text)
+}
+
+fn line(role: Role, part: &Part) -> Line {
+    match (part, role) {
+        (Part::Call(call), _) => ("tool_call", call.name.clone(), call.arguments.clone()),
+        (Part::Result(result), _) => (
+            if result.is_error { "tool_error" } else { "tool_result" },
+            result.name.clone(),
+            result.content.clone(),
+        ),
+        (Part::Reasoning(reasoning), _) => plain("reasoning", reasoning.text.clone()),
+        (Part::Media(media), _) => plain("media", media.media_type.clone()),
+        (Part::Opaque(block), _) => plain("provider_block", block.kind.clone()),
+        (Part::Text(text), Role::System) => plain("system", text.clone()),
+        (Part::Text(text), Role::Assistant) => plain("assistant", text.clone()),
+        (Part::Text(text), Role::User | Role::Tool) => plain("user", text.clone()),
+    }
+}

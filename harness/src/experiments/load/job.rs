@@ -1,0 +1,134 @@
+//! One variant, ready to be put under load.
+
+use std::time::Duration;
+
+use toolfare_mock_providers::{FaultConfig, Provider, ProviderConfig, QuotaConfig};
+use toolfare_reports::format::{list, number};
+use toolfare_reports::{self as reports, Basis, ConversationRecord, Metric, VariantResult};
+use toolfare_wire::Text;
+
+use super::engine::{Engine, Run};
+use super::{LoadConfig, Shard, Traffic};
+use crate::experiments::measure::Prepared;
+use crate::failure::Failure;
+use crate::scenario::Variant;
+
+pub(super) struct Job<'a> {
+    pub prepared: Prepared<'a>,
+    pub provider: Provider,
+    pub traffic: Traffic,
+    /// Each trace alone, at a provider under no pressure.
+    pub alone: Vec<ConversationRecord>,
+}
+
+pub(super) struct Outcome {
+    pub variant: VariantResult,
+    pub warnings: Vec<String>,
+    pub partial: bool,
+}
+
+impl<'a> Job<'a> {
+    /// Where a what-if assumes a probability, each conversation draws its case.
+    pub(super) fn simulated(variant: &'a Variant, seed: u64, shard: Shard) -> Result<Self, Failure> {
+        let (prepared, load) = Prepared::with_chances(variant, seed)?;
+        Self::new(prepared, load, seed, shard)
+    }
+
+    /// Has one case of each trace, which is all that `serve` holds.
+    pub(super) fn live(variant: &'a Variant, seed: u64, shard: Shard) -> Result<Self, Failure> {
+        let mut prepared = Prepared::new(variant, seed)?;
+        prepared.warnings.extend(prepared.is_one_of_several().then(|| {
+            "with --url every conversation has the expected number of failed programs, rounded; a simulation \
+             draws that number for each"
+                .to_owned()
+        }));
+        Self::new(prepared, variant.config.load.clone(), seed, shard)
+    }
+
+    fn new(prepared: Prepared<'a>, load: LoadConfig, seed: u64, shard: Shard) -> Result<Self, Failure> {
+        let traffic = Traffic::new(load, &prepared.scripts, seed)?.shard(shard);
+        if shard.count > 1 && traffic.config().workers.is_some() {
+            return Err(Failure::Input(
+                "shards cannot share load.workers: each would have the whole pool; run it unsharded".into(),
+            ));
+        }
+        let mut job = Self { provider: prepared.provider(seed)?, prepared, traffic, alone: Vec::new() };
+        job.alone = job.prepared.records(&job.calm_provider()?, seed);
+        Ok(job)
+    }
+
+    /// The variant's provider without its quota, queue and faults.
+    pub(super) fn calm_provider(&self) -> Result<Provider, Failure> {
+        let (quota, faults) = (QuotaConfig::default(), FaultConfig::default());
+        let config = self.prepared.variant.config.provider.clone();
+        let config = ProviderConfig { quota, faults, slots: None, max_queue: None, ..config };
+        let traces = self.prepared.scripts.iter().map(|script| script.trace.clone()).collect();
+        Ok(Provider::new(traces, &config, self.traffic.seed)?)
+    }
+
+    /// The model that replaces the recorded ones.
+    pub(super) fn model(&self) -> Option<Text> {
+        self.prepared.variant.config.provider.model.as_deref().map(|name| name.trim().into())
+    }
+
+    pub(super) fn slowest_trip(&self) -> Duration {
+        let trips = self.alone.iter().flat_map(|record| &record.trips);
+        Duration::from_secs_f64(trips.map(|trip| trip.done_at - trip.sent_at).fold(0.0, f64::max))
+    }
+
+    pub(super) fn check_simulation(&self) -> Result<(), Failure> {
+        let (provider, load) = (&self.prepared.variant.config.provider, self.traffic.config());
+        let shared = [
+            ("provider.quota", provider.quota != QuotaConfig::default()),
+            ("provider.slots", provider.slots.is_some()),
+        ];
+        let shared = list(shared.iter().filter(|(_, set)| *set).map(|(key, _)| *key), 2);
+        if self.traffic.shard.count > 1 && !shared.is_empty() {
+            return Err(Failure::Input(format!(
+                "shards of a simulation cannot share {shared}: each has its own clock and provider, and would get \
+                 all of it; run it unsharded, or point the shards at one `toolfare serve` with --url"
+            )));
+        }
+        let mut drawn = self.alone.iter().filter(|record| load.weights.get(&record.name) != Some(&0.0));
+        let instant =
+            load.think_time.0.is_zero() && drawn.all(|record| Metric::Seconds.of(record) == Some(0.0));
+        if instant
+            && load.concurrency.is_some()
+            && (load.conversations.is_none() || !load.warm_up.0.is_zero())
+        {
+            return Err(Failure::Input(
+                "these conversations take no time, so users would never get through a duration or a warm-up; \
+                 give only --conversations, or set provider.latency or load.think_time"
+                    .into(),
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn outcome(&self, engine: Engine<'_>, run: &Run) -> Outcome {
+        let (load, workers) = (self.traffic.config(), engine.workers);
+        let variant =
+            VariantResult { published: Vec::new(), records: self.alone.clone(), ..engine.finish(run) };
+        let mut warnings = self.prepared.warnings.clone();
+        if run.ran_out_of_workers && load.workers.or(load.concurrency).is_none() {
+            warnings.push(format!(
+                "{} conversations were in flight, the most that the driver holds; later ones waited their turn, \
+                 which counts in their latency; load.workers sets another bound",
+                number(workers as f64)
+            ));
+        }
+        let partial = run.cut_short || variant.outcomes.get(reports::Outcome::Stopped) > 0;
+        Outcome { variant, warnings, partial }
+    }
+
+    /// A warning where shards of a simulation do not add up to the whole run exactly.
+    pub(super) fn separate_caches(&self, variant: &VariantResult) -> Option<String> {
+        let reads = &variant.per_conversation.cache_read_tokens;
+        (self.traffic.shard.count > 1 && reads.basis() == Basis::Modelled && reads.max() > Some(0.0)).then(
+            || {
+                "each shard warms a prompt cache of its own, so shards may miss more than one run would"
+                    .into()
+            },
+        )
+    }
+}

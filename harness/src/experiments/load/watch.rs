@@ -1,0 +1,88 @@
+//! The person at the terminal: their Ctrl-C, and the line of progress that they see.
+
+use std::cell::Cell;
+use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use toolfare_reports::Outcome;
+use toolfare_reports::format::{self, money, number};
+
+use super::engine::Engine;
+use crate::engine::child::Signals;
+use crate::failure::Failure;
+use crate::output;
+
+const REDRAW_EVERY: Duration = Duration::from_millis(200);
+/// Where stderr is no terminal.
+const LOG_EVERY: Duration = Duration::from_secs(10);
+/// A line that wrapped could not be drawn over.
+const COLUMNS: usize = 79;
+/// What shells report for a process that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+pub(super) struct Watch {
+    pub interrupted: Arc<AtomicBool>,
+    is_terminal: bool,
+    last_shown: Cell<Instant>,
+}
+
+impl Watch {
+    /// From now on the first Ctrl-C asks the run to stop, and the second ends the process.
+    pub(super) fn start() -> Result<Self, Failure> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+        let runtime = runtime.map_err(|error| Failure::Run(format!("cannot catch Ctrl-C: {error}")))?;
+        let mut signals = runtime.block_on(async { Signals::catch() })?;
+        let interrupted = Arc::new(AtomicBool::new(false));
+        let flag = interrupted.clone();
+        std::thread::spawn(move || {
+            runtime.block_on(signals.next());
+            flag.store(true, Ordering::Relaxed);
+            runtime.block_on(signals.next());
+            std::process::exit(INTERRUPTED);
+        });
+        Ok(Self {
+            interrupted,
+            is_terminal: std::io::stderr().is_terminal(),
+            last_shown: Instant::now().into(),
+        })
+    }
+
+    pub(super) fn goes_on(&self) -> bool {
+        !self.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// `time` is on the run's own clock.
+    pub(super) fn show(&self, engine: &Engine<'_>, time: Duration) {
+        if self.last_shown.get().elapsed() < if self.is_terminal { REDRAW_EVERY } else { LOG_EVERY } {
+            return;
+        }
+        self.last_shown.set(Instant::now());
+        let tally = engine.tally.borrow();
+        let line = format!(
+            "{} s: {} served, {} failed, {} in flight{} ({})",
+            number(time.as_secs() as f64),
+            number(tally.load.served as f64),
+            number(tally.variant.outcomes.get(Outcome::Failed) as f64),
+            number(engine.in_flight.get() as f64),
+            tally.load.requests.cost_usd().map(|usd| format!(", {}", money(usd))).unwrap_or_default(),
+            engine.name(),
+        );
+        match self.is_terminal {
+            true => self.draw(&format::shorten(&format::safe(&line), COLUMNS)),
+            false => output::note(&line),
+        }
+    }
+
+    pub(super) fn clear(&self) {
+        if self.is_terminal {
+            self.draw("");
+        }
+    }
+
+    fn draw(&self, line: &str) {
+        // There is nowhere left to report a failure of stderr.
+        let _ = write!(std::io::stderr(), "\r{:COLUMNS$}\r{line}", "");
+    }
+}

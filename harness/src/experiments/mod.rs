@@ -1,0 +1,10 @@
+pub(crate) mod advice;
+pub(crate) mod hosting;
+pub(crate) mod import;
+pub(crate) mod init;
+pub(crate) mod inspect;
+pub(crate) mod load;
+pub(crate) mod measure;
+pub(crate) mod plan;
+pub(crate) mod recorder;
+pub(crate) mod sweep;

@@ -1,0 +1,160 @@
+//! What the average conversation takes of each limit, and the ceilings that follow.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use toolfare_mock_providers::{Limit, Place, Provider, ProviderConfig, QuotaConfig};
+use toolfare_reports::plan::{Bound, Ceiling, QuotaNeed};
+
+use super::rig::Rig;
+use crate::engine::draw::Draw;
+use crate::engine::drive::{Driver, Sent};
+use crate::engine::simulated::{NEVER, Simulated, virtual_clock};
+use crate::failure::Failure;
+
+/// Conversations a minute at which any shared prefix stays cached.
+pub(super) const BUSY: f64 = 60.0;
+/// At one conversation a week, none does.
+const IDLE: f64 = 1e-4;
+const WARM_UP_COPIES: usize = 300;
+/// Enough to average out jitter, faults and the cache's luck.
+const MEASURED_COPIES: usize = 1000;
+/// A limit that counts what it is charged and refuses nothing.
+const ENDLESS: Option<u64> = Some(1 << 50);
+
+/// Means for a conversation that never has to wait. Every trace runs equally often and is then weighted,
+/// so the mix adds no sampling error.
+#[derive(Default)]
+pub(super) struct Footprint {
+    /// By the model whose quota is charged.
+    models: BTreeMap<String, Charges>,
+    pub slot_seconds: f64,
+    /// The user's thinking included.
+    pub seconds: f64,
+    pub longest_seconds: f64,
+    pub cost_usd: Option<f64>,
+}
+
+struct Charges {
+    /// A trip that goes to this model.
+    place: Place,
+    amounts: BTreeMap<Limit, f64>,
+}
+
+impl Footprint {
+    /// `rate` matters only to how warm the cache is.
+    pub(super) fn measure(rig: &Rig<'_>, config: &ProviderConfig, rate: f64) -> Result<Self, Failure> {
+        let (rpm, input_tpm, output_tpm, tpm, rpd) = (ENDLESS, ENDLESS, ENDLESS, ENDLESS, ENDLESS);
+        let quota =
+            QuotaConfig { rpm, rpd, input_tpm, output_tpm, tpm, other_traffic: 0.0, ..config.quota.clone() };
+        let provider =
+            &rig.provider(&ProviderConfig { quota, slots: None, max_queue: None, ..config.clone() })?;
+        let footprint = &RefCell::new(Self { cost_usd: Some(0.0), ..Self::default() });
+        virtual_clock(async {
+            let (endpoint, agent) = (&Simulated::new(provider, &NEVER), &rig.prepared.variant.config.agent);
+            let driver = &Driver { endpoint, agent, think_time: rig.load.think_time.0, seed: rig.seed };
+            let conversations = copies(rig, rate).map(|(first, due, weight)| async move {
+                let observe = |sent: Sent| {
+                    footprint.borrow_mut().add(provider, Place { trip: sent.trip, ..first }, &sent, weight)
+                };
+                let ending = driver.converse(&rig.prepared.scripts[first.trace], first, due, observe).await;
+                let (mut footprint, seconds) = (footprint.borrow_mut(), (ending.at - due).as_secs_f64());
+                footprint.seconds += weight * seconds;
+                footprint.longest_seconds = footprint.longest_seconds.max(seconds);
+            });
+            tokio::task::unconstrained(join_all(conversations)).await;
+        });
+        Ok(footprint.take())
+    }
+
+    fn add(&mut self, provider: &Provider, place: Place, sent: &Sent, weight: f64) {
+        let Some(answer) = &sent.response.answer else { return };
+        self.slot_seconds += weight * answer.pace.done.as_secs_f64();
+        self.cost_usd = self.cost_usd.zip(answer.bill.cost_usd).map(|(sum, cost)| sum + weight * cost);
+        let model = provider.quota_holder(place).to_owned();
+        let charges = self.models.entry(model).or_insert(Charges { place, amounts: BTreeMap::new() });
+        for bucket in &sent.response.quota {
+            *charges.amounts.entry(bucket.limit).or_default() += weight * bucket.charged as f64;
+        }
+    }
+
+    /// Lowest first. A limit of which conversations take nothing has none.
+    pub(super) fn ceilings(&self, rig: &Rig<'_>, config: &ProviderConfig) -> Result<Vec<Ceiling>, Failure> {
+        let mut all = Vec::new();
+        let mut add = |limit, model: Option<&String>, available: f64, each: f64, minutes: f64| {
+            let (per_conversation, rate_per_minute) = (tidy(each), tidy(available / minutes / each));
+            let ceiling =
+                Ceiling { limit, model: model.cloned(), available, per_conversation, rate_per_minute };
+            all.extend((each > 0.0).then_some(ceiling));
+        };
+        let provider = rig.provider(config)?;
+        for (model, charges) in &self.models {
+            for (limit, capacity) in provider.quota_limits(charges.place) {
+                let available = tidy(capacity as f64 * (1.0 - config.quota.other_traffic));
+                add(
+                    bound(limit),
+                    Some(model),
+                    available,
+                    charges.of(limit),
+                    limit.window().as_secs_f64() / 60.0,
+                );
+            }
+        }
+        // A slot or a worker gives one second in each second.
+        if let Some(slots) = config.slots {
+            add(Bound::Slots, None, slots as f64, self.slot_seconds, 1.0 / 60.0);
+        }
+        if let Some(workers) = rig.workers() {
+            add(Bound::Workers, None, workers as f64, self.seconds, 1.0 / 60.0);
+        }
+        all.sort_by(|a, b| a.rate_per_minute.total_cmp(&b.rate_per_minute));
+        Ok(all)
+    }
+
+    pub(super) fn quota_needs(&self, rate: f64, other_traffic: f64) -> Vec<QuotaNeed> {
+        let needs = self.models.iter().map(|(model, charges)| {
+            let [rpm, input_tpm, output_tpm, tpm] =
+                [Limit::Rpm, Limit::InputTpm, Limit::OutputTpm, Limit::Tpm]
+                    .map(|limit| tidy(rate * charges.of(limit) / (1.0 - other_traffic)).ceil());
+            QuotaNeed { model: model.clone(), rpm, input_tpm, output_tpm, tpm }
+        });
+        needs.collect()
+    }
+}
+
+impl Charges {
+    fn of(&self, limit: Limit) -> f64 {
+        self.amounts.get(&limit).copied().unwrap_or_default()
+    }
+}
+
+/// The traces in turn, at random times: each copy's first trip, its start, and its weight in the means.
+fn copies(rig: &Rig<'_>, rate: f64) -> impl Iterator<Item = (Place, Duration, f64)> {
+    let mix: Vec<(usize, f64)> = rig.weights().collect();
+    let [warm_up, measured] = [WARM_UP_COPIES, MEASURED_COPIES].map(|copies| copies.div_ceil(mix.len()));
+    let total = mix.iter().map(|(_, weight)| weight).sum::<f64>() * measured as f64;
+    let (mean_gap, seed, mut due) = (60.0 / rate.clamp(IDLE, BUSY), rig.seed, Duration::ZERO);
+    (0..(warm_up + measured) * mix.len()).map(move |index| {
+        let ((trace, weight), conversation) = (mix[index % mix.len()], index as u64);
+        due += Duration::from_secs_f64(-mean_gap * (1.0 - Draw::Gap { conversation }.uniform(seed)).ln());
+        let weight = if index / mix.len() < warm_up { 0.0 } else { weight / total };
+        (Place { trace, trip: 0, conversation }, due, weight)
+    })
+}
+
+fn bound(limit: Limit) -> Bound {
+    match limit {
+        Limit::Rpm => Bound::Rpm,
+        Limit::Rpd => Bound::Rpd,
+        Limit::InputTpm => Bound::InputTpm,
+        Limit::OutputTpm => Bound::OutputTpm,
+        Limit::Tpm => Bound::Tpm,
+    }
+}
+
+/// Drops the last digits, where a long sum leaves its rounding.
+pub(super) fn tidy(value: f64) -> f64 {
+    format!("{value:.9e}").parse().unwrap_or(value)
+}

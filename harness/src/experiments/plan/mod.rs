@@ -1,0 +1,177 @@
+//! Capacity planning.
+//!
+//! A variant's footprint and its limits give a ceiling by arithmetic. Trials of the load simulator then
+//! find how much of that ceiling meets the goal, or the smallest supply that carries a demand.
+
+mod footprint;
+mod rig;
+mod search;
+mod sizing;
+mod trial;
+
+use std::collections::BTreeSet;
+
+use toolfare_mock_providers::{Place, ProviderConfig, Tier};
+use toolfare_reports::format::{list, number};
+use toolfare_reports::plan::{Goal, PlanResult, VariantPlan};
+use toolfare_reports::{Assumption, Basis};
+
+use crate::scenario::plan::{PlanConfig, sample_needed};
+use footprint::BUSY;
+use rig::{Rig, Supply};
+use search::Search;
+
+use crate::experiments::load::Arrivals;
+use crate::experiments::measure::{self, Prepared};
+use crate::failure::Failure;
+use crate::parallel;
+use crate::scenario::Scenario;
+
+/// `flags` override the scenario's `[plan]` table.
+pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanResult, Failure> {
+    let (goal, sample) = goal(scenario, flags).map_err(|problem| Failure::Input(problem.into()))?;
+    let mut run = measure::scenario(scenario)?;
+    let needed = sample_needed(&goal);
+    run.warnings.extend((sample < needed).then(|| {
+        format!(
+            "a sample of {} can miss long queues and so give too high a rate; this goal takes {}",
+            number(sample),
+            number(needed)
+        )
+    }));
+    let plans = parallel::map(&scenario.variants, |variant| {
+        let (prepared, load) = &Prepared::with_chances(variant, scenario.seed)?;
+        plan(&Rig { prepared, load, goal: &goal, sample, seed: scenario.seed })
+    });
+    let mut variants = Vec::new();
+    for (planned, once) in plans.into_iter().zip(&run.variants) {
+        let (plan, mut warnings) = planned?;
+        warnings.retain(|warning| !run.warnings.contains(warning));
+        run.warnings.extend(warnings);
+        variants.push(VariantPlan { unpriced_models: once.unpriced_models.clone(), ..plan });
+    }
+    Ok(PlanResult::new(run, goal, variants))
+}
+
+/// The goal, and the sample that it takes to judge it.
+fn goal(scenario: &Scenario, flags: &PlanConfig) -> Result<(Goal, f64), &'static str> {
+    let mut configs = scenario.variants.iter().map(|variant| flags.over(&variant.config.plan));
+    let config = configs.next().unwrap_or_default();
+    if configs.any(|other| other != config) {
+        return Err("variants are compared on one goal; move their `plan` keys to the top of the scenario");
+    }
+    let goal = config.goal()?;
+    config.sample(&goal).map(|sample| (goal, sample))
+}
+
+/// One variant's plan, and its warnings.
+fn plan(rig: &Rig<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
+    rig.check()?;
+    let variant = rig.prepared.variant;
+    let mut config = variant.config.provider.clone();
+    let outage = config.faults.outage.take();
+    let models = models(rig, &config)?;
+    let ladder = ladder(&models);
+    let unlimited = !config.quota.is_limited() && config.slots.is_none() && rig.workers().is_none();
+    let assumed = ladder.first().filter(|_| unlimited);
+    config.quota.tier = config.quota.tier.or(assumed.map(|tier| tier.name.into()));
+
+    let mut supply = rig.supply(config.clone(), BUSY)?;
+    if supply.ceiling() < BUSY {
+        supply = rig.supply(config.clone(), supply.ceiling())?;
+    }
+    let mut plan = VariantPlan {
+        name: variant.name.clone(),
+        description: variant.description.clone(),
+        basis: Basis::Modelled,
+        tier: config.quota.tier.clone(),
+        tier_assumed: assumed.is_some(),
+        spend_cap: sizing::spend_cap(&supply),
+        ..highest_rate(rig, supply)?
+    };
+    plan.assumptions.extend(assumed.map(|tier| Assumption {
+        key: "provider.quota".into(),
+        text: format!("No limit is set, so the smallest published tier, {}, is assumed.", tier.name),
+    }));
+    plan.assumptions.push(arrivals(rig));
+    if let Some(demand) = rig.goal.demand {
+        plan.users = plan.max_rate_per_minute.map(|rate| demand.users_served(rate));
+        plan.demand = sizing::size(rig, &config, &ladder, demand)?;
+    }
+    let sized_slots = plan.demand.as_ref().and_then(|demand| demand.smallest_slots);
+    if config.slots > Some(1) || sized_slots > Some(1) {
+        let text = "Slots do not slow one another. Requests that share a device do, so for a server that \
+                    batches this plan is too hopeful; confirm it with `load --url`.";
+        plan.assumptions.push(Assumption { key: "provider.slots".into(), text: text.into() });
+    }
+    let outage = outage
+        .map(|_| "plan leaves out provider.faults.outage, which is no steady state; `load` shows it".into());
+    let chosen_here = assumed.is_some() || plan.demand.as_ref().is_some_and(|it| it.tier_for_peak.is_some());
+    let borrowed = ladder.first().filter(|_| chosen_here).and_then(|tier| borrowed_figures(tier, &models));
+    Ok((plan, outage.into_iter().chain(borrowed).collect()))
+}
+
+fn borrowed_figures(tier: &Tier, models: &BTreeSet<String>) -> Option<String> {
+    let uncovered: Vec<&String> = models.iter().filter(|model| !tier.covers(model)).collect();
+    (!uncovered.is_empty()).then(|| {
+        format!(
+            "the tiers have no figures for {}, so another model's stand in; set provider.quota.rpm and \
+             provider.quota.tpm from your console",
+            list(uncovered, 4)
+        )
+    })
+}
+
+fn highest_rate(rig: &Rig<'_>, supply: Supply) -> Result<VariantPlan, Failure> {
+    let alone = rig.alone(&supply)?;
+    let mut plan = VariantPlan {
+        ceilings: supply.ceilings.clone(),
+        alone: alone.point.figures.clone(),
+        assumptions: alone.assumptions.clone(),
+        ..VariantPlan::default()
+    };
+    let hopeless = match supply.ceilings.first() {
+        _ if !alone.point.meets_goal => Some(alone),
+        None => None,
+        Some(lowest) => {
+            let search = Search::run(rig, &supply)?;
+            let highest = search.curve.iter().find(|point| point.rate_per_minute == search.rate);
+            (plan.max_rate_per_minute, plan.in_flight) =
+                (Some(search.rate), highest.map(|point| point.in_flight));
+            plan.limited_by =
+                search.missed.as_ref().map_or(lowest.limit, |it| it.blame(rig.goal, &supply.ceilings));
+            plan.knee_per_minute = search.knee(lowest.rate_per_minute);
+            plan.curve = search.curve;
+            search.missed.filter(|_| search.rate == 0.0)
+        }
+    };
+    if let Some((bound, reason)) = hopeless.map(|trial| trial.obstacle(rig.goal)) {
+        (plan.max_rate_per_minute, plan.limited_by, plan.reason) = (Some(0.0), bound, Some(reason));
+    }
+    Ok(plan)
+}
+
+/// The models that are called, as their quotas name them.
+fn models(rig: &Rig<'_>, config: &ProviderConfig) -> Result<BTreeSet<String>, Failure> {
+    let provider = rig.provider(config)?;
+    let places = rig.weights().flat_map(|(trace, _)| {
+        (0..rig.prepared.scripts[trace].steps.len()).map(move |trip| Place { trace, trip, conversation: 0 })
+    });
+    Ok(places.map(|place| provider.quota_holder(place).to_owned()).collect())
+}
+
+/// The tiers on offer, smallest first, where the models share a maker that has any.
+fn ladder(models: &BTreeSet<String>) -> Vec<&'static Tier> {
+    let smallest: BTreeSet<_> = models.iter().map(|model| Some(Tier::ladder(model).next()?.name)).collect();
+    models.first().filter(|_| smallest.len() == 1).into_iter().flat_map(|model| Tier::ladder(model)).collect()
+}
+
+fn arrivals(rig: &Rig<'_>) -> Assumption {
+    let how = match rig.load.arrivals {
+        Arrivals::Poisson => "at random (Poisson)",
+        Arrivals::Constant => "evenly",
+    };
+    let text =
+        format!("Conversations arrive {how}, and {} or more are measured at each rate.", number(rig.sample));
+    Assumption { key: "load.arrivals".into(), text }
+}

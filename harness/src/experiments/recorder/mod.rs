@@ -1,0 +1,117 @@
+//! Recording real traffic through the proxy.
+
+mod sdks;
+
+use std::env;
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::Path;
+
+use regex::Regex;
+use toolfare_fixtures::{Journal, Recording};
+use toolfare_mock_providers::{Proxy, Server, Tally, Upstream};
+use toolfare_reports::format::counted;
+use toolfare_wire::Protocol;
+
+use crate::engine::child::{Child, Signals};
+use crate::failure::Failure;
+use crate::output;
+pub(crate) use sdks::Sdk;
+
+pub(crate) struct Recorder<'a> {
+    pub upstream: Upstream,
+    pub listen: SocketAddr,
+    pub out: &'a Path,
+    pub patterns: Vec<Regex>,
+    /// With none, record until Ctrl-C.
+    pub command: &'a [OsString],
+    /// With none, those that would call the upstream anyway.
+    pub sdks: &'a [Sdk],
+}
+
+impl Recorder<'_> {
+    pub(crate) async fn record(self) -> Result<(), Failure> {
+        let protocols = self.protocols()?;
+        let mut signals = Signals::catch()?;
+        let server = Server::bind(self.listen).map_err(|error| {
+            Failure::Input(format!("cannot listen on {}: {error}; choose another address", self.listen))
+        })?;
+        let origin = server.origin();
+        let cannot_write = |error| output::cannot_write(self.out, &error);
+        let mut journal = Journal::create(self.out, self.patterns.clone()).map_err(cannot_write)?;
+        for name in Protocol::ALL.iter().flat_map(|protocol| protocol.key_variables()) {
+            journal.notice(name, &env::var(name).unwrap_or_default());
+        }
+        let proxy = Proxy::new(self.upstream.clone(), output::warn, journal)
+            .map_err(|error| Failure::Run(format!("cannot set up HTTPS: {error}")))?;
+        output::print(&format!("{origin}\n"))?;
+        let work = self.work(&origin, &protocols, &mut signals);
+        let (outcome, journal, tally) = proxy.serve_during(server, work).await;
+        let recording = journal.close().map_err(cannot_write)?;
+        self.summarise(&recording, tally);
+        outcome.and(self.verdict(&recording, tally))
+    }
+
+    /// Those whose SDKs the command gets pointed at the proxy.
+    fn protocols(&self) -> Result<Vec<Protocol>, Failure> {
+        let bound = Sdk::bound_for(&self.upstream, |name| env::var(name).ok());
+        let sdks = if self.sdks.is_empty() { &bound } else { self.sdks };
+        if sdks.is_empty() && !self.command.is_empty() {
+            return Err(Failure::Input(format!(
+                "no SDK is set up to call {}; name the one whose key may be sent there, such as --sdk openai",
+                self.upstream.origin()
+            )));
+        }
+        Ok(sdks.iter().map(|sdk| sdk.protocol()).collect())
+    }
+
+    async fn work(&self, origin: &str, protocols: &[Protocol], signals: &mut Signals) -> Result<(), Failure> {
+        if self.command.is_empty() {
+            output::note(&format!(
+                "Recording calls to {} until Ctrl-C. Use the URL above as your agent's base URL, with /v1 for \
+                 OpenAI's SDKs.",
+                self.upstream.origin()
+            ));
+            signals.next().await;
+            return Ok(());
+        }
+        let mut child = Child::new(self.command);
+        let exit = child.point_at(origin, protocols).set("TOOLFARE_URL", origin).run(signals).await?;
+        // Ctrl-C is how a recording of a chat or a service ends.
+        exit.problem().filter(|_| !exit.interrupted).map_or(Ok(()), |problem| Err(Failure::Run(problem)))
+    }
+
+    fn summarise(&self, recording: &Recording, tally: Tally) {
+        recording.warnings.iter().for_each(|warning| output::warn(warning));
+        let trips: usize = recording.traces.iter().map(|trace| trace.trips.len()).sum();
+        output::note(&format!(
+            "Recorded {} of {} in {}",
+            counted(trips as f64, "trip"),
+            counted(recording.traces.len() as f64, "conversation"),
+            self.out.display()
+        ));
+        if tally.passed_on > 0 {
+            output::note(&format!(
+                "Passed on {}, unrecorded",
+                counted(tally.passed_on as f64, "other request")
+            ));
+        }
+    }
+
+    fn verdict(&self, recording: &Recording, tally: Tally) -> Result<(), Failure> {
+        let problem = if tally.lost > 0 {
+            format!("{} could not be written", counted(tally.lost as f64, "trip"))
+        } else if !recording.traces.is_empty() {
+            return Ok(());
+        } else if tally.unreachable > 0 {
+            format!("{} could not be reached; check --upstream", self.upstream.origin())
+        } else if self.command.is_empty() {
+            return Ok(());
+        } else {
+            "the command called no model through the proxy; if its code sets a base URL, have it use \
+             $TOOLFARE_URL (with /v1 for OpenAI's SDKs)"
+                .to_owned()
+        };
+        Err(Failure::Run(problem))
+    }
+}

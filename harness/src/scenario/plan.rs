@@ -1,0 +1,160 @@
+//! The `[plan]` table of a scenario.
+
+use std::num::{NonZeroU32, NonZeroU64};
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toolfare_mock_providers::TimeSpan;
+use toolfare_reports::plan::{Demand, Goal, Latency, Slo};
+
+use super::load::Rate;
+
+const SECONDS_A_DAY: f64 = 86_400.0;
+/// The measured conversations of a simulation, unless a far percentile needs more.
+const USUAL_SAMPLE: f64 = 4000.0;
+pub(crate) const LARGEST_SAMPLE: f64 = 1e6;
+/// How many conversations a sample holds beyond its furthest percentile.
+const IN_THE_TAIL: f64 = 40.0;
+
+/// What `plan` aims for. The flags of the same names override these.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PlanConfig {
+    /// Latencies to stay within, such as p95=30s, trip.p99=10s or first_token.mean=2s
+    #[arg(long, value_name = "STAT=TIME", value_delimiter = ',')]
+    #[schemars(with = "Vec<String>")]
+    slo: Vec<SloText>,
+    /// The share of conversations that must complete, such as 99.9%; 99% by default
+    #[arg(long, value_name = "SHARE")]
+    #[schemars(with = "Option<String>")]
+    completion: Option<Share>,
+    /// Size and price a demand of this many users
+    #[arg(long, value_name = "N")]
+    users: Option<NonZeroU64>,
+    /// How often a user starts a conversation on average, such as 5/day
+    #[arg(long, value_name = "RATE")]
+    per_user: Option<Rate>,
+    /// The busiest minutes' rate over the mean rate; 1 by default
+    #[arg(long, value_name = "FACTOR")]
+    peak_factor: Option<f64>,
+    /// Conversations measured at each rate; more are steadier and slower. 4000 by default
+    #[arg(long, value_name = "N")]
+    sample: Option<NonZeroU32>,
+}
+
+impl PlanConfig {
+    /// Ours, with what we leave out taken from `base`.
+    pub(crate) fn over(&self, base: &Self) -> Self {
+        Self {
+            slo: if self.slo.is_empty() { &base.slo } else { &self.slo }.clone(),
+            completion: self.completion.or(base.completion),
+            users: self.users.or(base.users),
+            per_user: self.per_user.or(base.per_user),
+            peak_factor: self.peak_factor.or(base.peak_factor),
+            sample: self.sample.or(base.sample),
+        }
+    }
+
+    pub(crate) fn goal(&self) -> Result<Goal, &'static str> {
+        let peak_factor = self.peak_factor.unwrap_or(1.0);
+        if !(1.0..=1e6).contains(&peak_factor) {
+            return Err("the peak factor is the busiest rate over the mean, from 1 to 1,000,000");
+        }
+        let demand = match self.per_user.map(|rate| rate.per_second * SECONDS_A_DAY) {
+            None if self.users.is_some() || self.peak_factor.is_some() => {
+                return Err("say how active a user is: --per-user 5/day, or plan.per_user");
+            }
+            None => None,
+            Some(0.0) => return Err("a user's rate must be above 0"),
+            Some(per_user_per_day) => {
+                Some(Demand { users: self.users.map(NonZeroU64::get), per_user_per_day, peak_factor })
+            }
+        };
+        let slos = self.slo.iter().map(|slo| slo.0).collect();
+        Ok(Goal { slos, completion: self.completion.map_or(0.99, |share| share.0), demand })
+    }
+
+    pub(crate) fn sample(&self, goal: &Goal) -> Result<f64, &'static str> {
+        match self.sample.map_or(sample_needed(goal), |given| given.get().into()) {
+            ..100.0 => Err("the sample must be at least 100 conversations"),
+            sample if sample <= LARGEST_SAMPLE => Ok(sample),
+            _ => Err("that takes a sample of over 1,000,000 conversations; aim for 99.99% at most"),
+        }
+    }
+}
+
+pub(crate) fn sample_needed(goal: &Goal) -> f64 {
+    let shares = goal.slos.iter().filter_map(|slo| Some(slo.percentile? / 100.0)).chain([goal.completion]);
+    let needed = shares.filter(|share| *share < 1.0).map(|share| (IN_THE_TAIL / (1.0 - share)).round());
+    needed.fold(USUAL_SAMPLE, f64::max)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+struct SloText(Slo);
+
+impl FromStr for SloText {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.to_lowercase();
+        let (name, time) =
+            text.split_once(['=', '<']).ok_or("write a statistic and a time, like `p95=30s`")?;
+        let named =
+            name.trim().split_once('.').filter(|(first, _)| !first.ends_with(|c: char| c.is_ascii_digit()));
+        let (latency, statistic) = named.unwrap_or(("conversation", name.trim()));
+        let latency = match latency {
+            "conversation" => Latency::Conversation,
+            "trip" => Latency::Trip,
+            "first_token" => Latency::FirstToken,
+            "per_output_token" => Latency::PerOutputToken,
+            _ => {
+                return Err(format!(
+                    "`{latency}` is not a latency; use conversation, trip, first_token or per_output_token"
+                ));
+            }
+        };
+        let percentile = statistic.strip_prefix('p').and_then(|percent| percent.parse::<f64>().ok());
+        let percentile = percentile.filter(|percent| *percent > 0.0 && *percent < 100.0);
+        if percentile.is_none() && statistic != "mean" {
+            return Err(format!(
+                "`{statistic}` is not a statistic; use mean, or a percentile under 100 like p95"
+            ));
+        }
+        let seconds = time.trim_start_matches('=').parse::<TimeSpan>()?.0.as_secs_f64();
+        Ok(Self(Slo { latency, percentile, seconds }))
+    }
+}
+
+impl TryFrom<String> for SloText {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+/// Above 0 and up to 1, written `99%` or `0.99`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Share(f64);
+
+impl FromStr for Share {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        // Moving the point in the text keeps 99.9% equal to 0.999, which dividing by 100 does not.
+        let share =
+            text.trim().replace('%', "e-2").parse().ok().filter(|share| *share > 0.0 && *share <= 1.0);
+        share.map(Self).ok_or_else(|| format!("`{text}` is not a share; write one like `99%` or `0.99`"))
+    }
+}
+
+impl TryFrom<toml::Value> for Share {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
+    }
+}
