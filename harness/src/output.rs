@@ -5,8 +5,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use toolfare_fixtures::write_atomically;
-use toolfare_reports::sweep::SweepResult;
-use toolfare_reports::{RunResult, format, html, terminal};
+use toolfare_reports::format;
+use toolfare_reports::html;
+use toolfare_reports::terminal;
+use toolfare_reports::words::*;
+use toolfare_results::RunResult;
+use toolfare_results::sweep::SweepResult;
 
 use crate::failure::Failure;
 
@@ -36,7 +40,7 @@ impl OutputArgs {
         sweep.run.warnings.iter().for_each(|warning| warn(warning));
         let table = self.out.join("sweep.csv");
         write(&table, sweep.to_csv())?;
-        self.deliver_rendered(&sweep.to_json(), &sweep.page().render()?, &sweep.to_text())?;
+        self.deliver_rendered(&sweep.json(), &sweep.page().render()?, &sweep.to_text())?;
         note(&format!("Wrote {}", table.display()));
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use toolfare_wire::{Protocol, Reply, Request, Text, Usage};
 
-use crate::{BucketState, Fault};
+use crate::{Basis, BucketState, Fault};
 
 /// A request as it reaches the provider.
 #[derive(Clone, Copy, Debug)]
@@ -52,14 +52,6 @@ impl FromStr for Place {
         parse()
             .ok_or_else(|| format!("{} must be three whole numbers: TRACE/TRIP/CONVERSATION.", Self::HEADER))
     }
-}
-
-/// What a figure rests on, firmest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Basis {
-    Recorded,
-    Recounted,
-    Modelled,
 }
 
 #[derive(Clone, Debug, PartialEq)]

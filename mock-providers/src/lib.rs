@@ -41,18 +41,19 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use api::{ATTEMPT_HEADER, Observer, TOOL_RESULTS_PATH, TRACE_NAMES_PATH, TraceNames};
 pub use cache::{Block, CacheMode, PrefixBreak, prefix_break};
-pub use call::{Answer, Basis, Bill, Call, Pace, Place};
+pub use call::{Answer, Bill, Call, Pace, Place};
 pub use config::{ConfigError, ProviderConfig, TimeSpan};
 pub use faults::{Fault, FaultConfig, Outage};
 pub use latency::{Latency, LatencySource, LatencyTable};
 pub use prices::{ModelPrices, ModelRef, PriceList, Tariff};
 pub use provider::Provider;
 pub use proxy::{Proxy, Tally, Upstream};
-pub use quota::{BucketState, Limit, QuotaConfig, QuotaRules, Tier};
+pub use quota::{BucketState, Limit, QuotaConfig, QuotaRules, Tier, charge_at};
 pub use rejection::{Cause, Rejection};
 #[cfg(feature = "wiremock")]
 pub use replay::Replay;
 pub use server::Server;
+pub use toolfare_results::Basis;
 
 /// A panic while serving one request must not fail all the others.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

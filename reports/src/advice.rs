@@ -1,77 +1,16 @@
-//! What `inspect` advises for one variant. `Display` gives the terminal form.
-
-use std::fmt;
-
-use serde::Serialize;
-use serde_json::{Map, Value};
-
 use crate::format::{self, counted, list, money, number, percent};
 use crate::terminal::{paragraph, section};
-use crate::{Basis, BudgetAdvice, Table};
-
+use crate::words::*;
+use crate::*;
+use serde_json::Value;
+use std::fmt;
 const MOST_BREAKS: usize = 5;
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Advice {
-    pub variant: String,
-    pub conversations: usize,
-    /// How many of them the levers were tried on.
-    pub sampled: usize,
-    /// The levers that are advised, largest saving first; then the rest.
-    pub levers: Vec<Lever>,
-    pub budget: Option<BudgetAdvice>,
-    pub prefix_breaks: Vec<BrokenPrefix>,
-    /// For a UC AI run: the keys to put in its prompt profile.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub model_config_json: Option<Map<String, Value>>,
+pub trait SavingWords11: Sized {
+    fn size(self) -> String;
+    fn describe(self) -> String;
 }
 
-/// One change that was tried. Savings are for a thousand conversations, and negative where it costs more.
-#[derive(Clone, Debug, Serialize)]
-pub struct Lever {
-    pub name: &'static str,
-    pub verdict: LeverVerdict,
-    /// The flags that make `run` show the figures after the change.
-    pub set: String,
-    /// The flags of the run that it is compared with. Empty for the input as it is.
-    pub baseline_set: String,
-    #[serde(flatten)]
-    pub saved: Saving,
-    /// Where programs may go well or badly.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub worst_case: Option<Saving>,
-    pub basis: Basis,
-    pub risk: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum LeverVerdict {
-    Advised,
-    /// It is expected to save, but not in its worst case, or only because more of a longer prompt is cached.
-    Uncertain,
-    CostsMore,
-    /// One side stops early, so the two cannot be compared.
-    Incomparable,
-    NoEffect,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Saving {
-    /// `None` where a model is unpriced.
-    pub saved_usd_per_thousand: Option<f64>,
-    /// Input and output.
-    pub saved_tokens_per_thousand: f64,
-    /// Of the cost, or of the tokens where that is unknown.
-    pub saved_share: f64,
-}
-
-impl Saving {
-    /// What levers are ranked by.
-    pub fn amount(self) -> f64 {
-        self.saved_usd_per_thousand.unwrap_or(self.saved_tokens_per_thousand)
-    }
-
+impl SavingWords11 for Saving {
     fn size(self) -> String {
         let tokens = || counted(self.saved_tokens_per_thousand.abs(), "token");
         self.saved_usd_per_thousand.map_or_else(tokens, |usd| money(usd.abs()))
@@ -88,23 +27,17 @@ impl Saving {
     }
 }
 
-/// A request that does not repeat all of an earlier one, so that a cache cannot be read past `block`.
-#[derive(Clone, Debug, Serialize)]
-pub struct BrokenPrefix {
-    /// The first place where it happens. Trips count from 1.
-    pub conversation: String,
-    pub trip: usize,
-    /// The earlier request opens another conversation.
-    pub between_conversations: bool,
-    pub block: String,
-    pub before: String,
-    pub after: String,
-    /// How many trips break at this block.
-    pub times: u64,
+pub trait BrokenPrefixWords12: Sized {
+    fn shown(&self) -> String;
+    fn write_to(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result;
 }
 
-impl fmt::Display for BrokenPrefix {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl BrokenPrefixWords12 for BrokenPrefix {
+    fn shown(&self) -> String {
+        fmt::from_fn(|out| self.write_to(out)).to_string()
+    }
+
+    fn write_to(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { conversation, trip, block, before, after, .. } = self;
         let earlier =
             if self.between_conversations { "the conversation before" } else { "the request before" };
@@ -116,7 +49,13 @@ impl fmt::Display for BrokenPrefix {
     }
 }
 
-impl Advice {
+pub trait AdviceWords13: Sized {
+    fn with(&self, verdict: LeverVerdict) -> impl Iterator<Item = &Lever>;
+    fn savings(&self) -> String;
+    fn others(&self) -> Vec<(String, String)>;
+}
+
+impl AdviceWords13 for Advice {
     fn with(&self, verdict: LeverVerdict) -> impl Iterator<Item = &Lever> {
         self.levers.iter().filter(move |lever| lever.verdict == verdict)
     }
@@ -176,8 +115,17 @@ fn indented(text: &str) -> String {
     lines.iter().map(|line| format!("   {line}\n")).collect()
 }
 
-impl fmt::Display for Advice {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+pub trait AdviceWords14: Sized {
+    fn shown(&self) -> String;
+    fn write_to(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result;
+}
+
+impl AdviceWords14 for Advice {
+    fn shown(&self) -> String {
+        fmt::from_fn(|out| self.write_to(out)).to_string()
+    }
+
+    fn write_to(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.sampled < self.conversations {
             let [some, all] = [self.sampled, self.conversations].map(|count| number(count as f64));
             out.write_str(&paragraph(&format!(
@@ -189,9 +137,9 @@ impl fmt::Display for Advice {
         let budget = self
             .budget
             .iter()
-            .map(|budget| unnamed(format!("{} {budget} ({})", budget.today(), budget.basis)));
+            .map(|budget| unnamed(format!("{} {} ({})", budget.today(), budget.shown(), budget.basis)));
         let mut breaks: Vec<_> =
-            self.prefix_breaks.iter().take(MOST_BREAKS).map(|it| unnamed(it.to_string())).collect();
+            self.prefix_breaks.iter().take(MOST_BREAKS).map(|it| unnamed(it.shown())).collect();
         let rest = self.prefix_breaks.len() - breaks.len();
         breaks.extend((rest > 0).then(|| unnamed(format!("--json lists {} more.", number(rest as f64)))));
         out.write_str(&section("Not advised", &self.others()))?;

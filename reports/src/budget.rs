@@ -1,13 +1,18 @@
 //! A variant's tool budget, in words.
 
+use crate::words::*;
 use std::cmp::Reverse;
 
 use crate::format::counted;
 use crate::{BudgetRecord, VariantResult};
 
-impl VariantResult {
+pub trait VariantResultWords8: Sized {
+    fn tightest_budget(&self) -> Option<(&str, &BudgetRecord)>;
+}
+
+impl VariantResultWords8 for VariantResult {
     /// The conversation with the least headroom, or without a limit the one that needs most.
-    pub(crate) fn tightest_budget(&self) -> Option<(&str, &BudgetRecord)> {
+    fn tightest_budget(&self) -> Option<(&str, &BudgetRecord)> {
         self.records
             .iter()
             .filter_map(|record| Some((record.name.as_str(), record.budget.as_ref()?)))
@@ -16,14 +21,20 @@ impl VariantResult {
     }
 }
 
-impl BudgetRecord {
+pub trait BudgetRecordWords9: Sized {
+    fn unit(&self) -> &'static str;
+    fn describe(&self) -> String;
+    fn margin(&self) -> String;
+}
+
+impl BudgetRecordWords9 for BudgetRecord {
     /// What the limit counts.
-    pub(crate) fn unit(&self) -> &'static str {
+    fn unit(&self) -> &'static str {
         if self.rule == "turns" { "turn" } else { "call" }
     }
 
     /// Such as `limit 8 (cut-off rule); 4 of 8 calls on memory, no headroom`.
-    pub(crate) fn describe(&self) -> String {
+    fn describe(&self) -> String {
         let used = counted(self.used.into(), self.unit());
         let spent = match self.memory_calls {
             0 => format!("{used} used"),
@@ -39,7 +50,7 @@ impl BudgetRecord {
         format!("{limit} ({} rule); {spent}, {need}{}", self.rule, self.margin())
     }
 
-    pub(crate) fn margin(&self) -> String {
+    fn margin(&self) -> String {
         let (at_most, at_least) =
             if self.needed_is_lower_bound { ("at most ", "at least ") } else { ("", "") };
         match self.headroom() {

@@ -1,13 +1,19 @@
 //! The sentence or two that open a report. They claim only what the result shows.
 
+use crate::words::*;
 use std::collections::BTreeSet;
 
 use crate::format::{self, counted, list, money, number, percent};
 use crate::{Metric, Origin, Outcome, RunResult, SourceKind, TripRecord, VariantResult, notes, sources};
 
-impl RunResult {
+pub trait RunResultWords15: Sized {
+    fn finding(&self) -> String;
+    fn caveat(&self) -> String;
+}
+
+impl RunResultWords15 for RunResult {
     /// What the reader most needs to know.
-    pub fn finding(&self) -> String {
+    fn finding(&self) -> String {
         if self.kind == crate::RunKind::Load {
             return crate::load::finding(self);
         }
@@ -27,7 +33,7 @@ impl RunResult {
     }
 
     /// What the finding cannot claim.
-    pub fn caveat(&self) -> String {
+    fn caveat(&self) -> String {
         let any = |origin| self.variants.iter().any(|variant| variant.origin == origin);
         let finished: Vec<&VariantResult> = self.ran().filter(|variant| !cut_short(variant)).collect();
         let mut sentences = Vec::from_iter(unranked(&finished));

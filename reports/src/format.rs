@@ -1,6 +1,47 @@
 //! Numbers and users' text as every output shows them.
 
+use toolfare_results::gate::Measure;
+use toolfare_results::{Dimension, Metric};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Something that is measured, and so has a way to show its values.
+pub trait Formatted: Copy {
+    fn format(self, value: Option<f64>) -> String;
+
+    /// A difference, with its sign.
+    fn format_signed(self, amount: f64) -> String {
+        format!("{}{}", if amount < 0.0 { '-' } else { '+' }, self.format(Some(amount.abs())))
+    }
+}
+
+impl Formatted for Dimension {
+    fn format(self, value: Option<f64>) -> String {
+        let Some(value) = value else { return "unknown".into() };
+        match self {
+            Self::Count | Self::Tokens => number(value),
+            Self::Dollars => money(value),
+            Self::Seconds => decimal(value),
+            Self::Share => percent(value),
+            Self::Bytes => bytes(value as u64),
+        }
+    }
+}
+
+impl Formatted for Metric {
+    fn format(self, value: Option<f64>) -> String {
+        self.dimension().format(value)
+    }
+}
+
+impl Formatted for Measure {
+    fn format(self, value: Option<f64>) -> String {
+        match (self, value) {
+            // Usually milliseconds, so it carries its unit.
+            (Self::OwnSeconds, Some(time)) => seconds(time),
+            _ => self.dimension().format(value),
+        }
+    }
+}
 
 /// A count or a mean of counts: `34,413`, `26`, `2.5`, `0.04`.
 pub fn number(value: f64) -> String {

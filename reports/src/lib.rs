@@ -1,49 +1,64 @@
-//! The toolfare result format, its statistics and its renderings.
-//!
-//! A run fills in one [`ConversationRecord`] for each conversation. A [`VariantResult`] counts them into a
-//! [`Distribution`] for each [`Metric`], and a [`RunResult`] holds the variants: it is the result file, and
-//! the only source of what [`terminal`] and [`html`] show.
-//!
-//! This crate is shared by toolfare's own. Other programs read the result file, which is kept stable.
-
+//! From a toolfare result to what a person reads.
+#![allow(unused_imports, private_interfaces, unreachable_pub)]
 mod advice;
+pub mod analysis;
 mod budget;
-mod budget_curve;
+mod budget_words;
 mod clients;
-mod distribution;
 mod finding;
 pub mod format;
 pub mod gate;
 pub mod html;
-pub mod load;
-mod metric;
+mod inspection;
+mod load;
 mod notes;
 pub mod plan;
 pub mod plot;
 mod published;
 mod range;
-mod record;
-mod result;
 mod sources;
 mod spreadsheet;
-pub mod sweep;
+mod sweep;
 mod table;
 pub mod terminal;
-mod thread;
-mod totals;
-mod variant;
-
-pub use advice::{Advice, BrokenPrefix, Lever, LeverVerdict, Saving};
-pub use budget_curve::{AtLimit, BudgetAdvice, BudgetCurve, Finishing};
-pub use clients::{Requests, Stray, WallClock};
-pub use distribution::{Distribution, Unit};
 pub use html::RenderError;
-pub use metric::{Metric, PerConversation};
-pub use published::{Published, Scope};
-pub use range::{Case, Range};
-pub use record::*;
-pub use result::{MadeWith, ReadError, RunKind, RunResult};
 pub use table::{Cell, Table};
-pub use thread::{ResultRecord, Section, SectionKind, ThreadRecord, TokenRates};
-pub use totals::Totals;
-pub use variant::{Assumption, Origin, Outcomes, VariantResult, Wasted};
+use toolfare_results::*;
+pub mod words {
+    pub use crate::advice::AdviceWords13 as _;
+    pub use crate::advice::AdviceWords14 as _;
+    pub use crate::advice::BrokenPrefixWords12 as _;
+    pub use crate::advice::SavingWords11 as _;
+    pub use crate::budget::BudgetRecordWords9 as _;
+    pub use crate::budget::VariantResultWords8 as _;
+    pub use crate::budget_words::BudgetAdviceWords6 as _;
+    pub use crate::budget_words::BudgetAdviceWords7 as _;
+    pub use crate::budget_words::FinishingWords5 as _;
+    pub use crate::finding::RunResultWords15 as _;
+    pub use crate::format::Formatted as _;
+    pub use crate::gate::MeasureWords16 as _;
+    pub use crate::inspection::InspectionWords0 as _;
+    pub use crate::inspection::InspectionWords1 as _;
+    pub use crate::notes::AssumptionWords10 as _;
+    pub use crate::plan::GoalWords18 as _;
+    pub use crate::plan::page::PlanResultWords17 as _;
+    pub use crate::plan::tables::PlanResultWords19 as _;
+    pub use crate::plan::tables::VariantPlanWords20 as _;
+    pub use crate::plan::words::PlanResultWords21 as _;
+    pub use crate::plan::words::SizingWords23 as _;
+    pub use crate::plan::words::VariantPlanWords22 as _;
+    pub use crate::published::PublishedWords3 as _;
+    pub use crate::range::RangeWords2 as _;
+    pub use crate::sources::SourceKindWords4 as _;
+    pub use crate::sweep::MeasuredWords29 as _;
+    pub use crate::sweep::SweepResultWords30 as _;
+    pub use crate::sweep::budget::BudgetCurveWords28 as _;
+    pub use crate::sweep::budget::SweepResultWords27 as _;
+    pub use crate::sweep::csv::SweepResultWords26 as _;
+    pub use crate::sweep::curves::SweepResultWords33 as _;
+    pub use crate::sweep::curves::SweptKeyWords34 as _;
+    pub use crate::sweep::page::SweepResultWords24 as _;
+    pub use crate::sweep::text::SweepResultWords25 as _;
+    pub use crate::sweep::words::StopWords31 as _;
+    pub use crate::sweep::words::SweepResultWords32 as _;
+}

@@ -1,5 +1,6 @@
 //! The short remarks under the summary table, shared by the terminal and the page.
 
+use crate::words::*;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
@@ -201,4 +202,13 @@ pub(crate) fn unpriced(result: &RunResult) -> String {
 pub(crate) fn means(result: &RunResult) -> &'static str {
     let several = result.ran().any(|variant| variant.conversations > 1);
     if several { "Figures are means for a conversation, finished or not." } else { "" }
+}
+pub trait AssumptionWords10: Sized {
+    fn describe(&self) -> String;
+}
+
+impl AssumptionWords10 for Assumption {
+    fn describe(&self) -> String {
+        if self.key.is_empty() { self.text.clone() } else { format!("{} [{}]", self.text, self.key) }
+    }
 }

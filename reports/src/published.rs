@@ -1,39 +1,17 @@
-//! Figures that someone else published, to show beside ours.
-
-use serde::{Deserialize, Serialize};
-
-use crate::{Metric, RunResult, TripRecord, VariantResult};
-
-/// One published run. It is never used as a result.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Published {
-    /// The conversation it describes; `None` for the variant's mean.
-    pub conversation: Option<String>,
-    pub scope: Scope,
-    pub tool_calls: Option<u64>,
-    pub round_trips: Option<u64>,
-    pub input_tokens: Option<u64>,
-    pub output_tokens: Option<u64>,
-    pub seconds: Option<f64>,
-    pub source: String,
-    pub note: String,
+use crate::words::*;
+use crate::*;
+const METRICS: [Metric; 5] =
+    [Metric::ToolCalls, Metric::RoundTrips, Metric::InputTokens, Metric::OutputTokens, Metric::Seconds];
+pub trait PublishedWords3: Sized {
+    fn figure(&self, metric: Metric) -> Option<f64>;
+    fn ours(&self, variant: &VariantResult, metric: Metric) -> Option<f64>;
+    fn label(&self, variant: &VariantResult) -> String;
+    fn rows(result: &RunResult) -> impl Iterator<Item = (&VariantResult, &Published)>;
+    fn metrics(result: &RunResult) -> Vec<Metric>;
 }
 
-/// What published token counts cover. Calls, trips and seconds always cover the whole conversation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Scope {
-    #[default]
-    Sum,
-    LastTrip,
-}
-
-impl Published {
-    const METRICS: [Metric; 5] =
-        [Metric::ToolCalls, Metric::RoundTrips, Metric::InputTokens, Metric::OutputTokens, Metric::Seconds];
-
-    pub(crate) fn figure(&self, metric: Metric) -> Option<f64> {
+impl PublishedWords3 for Published {
+    fn figure(&self, metric: Metric) -> Option<f64> {
         let count = match metric {
             Metric::ToolCalls => self.tool_calls,
             Metric::RoundTrips => self.round_trips,
@@ -46,7 +24,7 @@ impl Published {
     }
 
     /// Our figure of the same scope; `None` if the conversation did not run.
-    pub(crate) fn ours(&self, variant: &VariantResult, metric: Metric) -> Option<f64> {
+    fn ours(&self, variant: &VariantResult, metric: Metric) -> Option<f64> {
         let of_last_trip: Option<fn(&TripRecord) -> f64> = match (self.scope, metric) {
             (Scope::LastTrip, Metric::InputTokens) => Some(|trip| trip.tokens.input as f64),
             (Scope::LastTrip, Metric::OutputTokens) => Some(|trip| trip.tokens.output as f64),
@@ -62,7 +40,7 @@ impl Published {
         (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
     }
 
-    pub(crate) fn label(&self, variant: &VariantResult) -> String {
+    fn label(&self, variant: &VariantResult) -> String {
         match &self.conversation {
             Some(name) if variant.records.len() > 1 => format!("{} / {name}", variant.name),
             _ => variant.name.clone(),
@@ -70,17 +48,17 @@ impl Published {
     }
 
     /// The published rows that hold a figure.
-    pub(crate) fn rows(result: &RunResult) -> impl Iterator<Item = (&VariantResult, &Self)> {
+    fn rows(result: &RunResult) -> impl Iterator<Item = (&VariantResult, &Published)> {
         let rows = result
             .variants
             .iter()
             .flat_map(|variant| variant.published.iter().map(move |row| (variant, row)));
-        rows.filter(|(_, row)| Self::METRICS.iter().any(|&metric| row.figure(metric).is_some()))
+        rows.filter(|(_, row)| METRICS.iter().any(|&metric| row.figure(metric).is_some()))
     }
 
     /// The metrics that some row holds.
-    pub(crate) fn metrics(result: &RunResult) -> Vec<Metric> {
+    fn metrics(result: &RunResult) -> Vec<Metric> {
         let held = |&metric: &Metric| Self::rows(result).any(|(_, row)| row.figure(metric).is_some());
-        Self::METRICS.into_iter().filter(held).collect()
+        METRICS.into_iter().filter(held).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Where input tokens come from, added up over trips.
 
+use crate::words::*;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -32,9 +33,13 @@ pub(crate) fn largest_first<'a>(
     ranked
 }
 
-impl SourceKind {
+pub trait SourceKindWords4: Sized {
+    fn label(self, tool: &str) -> String;
+}
+
+impl SourceKindWords4 for SourceKind {
     /// Its name for people. `tool` is the one whose results these are, or empty.
-    pub fn label(self, tool: &str) -> String {
+    fn label(self, tool: &str) -> String {
         match self {
             Self::Overhead => "provider overhead",
             Self::ToolDefinition => "tool definitions",

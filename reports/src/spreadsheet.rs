@@ -1,5 +1,6 @@
 //! CSV that a spreadsheet shows and does not evaluate.
 
+use crate::words::*;
 use serde_json::Value;
 
 use crate::format::visible;

@@ -1,5 +1,6 @@
 //! A table of text, for the terminal or a page.
 
+use crate::words::*;
 use std::fmt;
 
 use comfy_table::{CellAlignment, presets};

@@ -1,5 +1,6 @@
 //! A result as plain text.
 
+use crate::words::*;
 use std::collections::BTreeSet;
 
 use unicode_width::UnicodeWidthStr;

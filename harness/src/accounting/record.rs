@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use toolfare_fixtures::{Origin, Trace, Trip};
-use toolfare_mock_providers::{self as mock, Answer};
-use toolfare_reports::load::Cause;
-use toolfare_reports::{Basis, ConversationRecord, Source, SourceKind, Tokens, TripBasis, TripRecord};
+use toolfare_mock_providers::Answer;
+use toolfare_results::load::Cause;
+use toolfare_results::{Basis, ConversationRecord, Source, SourceKind, Tokens, TripBasis, TripRecord};
 use toolfare_wire::{ApiError, Protocol, Request, Role, Text, Usage};
 
 use crate::accounting::sources;
@@ -138,10 +138,10 @@ fn fill_answer(trip: &mut TripRecord, at: Duration, Answer { bill, pace, .. }: &
     bill.model.as_str().clone_into(&mut trip.model);
     (trip.tokens, trip.cost_usd) = (tokens(bill.usage), bill.cost_usd);
     trip.basis = TripBasis {
-        input: basis(bill.input_basis),
-        output: basis(bill.output_basis),
-        cost: basis(bill.cost_basis),
-        seconds: basis(pace.basis),
+        input: bill.input_basis,
+        output: bill.output_basis,
+        cost: bill.cost_basis,
+        seconds: pace.basis,
     };
     trip.sent_at = at.as_secs_f64();
     trip.first_token_at = (at + pace.first_token).as_secs_f64();
@@ -169,12 +169,4 @@ pub(crate) fn describe_error(error: &ApiError) -> String {
 pub(crate) fn tokens(usage: Usage) -> Tokens {
     let Usage { input, cache_read, cache_write, output, reasoning, .. } = usage;
     Tokens { input, cache_read, cache_write, output, reasoning }
-}
-
-pub(crate) fn basis(basis: mock::Basis) -> Basis {
-    match basis {
-        mock::Basis::Recorded => Basis::Recorded,
-        mock::Basis::Recounted => Basis::Recounted,
-        mock::Basis::Modelled => Basis::Modelled,
-    }
 }

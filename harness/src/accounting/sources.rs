@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use toolfare_mock_providers::tokens;
-use toolfare_reports::{Source, SourceKind};
+use toolfare_results::{Source, SourceKind};
 use toolfare_wire::{Part, Protocol, Request, Role, Text};
 
 use crate::agent::MemoryTools;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use toolfare_fixtures::{Ending, Trace, Trip};
-use toolfare_reports::Outcome;
+use toolfare_results::Outcome;
 use toolfare_wire::Finish;
 
 use super::budget::{Budget, Check, Spent};

@@ -16,7 +16,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use toolfare_fixtures::{Origin, Trace, Trip};
-use toolfare_reports::{Basis, BudgetRecord, CallRecord, CallStatus, Outcome};
+use toolfare_results::{Basis, BudgetRecord, CallRecord, CallStatus, Outcome};
 use toolfare_wire::Text;
 
 pub(crate) use budget::Budget;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use toolfare_fixtures::Trace;
-use toolfare_reports::{Assumption, Basis, CallRecord, CallStatus};
+use toolfare_results::{Assumption, Basis, CallRecord, CallStatus};
 
 use super::Script;
 use crate::scenario::AgentConfig;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolfare_fixtures::Trace;
-use toolfare_reports::{Basis, BudgetRecord, CallRecord, Outcome, Refusal};
+use toolfare_results::{Basis, BudgetRecord, CallRecord, Outcome, Refusal};
 use toolfare_wire::{Request, Text, Tool, ToolKind};
 
 use crate::agent::memory;

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use toolfare_fixtures::Trace;
-use toolfare_reports::{CallRecord, CallStatus, ProgramRecord, Refusal, format};
+use toolfare_reports::format;
+use toolfare_results::{CallRecord, CallStatus, ProgramRecord, Refusal};
 use toolfare_wire::{Text, ToolCall, ToolResult};
 
 use super::stored::StoredResults;

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use toolfare_reports::gate::{Comparison, Limit};
+use toolfare_reports::analysis::gate::Comparison;
+use toolfare_results::gate::Limit;
 
 use crate::commands::gate;
 use crate::failure::Failure;

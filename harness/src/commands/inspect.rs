@@ -1,7 +1,8 @@
 use clap::Args;
+use toolfare_reports::words::*;
 
 use super::ScenarioArgs;
-use crate::experiments::inspect::Inspection;
+use crate::experiments::inspect::inspect;
 use crate::failure::Failure;
 use crate::output;
 
@@ -23,8 +24,8 @@ pub(super) struct Inspect {
 
 impl Inspect {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        let inspection = Inspection::of(&self.scenario.read()?, self.log.as_ref().map(Option::as_deref))?;
+        let inspection = inspect(&self.scenario.read()?, self.log.as_ref().map(Option::as_deref))?;
         inspection.warnings.iter().for_each(|warning| output::warn(warning));
-        output::print(&if self.json { inspection.to_json() } else { inspection.to_string() })
+        output::print(&if self.json { inspection.to_json() } else { inspection.shown() })
     }
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use toolfare_reports::load::merge_shards;
+use toolfare_reports::analysis::merge_shards;
 
 use super::report::read_result;
 use crate::commands::gate::Gate;

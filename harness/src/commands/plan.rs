@@ -1,5 +1,6 @@
 use clap::Args;
-use toolfare_reports::plan::PlanResult;
+use toolfare_reports::words::*;
+use toolfare_results::plan::PlanResult;
 
 use super::ScenarioArgs;
 use crate::experiments::plan;

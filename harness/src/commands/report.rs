@@ -2,9 +2,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use toolfare_reports::gate::History;
-use toolfare_reports::plan::PlanResult;
-use toolfare_reports::sweep::SweepResult;
-use toolfare_reports::{ReadError, RunKind, RunResult, html};
+use toolfare_reports::html;
+use toolfare_reports::words::*;
+use toolfare_results::plan::PlanResult;
+use toolfare_results::sweep::SweepResult;
+use toolfare_results::{ReadError, RunKind, RunResult};
 
 use super::plan;
 use crate::commands::stored::Stored;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use toolfare_fixtures::Trip;
 use toolfare_mock_providers::{Answer, Call, Limit, Place};
-use toolfare_reports::load::Cause;
-use toolfare_reports::{Basis, Outcome};
+use toolfare_results::load::Cause;
+use toolfare_results::{Basis, Outcome};
 use toolfare_wire::ApiError;
 
 use crate::agent::Script;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolfare_reports::Assumption;
 use toolfare_reports::format::{counted, seconds};
-use toolfare_reports::load::Cause;
+use toolfare_results::Assumption;
+use toolfare_results::load::Cause;
 use toolfare_wire::Protocol;
 
 use crate::agent::Script;

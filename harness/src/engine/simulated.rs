@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
-use toolfare_mock_providers::{self as mock, Answer, BucketState, Call, Fault, Limit, Provider, Rejection};
-use toolfare_reports::Basis;
-use toolfare_reports::load::Cause;
+use toolfare_mock_providers::{self as mock, Answer, BucketState, Call, Fault, Provider, Rejection};
+use toolfare_results::Basis;
+use toolfare_results::load::Cause;
 
 use crate::engine::drive::{Charge, Endpoint, Response, Setback};
 
@@ -66,7 +66,7 @@ fn answered(mut answer: Answer, streaming: bool, timeout: Option<Duration>) -> R
 fn rejected(rejection: Rejection, call: &Call<'_>) -> Response {
     let Rejection { error, retry_after, cause, quota, .. } = rejection;
     let cause = match cause {
-        mock::Cause::Quota(limit) => throttled_by(limit),
+        mock::Cause::Quota(limit) => Cause::Quota(limit),
         mock::Cause::TooLarge(_) => Cause::TooLarge,
         mock::Cause::QueueFull => Cause::QueueFull,
         mock::Cause::ContextWindow => Cause::ContextWindow,
@@ -80,16 +80,6 @@ fn rejected(rejection: Rejection, call: &Call<'_>) -> Response {
 fn charges(buckets: Vec<BucketState>) -> Vec<Charge> {
     let charge = |BucketState { limit, capacity, charged, .. }| Charge { limit, capacity, charged };
     buckets.into_iter().map(charge).collect()
-}
-
-pub(crate) fn throttled_by(limit: Limit) -> Cause {
-    match limit {
-        Limit::Rpm => Cause::Rpm,
-        Limit::Rpd => Cause::Rpd,
-        Limit::InputTpm => Cause::InputTpm,
-        Limit::OutputTpm => Cause::OutputTpm,
-        Limit::Tpm => Cause::Tpm,
-    }
 }
 
 /// Runs `future` on a clock that jumps to the next timer whenever every task waits.

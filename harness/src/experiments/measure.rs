@@ -5,11 +5,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolfare_fixtures::Origin;
 use toolfare_mock_providers::{FaultConfig, Place, PriceList, Provider, QuotaConfig, tokens};
-use toolfare_reports::{
-    self as reports, Assumption, ConversationRecord, Metric, Published, RunResult, Scope, VariantResult,
-};
+use toolfare_results::{Assumption, ConversationRecord, Metric, RunResult, VariantResult};
 
 use crate::accounting::record;
 use crate::accounting::threads::{self, Played};
@@ -19,7 +16,7 @@ use crate::engine::retry::Retries;
 use crate::engine::simulated::{NEVER, Simulated, virtual_clock};
 use crate::experiments::load::LoadConfig;
 use crate::failure::Failure;
-use crate::scenario::{PublishedRow, Scenario, TokenScope, Variant};
+use crate::scenario::{Scenario, Variant};
 use crate::what_if::{Case, Cases, Shared, Staged, WhatIfs};
 
 /// Longer than any cache entry or quota window, so that each trace of a run starts cold.
@@ -123,9 +120,9 @@ impl<'a> Prepared<'a> {
             provider.assumptions().into_iter().map(|(key, text)| Assumption { key: key.to_owned(), text });
         VariantResult {
             description: self.variant.description.clone(),
-            origin: self.scripts.iter().map(|script| origin(script.trace.origin)).max().unwrap_or_default(),
+            origin: self.scripts.iter().map(|script| script.trace.origin).max().unwrap_or_default(),
             assumptions: self.assumptions.iter().cloned().chain(of_provider).collect(),
-            published: self.variant.published.iter().map(published).collect(),
+            published: self.variant.published.clone(),
             cache: serde_json::json!(self.variant.config.provider.cache).as_str().unwrap_or_default().into(),
             limits: self.variant.config.limits.clone(),
             ..VariantResult::new(&self.variant.name)
@@ -224,41 +221,4 @@ pub(crate) fn empty_result(scenario: &Scenario) -> Result<RunResult, Failure> {
     result.made_with.estimator = tokens::ESTIMATOR_VERSION.to_string();
     result.made_with.prices = Vec::from_iter(price_lists).join("; ");
     Ok(result)
-}
-
-fn origin(origin: Origin) -> reports::Origin {
-    match origin {
-        Origin::Recorded => reports::Origin::Recorded,
-        Origin::Reconstructed => reports::Origin::Reconstructed,
-        Origin::Derived => reports::Origin::Derived,
-    }
-}
-
-fn published(row: &PublishedRow) -> Published {
-    let PublishedRow {
-        conversation,
-        scope,
-        tool_calls,
-        round_trips,
-        input_tokens,
-        output_tokens,
-        seconds,
-        source,
-        note,
-    } = row.clone();
-    let scope = match scope {
-        TokenScope::Sum => Scope::Sum,
-        TokenScope::LastTrip => Scope::LastTrip,
-    };
-    Published {
-        conversation,
-        scope,
-        tool_calls,
-        round_trips,
-        input_tokens,
-        output_tokens,
-        seconds,
-        source,
-        note: note.unwrap_or_default(),
-    }
 }

@@ -31,7 +31,7 @@ pub(crate) struct Config {
     /// What `run` and `load` are held to, by metric. Figures are for one conversation, and a statistic
     /// can take the place of the mean, as in `seconds.p95`. A broken limit gives exit code 1.
     #[schemars(schema_with = "super::limits::schema")]
-    pub limits: toolfare_reports::gate::Limits,
+    pub limits: toolfare_results::gate::Limits,
 }
 
 /// What `toolfare record` leaves out.

@@ -8,6 +8,7 @@ use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
+use toolfare_results::Published;
 
 use super::Config;
 use super::keys::{Key, schema_of};
@@ -53,42 +54,10 @@ pub(super) struct VariantFile {
     /// Replaces the scenario's lenders of tool results.
     pub results_from: Option<Vec<String>>,
     /// Figures measured elsewhere, shown beside ours with the difference.
-    pub published: Vec<PublishedRow>,
+    pub published: Vec<Published>,
     #[serde(flatten)]
     #[schemars(with = "Config")]
     pub settings: toml::Table,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct PublishedRow {
-    /// The trace that the row describes, where the variant has several.
-    pub conversation: Option<String>,
-    /// The trips that the token counts cover: "sum" (the default) or "last-trip".
-    pub scope: TokenScope,
-    /// The published number of tool calls.
-    pub tool_calls: Option<u64>,
-    /// The published number of trips.
-    pub round_trips: Option<u64>,
-    /// The published input tokens.
-    pub input_tokens: Option<u64>,
-    /// The published output tokens.
-    pub output_tokens: Option<u64>,
-    /// The published time of the conversation.
-    pub seconds: Option<f64>,
-    /// Where the figures were published.
-    pub source: String,
-    /// What a reader should know of them.
-    pub note: Option<String>,
-}
-
-/// The trips that a published token count covers.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum TokenScope {
-    #[default]
-    Sum,
-    LastTrip,
 }
 
 #[derive(Deserialize)]

@@ -6,8 +6,8 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use toolfare_reports::Metric;
-use toolfare_reports::gate::{Measure, Statistic};
+use toolfare_results::Metric;
+use toolfare_results::gate::{Measure, Statistic};
 
 pub(super) fn schema(_: &mut SchemaGenerator) -> Schema {
     let statistics = Statistic::ALL.map(Statistic::key);

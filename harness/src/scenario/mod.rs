@@ -22,7 +22,7 @@ pub(crate) use config::{
     Access, AgentConfig, CacheLifetime, CacheMarks, CallLimit, Config, ProgramCase, ResultEncoding,
     ToolConfig,
 };
-pub(crate) use file::{PublishedRow, TokenScope, json_schema};
+pub(crate) use file::json_schema;
 pub(crate) use input::DEFAULT_FILE;
 pub(crate) use overrides::Override;
 
@@ -51,7 +51,7 @@ pub(crate) struct Variant {
     /// Traces that lend their tool results to programs.
     pub lenders: Vec<Arc<Trace>>,
     pub config: Config,
-    pub published: Vec<PublishedRow>,
+    pub published: Vec<toolfare_results::Published>,
     /// The variant that `published` describes, if keys have been changed since.
     pub as_published: Option<Arc<Variant>>,
     /// The text of `agent.program_file`.

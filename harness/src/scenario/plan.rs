@@ -6,7 +6,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolfare_mock_providers::TimeSpan;
-use toolfare_reports::plan::{Demand, Goal, Latency, Slo};
+use toolfare_results::plan::{Demand, Goal, Latency, Slo};
 
 use super::load::Rate;
 

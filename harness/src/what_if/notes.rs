@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use toolfare_reports::{Assumption, format};
+use toolfare_reports::format;
+use toolfare_results::Assumption;
 
 use super::Skip;
 

@@ -8,7 +8,7 @@ use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 use toolfare_fixtures::{Origin, Prompt, Trace, Trip, files_in};
-use toolfare_reports::{Metric, Outcome, VariantResult};
+use toolfare_results::{Metric, Outcome, VariantResult};
 use toolfare_wire::{Message, Part, Protocol, Reasoning, Reply, Role, Tool, ToolCall, ToolResult, Usage};
 
 use crate::experiments::measure::Prepared;

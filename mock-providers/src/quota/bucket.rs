@@ -2,65 +2,13 @@
 
 use std::time::Duration;
 
-use toolfare_wire::{Quota, QuotaState};
+use toolfare_wire::QuotaState;
 
+use super::Limit;
 use crate::latency::span;
 
 /// Absorbs rounding, so that a client that waits as long as it was told is admitted.
 const SLACK_SECONDS: f64 = 1e-8;
-
-/// Which rate limit a bucket stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Limit {
-    Rpm,
-    Rpd,
-    InputTpm,
-    OutputTpm,
-    Tpm,
-}
-
-impl Limit {
-    pub(super) const ALL: [Self; 5] = [Self::Rpm, Self::Rpd, Self::InputTpm, Self::OutputTpm, Self::Tpm];
-
-    /// The scenario key that sets it.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Rpm => "provider.quota.rpm",
-            Self::Rpd => "provider.quota.rpd",
-            Self::InputTpm => "provider.quota.input_tpm",
-            Self::OutputTpm => "provider.quota.output_tpm",
-            Self::Tpm => "provider.quota.tpm",
-        }
-    }
-
-    /// The time in which an empty bucket refills.
-    pub fn window(self) -> Duration {
-        Duration::from_secs(if self == Self::Rpd { 24 * 3600 } else { 60 })
-    }
-
-    pub(crate) fn on_the_wire(self) -> Quota {
-        match self {
-            Self::Rpm => Quota::Requests,
-            Self::Rpd => Quota::DailyRequests,
-            Self::InputTpm | Self::Tpm => Quota::InputTokens,
-            Self::OutputTpm => Quota::OutputTokens,
-        }
-    }
-
-    pub(super) fn counts_requests(self) -> bool {
-        matches!(self, Self::Rpm | Self::Rpd)
-    }
-
-    pub(super) fn unit(self) -> &'static str {
-        match self {
-            Self::Rpm => "requests a minute",
-            Self::Rpd => "requests a day",
-            Self::InputTpm => "input tokens a minute",
-            Self::OutputTpm => "output tokens a minute",
-            Self::Tpm => "tokens a minute",
-        }
-    }
-}
 
 /// A bucket just after a call, as rate-limit headers show it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,10 +7,11 @@ mod tiers;
 use std::sync::Mutex;
 use std::time::Duration;
 
+pub use toolfare_results::QuotaLimit as Limit;
 use toolfare_wire::{self as wire, Protocol, Usage};
 
 use self::bucket::Bucket;
-pub use self::bucket::{BucketState, Limit};
+pub use self::bucket::BucketState;
 pub use self::config::{QuotaConfig, QuotaRules};
 pub use self::tiers::Tier;
 use crate::digest::DigestMap;
@@ -93,7 +94,7 @@ impl Quota {
     pub(crate) fn describe(&self, model: &Model) -> String {
         let Allowance { rules, counts_cache_reads, buckets } = self.allowance(model);
         let limits: Vec<_> =
-            buckets.iter().map(|it| format!("{} {}", it.capacity, it.limit.unit())).collect();
+            buckets.iter().map(|it| format!("{} {}", it.capacity, it.limit.label())).collect();
         let mut text = format!("{} may use {}", model.name, limits.join(", "));
         if let Some(tier) = self.tier {
             text += &match tier.row(&model.quote.id) {
@@ -115,26 +116,24 @@ impl Quota {
     }
 }
 
-impl Limit {
-    /// The limit that a protocol's headers mean by `quota`, and what its provider takes from it for a call.
-    pub fn charge_at(
-        protocol: Protocol,
-        quota: wire::Quota,
-        usage: &Usage,
-        max_output: Option<u64>,
-    ) -> (Self, u64) {
-        let is_anthropic = protocol == Protocol::Anthropic;
-        let limit = match quota {
-            wire::Quota::Requests => Self::Rpm,
-            wire::Quota::DailyRequests => Self::Rpd,
-            wire::Quota::InputTokens if is_anthropic => Self::InputTpm,
-            wire::Quota::InputTokens => Self::Tpm,
-            wire::Quota::OutputTokens => Self::OutputTpm,
-        };
-        let rules = if is_anthropic { QuotaRules::Anthropic } else { QuotaRules::OpenAi };
-        let allowance = Allowance { rules, counts_cache_reads: !is_anthropic, buckets: Vec::new() };
-        (limit, allowance.charge(limit, usage, max_output).takes)
-    }
+/// The limit that a protocol's headers mean by `quota`, and what its provider takes from it for a call.
+pub fn charge_at(
+    protocol: Protocol,
+    quota: wire::Quota,
+    usage: &Usage,
+    max_output: Option<u64>,
+) -> (Limit, u64) {
+    let is_anthropic = protocol == Protocol::Anthropic;
+    let limit = match quota {
+        wire::Quota::Requests => Limit::Rpm,
+        wire::Quota::DailyRequests => Limit::Rpd,
+        wire::Quota::InputTokens if is_anthropic => Limit::InputTpm,
+        wire::Quota::InputTokens => Limit::Tpm,
+        wire::Quota::OutputTokens => Limit::OutputTpm,
+    };
+    let rules = if is_anthropic { QuotaRules::Anthropic } else { QuotaRules::OpenAi };
+    let allowance = Allowance { rules, counts_cache_reads: !is_anthropic, buckets: Vec::new() };
+    (limit, allowance.charge(limit, usage, max_output).takes)
 }
 
 impl Allowance {

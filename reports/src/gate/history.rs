@@ -1,9 +1,10 @@
 //! Many results of one scenario, as each figure over time.
 
+use crate::words::*;
 use serde::Serialize;
 use serde_json::json;
 
-use super::summary::Summary;
+use super::Summary;
 use super::{Baseline, Measure};
 use crate::format::{capitalised, change, counted};
 use crate::html::{Block, Page, section};
@@ -30,7 +31,7 @@ impl History {
     /// Adds a result, known by its commit or else by `label`. Results keep the order in which they
     /// were added unless all of them have the time of their commit.
     pub fn add(&mut self, label: String, result: &RunResult) {
-        let mut run = Baseline::of(result);
+        let mut run = super::baseline_of(result);
         run.variants.iter_mut().for_each(|variant| variant.conversations = Vec::new());
         let label =
             result.commit.as_ref().map_or(label, |commit| commit.chars().take(COMMIT_CHARS).collect());

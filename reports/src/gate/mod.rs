@@ -1,25 +1,22 @@
-//! Judges a run against limits and a baseline, and says what caused each difference.
-//!
-//! A [`Baseline`] is the part of a result that a comparison needs, and both sides are reduced to one.
-//! [`Comparison::new`] pairs them and checks each [`Limit`]. Every output is drawn from the comparison.
-
-mod baseline;
-mod causes;
-mod check;
-mod comparison;
-mod faults;
-mod figure;
-mod history;
-mod ledger;
-mod limit;
-mod pairing;
-mod render;
-mod significance;
-mod summary;
-
-pub use baseline::{Baseline, BaselineError};
-pub use comparison::Comparison;
-pub use figure::{Figure, Measure, Statistic};
+pub(crate) mod history;
+pub(crate) mod render;
+pub(crate) use crate::analysis::gate::*;
+use crate::plot::{Axis, Quantity};
+use crate::words::*;
 pub use history::History;
-pub use limit::{Limit, Limits};
-pub use significance::FEWEST_SAMPLES;
+pub(crate) use toolfare_results::gate::*;
+pub trait MeasureWords16: Sized {
+    fn axis(self) -> Axis;
+}
+
+impl MeasureWords16 for Measure {
+    fn axis(self) -> Axis {
+        match self {
+            Self::Metric(metric) => Axis::of(metric),
+            Self::CompletionRate | Self::CacheHitRate => Axis::new("share", Quantity::Share),
+            Self::Headroom => Axis::new("calls or turns", Quantity::Count),
+            Self::OwnSeconds => Axis::new("seconds", Quantity::Number),
+            Self::PeakMemoryBytes => Axis::new("bytes", Quantity::Count),
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! The section of a page that follows single conversations trip by trip.
 
+use crate::words::*;
 use std::cmp::Reverse;
 
 use super::Block;

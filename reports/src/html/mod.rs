@@ -2,13 +2,14 @@
 //!
 //! [`page`] lays a result out as a [`Page`] of [`Block`]s, which other kinds of report build too.
 
-mod conversations;
-mod overview;
-mod page;
-mod stacks;
+pub(crate) mod conversations;
+pub(crate) mod overview;
+pub(crate) mod page;
+pub(crate) mod stacks;
 
 pub use page::{Block, Page};
 
+use crate::words::*;
 use crate::{RunKind, RunResult, clients, load, notes};
 
 /// A page or a plot could not be drawn.

@@ -1,5 +1,6 @@
 //! The sections of a page that set variants side by side.
 
+use crate::words::*;
 use std::collections::BTreeSet;
 
 use super::Block;

@@ -1,5 +1,6 @@
 //! The shell of every report: a title, a finding and blocks of content, in one file with no scripts.
 
+use crate::words::*;
 use std::collections::HashSet;
 
 use askama::Template;

@@ -2,6 +2,7 @@
 
 use crate::plot::Colour;
 use crate::sources::{self, SourceKey};
+use crate::words::*;
 use crate::{SourceKind, TripRecord};
 
 /// The tools with the most result tokens get one of these each, and the rest share a colour.

@@ -4,6 +4,7 @@ use super::summary::{self, loaded};
 use super::{Latencies, LoadResult, Period, Waits};
 use crate::html::{Block, section};
 use crate::plot::{Axis, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
+use crate::words::*;
 use crate::{Basis, Distribution, RunResult, VariantResult, format};
 
 /// Variants past this many have their plots folded away.

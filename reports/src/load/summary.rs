@@ -3,6 +3,7 @@
 use super::{Latencies, LoadResult, Waits};
 use crate::format::{self, counted, list, money, number, percent, seconds, shorten};
 use crate::notes::{self, Notes};
+use crate::words::*;
 use crate::{Basis, Distribution, Metric, Outcome, RunResult, Table, VariantResult, terminal};
 
 const NAME_COLUMNS: usize = 24;

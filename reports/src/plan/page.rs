@@ -5,11 +5,20 @@ use crate::format::{number, percent, seconds};
 use crate::html::{self, Block, Page, section};
 use crate::notes;
 use crate::plot::{Axis, Bar, Bars, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
+use crate::words::*;
 
 const RATE: &str = "conversations a minute";
 
-impl PlanResult {
-    pub fn page(&self) -> Page {
+pub trait PlanResultWords17: Sized {
+    fn page(&self) -> Page;
+    fn comparison(&self) -> Option<Plot>;
+    fn under_load(&self, variant: &VariantPlan) -> Vec<Block>;
+    fn latency_plot(&self, variant: &VariantPlan) -> Plot;
+    fn completion_plot(&self, variant: &VariantPlan) -> Plot;
+}
+
+impl PlanResultWords17 for PlanResult {
+    fn page(&self) -> Page {
         let run = self.as_run();
         let mut blocks = vec![Block::Note(self.caveat.clone()), Block::Warning(notes::unpriced(&run))];
         blocks.extend(html::warnings(&run));

@@ -2,6 +2,7 @@
 
 use super::{Figures, Latency, PlanResult, Slo, VariantPlan};
 use crate::format::{self, number, percent};
+use crate::words::*;
 use crate::{Metric, Table};
 
 const NAME_COLUMNS: usize = 28;
@@ -17,15 +18,25 @@ fn blank_or(value: Option<f64>, show: fn(f64) -> String) -> String {
 type Reader = Box<dyn Fn(&Figures) -> Option<f64>>;
 
 /// A latency to show, and where to find it among a rate's figures.
-pub(super) struct Shown {
+pub struct Shown {
     pub name: String,
     pub slo: Option<Slo>,
     pub read: Reader,
 }
 
-impl PlanResult {
+pub trait PlanResultWords19: Sized {
+    fn latencies(&self) -> Vec<Shown>;
+    fn with_figures(&self, table: Table) -> Table;
+    fn figures(&self, figures: &Figures) -> Vec<String>;
+    fn rates(&self) -> Table;
+    fn sizes(&self) -> Option<Table>;
+    fn peak_quota(&self) -> Option<Table>;
+    fn curve(&self, variant: &VariantPlan) -> Table;
+}
+
+impl PlanResultWords19 for PlanResult {
     /// The median, then each SLO, or the 95th percentile where none is about whole conversations.
-    pub(super) fn latencies(&self) -> Vec<Shown> {
+    fn latencies(&self) -> Vec<Shown> {
         let usual = |name: &str, read: fn(&Figures) -> Option<f64>| Shown {
             name: name.into(),
             slo: None,
@@ -58,7 +69,7 @@ impl PlanResult {
     }
 
     /// Each variant at its highest rate, or alone where it has none.
-    pub(super) fn rates(&self) -> Table {
+    fn rates(&self) -> Table {
         let users = self.goal.demand.map(|_| "users");
         let table =
             Table::new().text(["variant", "limited by"]).numbers(["rate", "in flight"]).numbers(users);
@@ -78,7 +89,7 @@ impl PlanResult {
         table
     }
 
-    pub(super) fn sizes(&self) -> Option<Table> {
+    fn sizes(&self) -> Option<Table> {
         let mut sizings = self.variants.iter().filter_map(|variant| variant.demand.as_ref());
         let uncapped = sizings.any(|it| it.tier_for_peak != it.smallest_tier).then_some("for the peak alone");
         let mut table = Table::new()
@@ -100,7 +111,7 @@ impl PlanResult {
         Some(table)
     }
 
-    pub(super) fn peak_quota(&self) -> Option<Table> {
+    fn peak_quota(&self) -> Option<Table> {
         let mut table = Table::new().text(["used at the peak", "model"]).numbers([
             "rpm",
             "input_tpm",
@@ -116,7 +127,7 @@ impl PlanResult {
         Some(table)
     }
 
-    pub(super) fn curve(&self, variant: &VariantPlan) -> Table {
+    fn curve(&self, variant: &VariantPlan) -> Table {
         let mut table = self.with_figures(Table::new().numbers(["rate", "in flight"])).text(["goal"]);
         for point in &variant.curve {
             let verdict = match (point.meets_goal, self.goal.is_met_by(&point.figures)) {
@@ -131,8 +142,12 @@ impl PlanResult {
     }
 }
 
-impl VariantPlan {
-    pub(super) fn ceilings(&self) -> Table {
+pub trait VariantPlanWords20: Sized {
+    fn ceilings(&self) -> Table;
+}
+
+impl VariantPlanWords20 for VariantPlan {
+    fn ceilings(&self) -> Table {
         let mut table = Table::new().text(["limit"]).numbers(["available", "a conversation", "ceiling"]);
         for ceiling in &self.ceilings {
             let show = if ceiling.limit.is_quota() { number } else { format::seconds };

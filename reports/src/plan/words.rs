@@ -4,10 +4,20 @@ use super::{Bound, Demand, PlanResult, Sizing, VariantPlan};
 use crate::format::{self, counted, list, money, number};
 use crate::notes::{self, Notes};
 use crate::terminal::{self, paragraph, section};
+use crate::words::*;
 
-impl PlanResult {
+pub trait PlanResultWords21: Sized {
+    fn text(&self) -> String;
+    fn finding(&self) -> String;
+    fn ranking(&self) -> Option<(&VariantPlan, &VariantPlan)>;
+    fn key(&self) -> String;
+    fn demand_in_words(&self) -> String;
+    fn limits(&self) -> Notes;
+}
+
+impl PlanResultWords21 for PlanResult {
     /// The finding, the tables and the remarks. Warnings are left to the caller, for stderr.
-    pub fn text(&self) -> String {
+    fn text(&self) -> String {
         let run = self.as_run();
         let demand = |table| paragraph(&self.demand_in_words()) + &format!("{table}");
         let parts = [
@@ -23,7 +33,7 @@ impl PlanResult {
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }
 
-    pub(super) fn finding(&self) -> String {
+    fn finding(&self) -> String {
         let sustaining = || self.variants.iter().filter(|variant| variant.rate().is_some());
         let ranked = self.ranking();
         let Some(lead) = ranked.map(|it| it.0).or(sustaining().next()).or(self.variants.first()) else {
@@ -37,15 +47,15 @@ impl PlanResult {
         let sized = lead.demand.as_ref().zip(self.goal.demand);
         let sized = sized.map(|(sizing, demand)| sizing.in_words(demand, lead.max_rate_per_minute.is_some()));
         let main = match lead.max_rate_per_minute {
-            None if sized.is_some() => format!("The goal for {subject} is {}.", self.goal),
-            None => format!("For {}, nothing limits the rate of {subject}: {UNLIMITED}", self.goal),
+            None if sized.is_some() => format!("The goal for {subject} is {}.", self.goal.shown()),
+            None => format!("For {}, nothing limits the rate of {subject}: {UNLIMITED}", self.goal.shown()),
             Some(0.0) => {
                 let reason = lead.reason.as_deref().unwrap_or_default();
-                format!("No rate gives {subject} {}. {reason}", self.goal)
+                format!("No rate gives {subject} {}. {reason}", self.goal.shown())
             }
             Some(rate) => format!(
                 "With {}, {subject} sustains {} a minute{}{}. It is limited by {}.",
-                self.goal,
+                self.goal.shown(),
                 counted(rate, "conversation"),
                 lead.tier.as_ref().map(|tier| format!(" in {tier}")).unwrap_or_default(),
                 against.unwrap_or_default(),
@@ -66,7 +76,7 @@ impl PlanResult {
     }
 
     /// What the table of rates needs said.
-    pub(super) fn key(&self) -> String {
+    fn key(&self) -> String {
         let users = self
             .goal
             .demand
@@ -74,7 +84,7 @@ impl PlanResult {
         format!("Every figure is modelled. Rates are conversations a minute.{}", users.unwrap_or_default())
     }
 
-    pub(super) fn demand_in_words(&self) -> String {
+    fn demand_in_words(&self) -> String {
         let sizing = self.variants.iter().find_map(|variant| variant.demand.as_ref());
         let words = sizing.zip(self.goal.demand).map(|(sizing, demand)| {
             format!(
@@ -89,7 +99,7 @@ impl PlanResult {
         words.unwrap_or_default()
     }
 
-    pub(super) fn limits(&self) -> Notes {
+    fn limits(&self) -> Notes {
         let name = |variant: &VariantPlan| {
             if self.variants.len() > 1 { variant.name.clone() } else { String::new() }
         };
@@ -108,7 +118,11 @@ fn activity(demand: Demand) -> String {
     }
 }
 
-impl VariantPlan {
+pub trait VariantPlanWords22: Sized {
+    fn limit_in_words(&self) -> String;
+}
+
+impl VariantPlanWords22 for VariantPlan {
     fn limit_in_words(&self) -> String {
         if let Some(reason) = &self.reason {
             return reason.clone();
@@ -133,9 +147,14 @@ impl VariantPlan {
     }
 }
 
-impl Sizing {
+pub trait SizingWords23: Sized {
+    fn size(&self) -> String;
+    fn in_words(&self, demand: Demand, is_limited: bool) -> String;
+}
+
+impl SizingWords23 for Sizing {
     /// Empty where there is nothing to size.
-    pub(super) fn size(&self) -> String {
+    fn size(&self) -> String {
         let slots = self.smallest_slots.map(|slots| counted(slots as f64, "slot"));
         let blocked = self.blocked_by.map(|bound| format!("none: {}", bound.label()));
         self.smallest_tier.clone().or(slots).or(blocked).unwrap_or_default()

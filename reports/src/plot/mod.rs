@@ -3,13 +3,13 @@
 //! A [`Plot`] is data: [`Bars`] (plain, stacked or a timeline), [`Lines`] or a [`HeatMap`], with a title. It
 //! can be drawn at any width, and carries its own legend.
 
-mod axis;
-mod bars;
-mod canvas;
-mod heat;
-mod legend;
-mod lines;
-mod text;
+pub(crate) mod axis;
+pub(crate) mod bars;
+pub(crate) mod canvas;
+pub(crate) mod heat;
+pub(crate) mod legend;
+pub(crate) mod lines;
+pub(crate) mod text;
 
 pub use axis::{Axis, Quantity};
 pub use bars::{Bar, Bars, Span};

@@ -6,20 +6,30 @@ use super::tables::sample;
 use crate::format::{money, number, percent};
 use crate::notes::Notes;
 use crate::plot::{Axis, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
+use crate::words::*;
 use crate::{AtLimit, BudgetAdvice, BudgetCurve, Metric, Table};
 
 const MOST_ROWS: usize = 20;
 /// More confidence bands than this hide the curves.
 const MOST_BANDS: usize = 2;
 
-impl SweepResult {
+pub trait SweepResultWords27: Sized {
+    fn shown_budgets(&self) -> &[BudgetCurve];
+    fn budget_name(&self, curve: &BudgetCurve) -> Option<String>;
+    fn budget_remarks(&self) -> Notes;
+    fn budget_note(&self, curve: &BudgetCurve) -> String;
+    fn budget_plots(&self) -> [Vec<Plot>; 2];
+    fn budget_lines(&self, y: Axis, value: impl Fn(&AtLimit) -> Option<f64>) -> Lines;
+}
+
+impl SweepResultWords27 for SweepResult {
     /// None where there are too many to tell apart.
-    pub(super) fn shown_budgets(&self) -> &[BudgetCurve] {
+    fn shown_budgets(&self) -> &[BudgetCurve] {
         if self.budget_curves.len() <= MOST_CURVES { &self.budget_curves } else { &[] }
     }
 
     /// `None` for the only curve.
-    pub(super) fn budget_name(&self, curve: &BudgetCurve) -> Option<String> {
+    fn budget_name(&self, curve: &BudgetCurve) -> Option<String> {
         let variant = (self.points[0].variants.len() > 1).then(|| curve.variant.clone());
         let parts: Vec<String> = variant
             .into_iter()
@@ -29,15 +39,14 @@ impl SweepResult {
     }
 
     /// The advice for each curve, unless the finding has given it all.
-    pub(super) fn budget_remarks(&self) -> Notes {
+    fn budget_remarks(&self) -> Notes {
         let finding = self.finding();
-        let note =
-            |curve: &BudgetCurve| (self.budget_name(curve).unwrap_or_default(), curve.advice.to_string());
+        let note = |curve: &BudgetCurve| (self.budget_name(curve).unwrap_or_default(), curve.advice.shown());
         self.shown_budgets().iter().map(note).filter(|(_, text)| *text != finding).collect()
     }
 
     /// What stands under a curve's table.
-    pub(super) fn budget_note(&self, curve: &BudgetCurve) -> String {
+    fn budget_note(&self, curve: &BudgetCurve) -> String {
         let BudgetAdvice { rule, basis, censored, .. } = &curve.advice;
         let points = self.measured().filter(|point| point.result.name == curve.variant);
         let cost = super::tables::basis(points, Metric::CostUsd).filter(|cost| cost > basis);
@@ -49,7 +58,7 @@ impl SweepResult {
         format!("Under the {rule} rule; {basis}{cost}. Waste is the mean for a conversation.{floor}")
     }
 
-    pub(super) fn budget_plots(&self) -> [Vec<Plot>; 2] {
+    fn budget_plots(&self) -> [Vec<Plot>; 2] {
         let Some(first) = self.shown_budgets().first() else { return Default::default() };
         let mut finishing = self.budget_lines(Axis::new("share of conversations", Quantity::Share), |at| {
             Some(at.finishing.share)
@@ -96,13 +105,18 @@ impl SweepResult {
     }
 }
 
-impl BudgetCurve {
+pub trait BudgetCurveWords28: Sized {
+    fn numbered(&self) -> impl Iterator<Item = (f64, &AtLimit)>;
+    fn table(&self) -> Table;
+}
+
+impl BudgetCurveWords28 for BudgetCurve {
     fn numbered(&self) -> impl Iterator<Item = (f64, &AtLimit)> {
         self.limits.iter().filter_map(|at| Some((f64::from(at.limit?), at)))
     }
 
     /// Neighbouring limits with the same figures share a row.
-    pub(super) fn table(&self) -> Table {
+    fn table(&self) -> Table {
         let mut table = Table::new().text(["limit"]).numbers([
             "finish",
             "95% interval",

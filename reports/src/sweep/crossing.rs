@@ -1,5 +1,6 @@
 //! Where one curve lies below another, and where a curve runs into a limit.
 
+use crate::words::*;
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};

@@ -1,16 +1,23 @@
 //! A sweep as one row for each point and variant.
 
+use crate::words::*;
 use serde_json::{Value, json};
 
 use super::curves::Figure;
 use super::{BUDGET_KEY, CODE_MODE_KEY, Cache, Measured, Point, SweepResult};
-use crate::{AtLimit, Metric, Outcome, spreadsheet};
+use crate::{Metric, Outcome, spreadsheet};
 
 type Row = Vec<(String, Value)>;
 
-impl SweepResult {
+pub trait SweepResultWords26: Sized {
+    fn to_csv(&self) -> String;
+    fn row(&self, index: usize, variant: usize, has_range: bool) -> Row;
+    fn classic_of(&self, index: usize) -> Option<&Point>;
+}
+
+impl SweepResultWords26 for SweepResult {
     /// An unknown figure is an empty cell.
-    pub fn to_csv(&self) -> String {
+    fn to_csv(&self) -> String {
         let has_range = self.measured().any(|point| point.result.range.is_some());
         let places = (0..self.points.len())
             .flat_map(|point| (0..self.points[0].variants.len()).map(move |at| (point, at)));
@@ -72,7 +79,7 @@ impl SweepResult {
 }
 
 fn budget_cells(measured: &Measured) -> Row {
-    let at = AtLimit::new(None, &measured.result);
+    let at = crate::analysis::budget::at_limit(None, &measured.result);
     let cells = [
         ("finishing", json!(at.finishing.share)),
         ("finishing_low", json!(at.finishing.low)),

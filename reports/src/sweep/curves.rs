@@ -1,5 +1,6 @@
 //! A sweep's points, arranged as curves along one key.
 
+use crate::words::*;
 use serde_json::Value;
 
 use super::{BUDGET_KEY, CODE_MODE_KEY, Cache, Estimate, Measured, SweepResult, SweptKey, shown};
@@ -9,7 +10,7 @@ use crate::Metric;
 pub(super) const MOST_CURVES: usize = 8;
 
 /// Curves that are drawn and compared together: one for each value of the second key, else each variant.
-pub(super) struct Panel<'a> {
+pub struct Panel<'a> {
     /// The variant, where there is a panel for each of several.
     pub variant: Option<&'a str>,
     /// `None` where the only key has no order, so that each curve is a single point.
@@ -52,8 +53,14 @@ impl Figure {
     }
 }
 
-impl SweepResult {
-    pub(super) fn panels(&self) -> Vec<Panel<'_>> {
+pub trait SweepResultWords33: Sized {
+    fn panels(&self) -> Vec<Panel<'_>>;
+    fn stride(&self, key: usize) -> usize;
+    fn key_along(&self) -> Option<usize>;
+}
+
+impl SweepResultWords33 for SweepResult {
+    fn panels(&self) -> Vec<Panel<'_>> {
         let along = self.key_along();
         let across = (0..self.keys.len()).find(|&key| Some(key) != along);
         let order = along.map_or(vec![0], |key| self.keys[key].order());
@@ -92,7 +99,7 @@ impl SweepResult {
     }
 
     /// How far apart the points are that differ only by one step of this key.
-    pub(super) fn stride(&self, key: usize) -> usize {
+    fn stride(&self, key: usize) -> usize {
         self.keys[key + 1..].iter().map(|key| key.values.len()).product()
     }
 
@@ -107,7 +114,12 @@ impl SweepResult {
     }
 }
 
-impl SweptKey {
+pub trait SweptKeyWords34: Sized {
+    fn order(&self) -> Vec<usize>;
+    fn name_of(&self, value: &Value) -> String;
+}
+
+impl SweptKeyWords34 for SweptKey {
     /// Numbers rise, classic comes before code mode, and anything else stays as given.
     fn order(&self) -> Vec<usize> {
         let mut order: Vec<usize> = (0..self.values.len()).collect();

@@ -8,12 +8,17 @@ use crate::Metric;
 use crate::format::capitalised;
 use crate::html::{self, Block, Page, section};
 use crate::plot::{Axis, Bar, Bars, Chart, Colour, HeatMap, Line, Lines, Mark, Plot, Quantity};
+use crate::words::*;
 
 /// Of one kind, for one curve or pair of curves.
 const MOST_MARKS: usize = 2;
 
-impl SweepResult {
-    pub fn page(&self) -> Page {
+pub trait SweepResultWords24: Sized {
+    fn page(&self) -> Page;
+}
+
+impl SweepResultWords24 for SweepResult {
+    fn page(&self) -> Page {
         let mut blocks = vec![Block::Note(self.caveat())];
         blocks.extend(html::warnings(&self.run));
         blocks.extend(section("Findings", vec![Block::Terms(self.remarks())]));

@@ -1,5 +1,6 @@
 //! The tables of a sweep, for the terminal and the page.
 
+use crate::words::*;
 use std::collections::BTreeSet;
 
 use super::curves::{Figure, Panel};

@@ -3,10 +3,15 @@
 use super::SweepResult;
 use super::curves::Panel;
 use crate::terminal::{paragraph, section};
+use crate::words::*;
 
-impl SweepResult {
+pub trait SweepResultWords25: Sized {
+    fn to_text(&self) -> String;
+}
+
+impl SweepResultWords25 for SweepResult {
     /// Warnings are left to the caller, for stderr.
-    pub fn to_text(&self) -> String {
+    fn to_text(&self) -> String {
         let budgets = self.shown_budgets().iter().map(|curve| {
             let name = self.budget_name(curve).unwrap_or_default();
             paragraph(&name) + &curve.table().to_string() + &paragraph(&self.budget_note(curve))

@@ -1,5 +1,6 @@
 //! What a sweep shows, in sentences.
 
+use crate::words::*;
 use std::collections::BTreeSet;
 
 use super::crossing::Pair;
@@ -9,12 +10,18 @@ use crate::format::{self, list, number, percent};
 use crate::notes::Notes;
 use crate::{Metric, Origin};
 
-impl Stop {
-    pub(super) fn verb(self) -> &'static str {
+pub trait StopWords31: Sized {
+    fn verb(self) -> &'static str;
+    fn label(self) -> &'static str;
+    fn names(self) -> (&'static str, &'static str);
+}
+
+impl StopWords31 for Stop {
+    fn verb(self) -> &'static str {
         self.names().0
     }
 
-    pub(super) fn label(self) -> &'static str {
+    fn label(self) -> &'static str {
         self.names().1
     }
 
@@ -29,15 +36,22 @@ impl Stop {
     }
 }
 
-impl SweepResult {
+pub trait SweepResultWords32: Sized {
+    fn finding(&self) -> String;
+    fn remarks(&self) -> Notes;
+    fn caveat(&self) -> String;
+    fn assumption_notes(&self) -> Notes;
+}
+
+impl SweepResultWords32 for SweepResult {
     /// What the reader most needs to know.
-    pub fn finding(&self) -> String {
+    fn finding(&self) -> String {
         let panels = self.panels();
         let panel = &panels[0];
         if let (Some(curve), true) =
             (self.budget_curves.first(), panel.is_along_budget() && !panel.is_heat_map())
         {
-            return about(self.budget_name(curve).as_deref(), &curve.advice.to_string());
+            return about(self.budget_name(curve).as_deref(), &curve.advice.shown());
         }
         let mut sentences: Vec<String> = panel.summary().into_iter().take(2).collect();
         if panel.compares_code_mode() || panel.curves.len() == 1 {
@@ -47,7 +61,7 @@ impl SweepResult {
     }
 
     /// All that the panels show beyond the finding.
-    pub(super) fn remarks(&self) -> Notes {
+    fn remarks(&self) -> Notes {
         let finding = self.finding();
         let mut notes = Notes::new();
         for (index, panel) in self.panels().iter().enumerate() {
@@ -61,7 +75,7 @@ impl SweepResult {
         notes
     }
 
-    pub(super) fn caveat(&self) -> String {
+    fn caveat(&self) -> String {
         let results = self.measured().map(|point| &point.result);
         let unpriced: BTreeSet<&String> =
             results.clone().flat_map(|result| &result.unpriced_models).collect();
@@ -80,7 +94,7 @@ impl SweepResult {
         sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
-    pub(super) fn assumption_notes(&self) -> Notes {
+    fn assumption_notes(&self) -> Notes {
         self.assumptions.iter().map(|assumption| (String::new(), assumption.describe())).collect()
     }
 }

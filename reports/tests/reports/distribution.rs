@@ -1,6 +1,6 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
-use toolfare_reports::{Basis, Distribution, Unit};
+use toolfare_results::{Basis, Distribution, Unit};
 
 fn of(values: impl IntoIterator<Item = u64>) -> Distribution {
     let mut distribution = Distribution::new(Unit::Count);

@@ -1,4 +1,5 @@
-use toolfare_reports::{Metric, RunResult, html};
+use toolfare_reports::html;
+use toolfare_results::{Metric, RunResult};
 
 use crate::sample;
 

@@ -1,5 +1,6 @@
-use toolfare_reports::Outcome::{BudgetExhausted, Completed, Failed};
-use toolfare_reports::*;
+use toolfare_reports::words::*;
+use toolfare_results::Outcome::{BudgetExhausted, Completed, Failed};
+use toolfare_results::*;
 
 use crate::sample::{conversation, order, result, trip, variant};
 

@@ -3,8 +3,9 @@
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::{Distribution, LogNormal};
-use toolfare_reports::gate::{Baseline, Comparison};
-use toolfare_reports::{Outcome, RunKind, RunResult, WallClock};
+use toolfare_reports::analysis::gate::Comparison;
+use toolfare_reports::analysis::gate::baseline_of;
+use toolfare_results::{Outcome, RunKind, RunResult, WallClock};
 
 use crate::sample::{order, result, variant};
 
@@ -35,7 +36,7 @@ fn failures(run: fn(Vec<f64>) -> RunResult, size: usize, noise: f64, slowdown: f
     let side = |seed: u64, scale: f64| {
         let times =
             LogNormal::new(scale.ln(), noise).unwrap().sample_iter(Xoshiro256PlusPlus::seed_from_u64(seed));
-        Baseline::of(&RunResult { seed, ..run(times.take(size).collect()) })
+        baseline_of(&RunResult { seed, ..run(times.take(size).collect()) })
     };
     let fails = |trial: &u64| {
         let (base, mut new) = (side(2 * trial, 1.0), side(2 * trial + 1, slowdown));

@@ -1,5 +1,6 @@
-use toolfare_reports::Outcome::Completed;
-use toolfare_reports::*;
+use toolfare_reports::{html, terminal};
+use toolfare_results::Outcome::Completed;
+use toolfare_results::*;
 use unicode_width::UnicodeWidthStr;
 
 use crate::sample::{self, conversation, order, result, trip, variant};

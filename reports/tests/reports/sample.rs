@@ -1,6 +1,6 @@
 //! Small conversations with round figures.
 
-use toolfare_reports::*;
+use toolfare_results::*;
 
 /// At $1 for 100,000 input tokens. 100 of them are tool definitions, and the rest results of `search`.
 pub(crate) fn trip(input: u64, calls: &[&str]) -> TripRecord {

@@ -1,7 +1,8 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use toolfare_reports::*;
+use toolfare_reports::terminal;
+use toolfare_results::*;
 
 use crate::sample::{conversation, order, result, trip, variant};
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use toolfare_fixtures::Trace;
 use toolfare_mock_providers::{Block, Call, Place, Provider, Tariff, prefix_break};
-use toolfare_reports::{ConversationRecord, ThreadRecord, TokenRates, TripRecord};
+use toolfare_results::{ConversationRecord, ThreadRecord, TokenRates, TripRecord};
 use toolfare_wire::{Protocol, Request, Text, Tool, Usage};
 
 pub(crate) use self::clock::Window;

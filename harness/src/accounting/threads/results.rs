@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use toolfare_reports::ResultRecord;
+use toolfare_results::ResultRecord;
 use toolfare_wire::{Part, Role, ToolResult};
 
 use super::{Asked, digest_without_digits};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use toolfare_mock_providers::tokens;
-use toolfare_reports::{Section, SectionKind};
+use toolfare_results::{Section, SectionKind};
 use toolfare_wire::{Part, Protocol, Request, Role, Text, Tool};
 
 use super::{Asked, digest_without_digits, short_digest};

@@ -7,8 +7,13 @@ use std::process::Command;
 
 use clap::Args;
 use toolfare_fixtures::read_text;
-use toolfare_reports::gate::{Baseline, Comparison, FEWEST_SAMPLES, Limit};
-use toolfare_reports::{RunResult, html};
+use toolfare_reports::analysis::gate::Comparison;
+use toolfare_reports::analysis::gate::FEWEST_SAMPLES;
+use toolfare_reports::analysis::gate::baseline_of;
+use toolfare_reports::analysis::gate::read_baseline;
+use toolfare_reports::html;
+use toolfare_results::RunResult;
+use toolfare_results::gate::{Baseline, Limit};
 
 pub(crate) use self::verdict::{publish, verdict};
 use crate::commands::stored::Stored;
@@ -110,7 +115,7 @@ impl Gate {
         if limits().all(Limit::is_relative) {
             return Ok(());
         }
-        let mut run = Baseline::of(&result);
+        let mut run = baseline_of(&result);
         run.limits().for_each(|limits| limits.retain(|limit| !limit.is_relative()));
         let comparison = Comparison::new(None, &run);
         if !output.json {
@@ -140,7 +145,7 @@ impl Gate {
 }
 
 fn against(base: &Baseline, result: &RunResult, output: &OutputArgs) -> Result<(), Failure> {
-    let comparison = Comparison::new(Some(base), &Baseline::of(result));
+    let comparison = Comparison::new(Some(base), &baseline_of(result));
     result.warnings.iter().for_each(|warning| output::warn(warning));
     output.deliver_rendered(&result.to_json(), &html::render(result)?, &comparison.terminal())?;
     publish(&comparison, output)?;
@@ -150,7 +155,7 @@ fn against(base: &Baseline, result: &RunResult, output: &OutputArgs) -> Result<(
 /// A slip of the path must not cost a recording. A damaged baseline, as after a merge, may be replaced.
 fn check_replaceable(path: &Path) -> Result<(), Failure> {
     let is_ours = |text: String| {
-        text.trim().is_empty() || text.contains("\"toolfare_baseline\"") || Baseline::from_json(&text).is_ok()
+        text.trim().is_empty() || text.contains("\"toolfare_baseline\"") || read_baseline(&text).is_ok()
     };
     if !path.exists() || (path.is_file() && is_ours(read_text(path)?)) {
         return Ok(());
@@ -162,7 +167,7 @@ fn check_replaceable(path: &Path) -> Result<(), Failure> {
 }
 
 fn update(path: &Path, earlier: Option<Baseline>, result: &RunResult) -> Result<(), Failure> {
-    let (mut run, shown) = (Baseline::of(result), path.display());
+    let (mut run, shown) = (baseline_of(result), path.display());
     if let Some(defect) = run.defects().next() {
         return Err(Failure::Run(format!("{shown} is left as it was: {defect}")));
     }
@@ -176,7 +181,7 @@ fn update(path: &Path, earlier: Option<Baseline>, result: &RunResult) -> Result<
 
 /// Reads a baseline, a result, or the folder that holds a result.
 pub(crate) fn read(path: &Path) -> Result<Baseline, Failure> {
-    Stored::read(path)?.parse(Baseline::from_json)
+    Stored::read(path)?.parse(read_baseline)
 }
 
 /// Names the commit that is checked out in the current folder, where there is one.

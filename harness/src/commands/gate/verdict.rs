@@ -4,7 +4,7 @@ use std::env;
 use std::fs::OpenOptions;
 use std::io::Write;
 
-use toolfare_reports::gate::Comparison;
+use toolfare_reports::analysis::gate::Comparison;
 
 use crate::failure::Failure;
 use crate::output::{self, OutputArgs};

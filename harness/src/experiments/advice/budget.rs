@@ -1,6 +1,6 @@
 //! The tool budget that a variant's traces call for.
 
-use toolfare_reports::{Basis, BudgetAdvice, CallStatus};
+use toolfare_results::{Basis, BudgetAdvice, CallStatus};
 
 use crate::agent::Script;
 use crate::agent::code_mode;
@@ -16,7 +16,12 @@ pub(crate) fn budget(prepared: &Prepared<'_>, seed: u64) -> Result<Option<Budget
     let target = prepared.variant.config.agent.completion_target.map_or(DEFAULT_TARGET, |target| target.0);
     let budgets: Vec<_> = prepared.scripts.iter().map(|script| &script.budget).collect();
     let basis = prepared.scripts.iter().map(|script| script.shape_basis).fold(Basis::Recounted, Basis::max);
-    Ok(BudgetAdvice::new(&budgets, target, room_for_programs(prepared, seed)?, basis))
+    Ok(toolfare_reports::analysis::budget::advise(
+        &budgets,
+        target,
+        room_for_programs(prepared, seed)?,
+        basis,
+    ))
 }
 
 /// What the most failures in a row would add to the need of any one conversation.

@@ -1,8 +1,8 @@
 //! The changes that are tried, each against a run that differs in nothing else.
 
 use toolfare_mock_providers::CacheMode;
-use toolfare_reports::sweep::{CODE_MODE_KEY, Estimate, Stop};
-use toolfare_reports::{Basis, Lever, LeverVerdict, Metric, Saving};
+use toolfare_results::sweep::{CODE_MODE_KEY, Estimate, Stop};
+use toolfare_results::{Basis, Lever, LeverVerdict, Metric, Saving};
 
 use super::NO_LIMIT;
 use crate::experiments::sweep::{CACHE_MARKS, MODELLED_CACHE, Run};

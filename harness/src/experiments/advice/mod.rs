@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use toolfare_fixtures::Trace;
-use toolfare_reports::sweep::BUDGET_KEY;
-use toolfare_reports::{Advice, BudgetAdvice, Lever, LeverVerdict};
+use toolfare_results::sweep::BUDGET_KEY;
+use toolfare_results::{Advice, BudgetAdvice, Lever, LeverVerdict};
 
 pub(crate) use budget::budget;
 

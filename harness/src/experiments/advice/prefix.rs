@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use toolfare_mock_providers::{Block, PrefixBreak, prefix_break};
-use toolfare_reports::BrokenPrefix;
+use toolfare_results::BrokenPrefix;
 use toolfare_wire::Request;
 
 use crate::agent::Script;

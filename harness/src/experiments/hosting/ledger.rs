@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use toolfare_mock_providers::{Answer, Call, Observer, Rejection, tokens};
-use toolfare_reports::{Requests, Stray};
+use toolfare_results::{Requests, Stray};
 use toolfare_wire::{ApiError, Part};
 
 use super::observed::Observed;

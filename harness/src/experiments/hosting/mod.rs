@@ -16,7 +16,8 @@ use std::sync::Arc;
 
 use tokio::runtime::Builder;
 use toolfare_mock_providers::{Provider, Server};
-use toolfare_reports::{Assumption, RunResult, VariantResult, format};
+use toolfare_reports::format;
+use toolfare_results::{Assumption, RunResult, VariantResult};
 
 pub(crate) use self::observed::Observed;
 pub(crate) use self::own_agent::OwnAgent;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use toolfare_mock_providers::{Call, Provider, ProviderConfig, QuotaConfig, TOOL_RESULTS_PATH};
-use toolfare_reports::{ConversationRecord, Outcome, Requests, RunResult, VariantResult, WallClock, format};
+use toolfare_reports::format;
+use toolfare_results::{ConversationRecord, Outcome, Requests, RunResult, VariantResult, WallClock};
 use toolfare_wire::Protocol;
 
 use super::copies::Copies;
@@ -278,7 +279,9 @@ fn request_problems(requests: &Requests) -> impl Iterator<Item = String> {
          OPENAI_BASE_URL, ANTHROPIC_BASE_URL, GOOGLE_GEMINI_BASE_URL or OLLAMA_HOST?"
             .to_owned()
     });
-    let strays = requests.strays.iter().map(|stray| format!("{} ({})", stray.difference, stray.describe()));
+    let strays = requests.strays.iter().map(|stray| {
+        format!("{} ({})", stray.difference, toolfare_reports::analysis::gate::describe_stray(stray))
+    });
     strays.chain(silent)
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use toolfare_fixtures::{Trace, Trip};
 use toolfare_mock_providers::Provider;
-use toolfare_reports::{
+use toolfare_results::{
     Basis, BudgetRecord, CallRecord, CallStatus, ConversationRecord, Outcome, Refusal, TripRecord,
 };
 use toolfare_wire::{Finish, Role, Text};

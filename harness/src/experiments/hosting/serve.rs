@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use toolfare_mock_providers::{ModelRef, Provider};
-use toolfare_reports::{Assumption, RunKind, RunResult};
+use toolfare_results::{Assumption, RunKind, RunResult};
 use toolfare_wire::Protocol;
 
 use super::ledger::Ledger;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use toolfare_fixtures::Trip;
 use toolfare_mock_providers::Call;
-use toolfare_reports::{Basis, ConversationRecord, Outcome, TripRecord, VariantResult};
+use toolfare_results::{Basis, ConversationRecord, Outcome, TripRecord, VariantResult};
 
 use super::copies::{Copies, Key};
 use super::ledger::Book;

@@ -3,49 +3,24 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use serde::Serialize;
 use toolfare_mock_providers::tokens;
-use toolfare_reports::{Basis, Source, SourceKind, TripRecord};
-use toolfare_wire::{Json, Text};
+use toolfare_results::inspection::{Contents, ToolUse};
+use toolfare_results::{Basis, Source, SourceKind, TripRecord};
+use toolfare_wire::Text;
 
 use crate::agent::Script;
 use crate::experiments::measure::Prepared;
 use crate::failure::Failure;
 
-#[derive(Serialize)]
-pub(super) struct Contents {
-    pub name: String,
-    /// Of `tools` and `sources`.
-    pub basis: Basis,
-    /// Those offered, in the order offered; then those only called.
-    pub tools: Vec<ToolUse>,
-    /// The input tokens of all trips, largest source first.
-    pub sources: Vec<Source>,
-}
-
-#[derive(Default, Serialize)]
-pub(super) struct ToolUse {
-    pub name: Text,
-    description: Text,
-    pub parameters: Option<Json>,
-    pub trips_offered: u64,
-    /// What its definition adds to a request. `None` if the input holds no definition.
-    pub tokens_per_trip: Option<f64>,
-    /// By the model; calls made inside its programs are not counted.
-    pub times_called: u64,
-}
-
-impl Contents {
-    pub(super) fn of(prepared: &Prepared<'_>, seed: u64) -> Result<Self, Failure> {
-        let result = prepared.measure(seed)?;
-        let trips = || result.records.iter().flat_map(|record| &record.trips);
-        Ok(Self {
-            name: prepared.variant.name.clone(),
-            basis: trips().map(|trip| trip.basis.input).fold(Basis::Recounted, Basis::max),
-            tools: tools(&prepared.scripts),
-            sources: sources(trips()),
-        })
-    }
+pub(super) fn of(prepared: &Prepared<'_>, seed: u64) -> Result<Contents, Failure> {
+    let result = prepared.measure(seed)?;
+    let trips = || result.records.iter().flat_map(|record| &record.trips);
+    Ok(Contents {
+        name: prepared.variant.name.clone(),
+        basis: trips().map(|trip| trip.basis.input).fold(Basis::Recounted, Basis::max),
+        tools: tools(&prepared.scripts),
+        sources: sources(trips()),
+    })
 }
 
 fn sources<'a>(trips: impl Iterator<Item = &'a TripRecord>) -> Vec<Source> {

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
 use toolfare_fixtures::Trace;
 use toolfare_reports::format;
+use toolfare_results::inspection::{Entry, Log};
 use toolfare_wire::{Part, Role, Text};
 
 use crate::accounting::record::describe_error;
@@ -13,45 +13,24 @@ use crate::failure::Failure;
 
 const NAMES_SUGGESTED: usize = 10;
 
-#[derive(Serialize)]
-pub(super) struct Log {
-    pub conversation: String,
-    pub variant: String,
-    pub entries: Vec<Entry>,
-}
-
-#[derive(Serialize)]
-pub(super) struct Entry {
-    /// From 1.
-    pub trip: usize,
-    pub thread: Text,
-    pub kind: &'static str,
-    #[serde(skip_serializing_if = "Text::is_empty")]
-    pub tool: Text,
-    pub text: Text,
-}
-
 /// An entry's kind, tool and text.
 type Line = (&'static str, Text, Text);
 
-impl Log {
-    /// The conversation as the first variant that has it plays it.
-    pub(super) fn find(variants: &[Prepared<'_>], name: Option<&str>) -> Result<Self, Failure> {
-        let all = || {
-            variants
-                .iter()
-                .flat_map(|prepared| prepared.scripts.iter().map(|script| (prepared.variant, &script.trace)))
-        };
-        let Some((variant, trace)) = all().find(|(_, trace)| name.is_none_or(|name| trace.name == name))
-        else {
-            let known = format::list(all().map(|(_, trace)| trace.name.as_str()), NAMES_SUGGESTED);
-            return Err(Failure::Input(match name.filter(|_| !known.is_empty()) {
-                Some(name) => format!("--log: no conversation is called `{name}`; there are: {known}"),
-                None => "--log: the input holds no conversation".to_owned(),
-            }));
-        };
-        Ok(Self { conversation: trace.name.clone(), variant: variant.name.clone(), entries: entries(trace) })
-    }
+/// The conversation as the first variant that has it plays it.
+pub(super) fn find(variants: &[Prepared<'_>], name: Option<&str>) -> Result<Log, Failure> {
+    let all = || {
+        variants
+            .iter()
+            .flat_map(|prepared| prepared.scripts.iter().map(|script| (prepared.variant, &script.trace)))
+    };
+    let Some((variant, trace)) = all().find(|(_, trace)| name.is_none_or(|name| trace.name == name)) else {
+        let known = format::list(all().map(|(_, trace)| trace.name.as_str()), NAMES_SUGGESTED);
+        return Err(Failure::Input(match name.filter(|_| !known.is_empty()) {
+            Some(name) => format!("--log: no conversation is called `{name}`; there are: {known}"),
+            None => "--log: the input holds no conversation".to_owned(),
+        }));
+    };
+    Ok(Log { conversation: trace.name.clone(), variant: variant.name.clone(), entries: entries(trace) })
 }
 
 fn entries(trace: &Trace) -> Vec<Entry> {

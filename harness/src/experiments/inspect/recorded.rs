@@ -3,161 +3,64 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
-use serde::Serialize;
-use toolfare_fixtures::{Origin, RunTotals, Timing, Trace, Trip};
+use toolfare_fixtures::{RunTotals, Trace, Trip};
 use toolfare_mock_providers::{ModelRef, PriceList, Tariff};
+use toolfare_results::inspection::{Bill, Call, Conversation, Totals};
 use toolfare_wire::{Protocol, Text, Usage};
 
 use crate::accounting::record::describe_error;
 use crate::failure::Failure;
 use crate::scenario::Variant;
 
-#[derive(Clone, Copy, Default, Serialize)]
-pub(super) struct Tokens {
-    pub input_total: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-    pub output_total: u64,
-    pub reasoning: u64,
-}
-
-impl From<Usage> for Tokens {
-    fn from(Usage { input, cache_read, cache_write, output, reasoning, .. }: Usage) -> Self {
-        Self { input_total: input, cache_read, cache_write, output_total: output, reasoning }
-    }
-}
-
-/// Some recorded usage, and its cost if every model in it has a price.
-#[derive(Clone, Copy)]
-pub(super) struct Bill {
-    pub usage: Usage,
-    pub cost_usd: Option<f64>,
-}
-
-impl Bill {
-    fn sum(bills: impl Iterator<Item = Self>) -> Option<Self> {
-        bills.reduce(|a, b| Self {
-            usage: a.usage + b.usage,
-            cost_usd: a.cost_usd.zip(b.cost_usd).map(|(a, b)| a + b),
-        })
-    }
-}
-
-#[derive(Default, Serialize)]
-pub(super) struct Totals {
-    pub calls: usize,
-    pub calls_with_usage: usize,
-    pub http_errors: usize,
-    pub tool_calls: usize,
-    #[serde(flatten)]
-    tokens: Tokens,
-    cost_usd: Option<f64>,
-    /// `None` when no usage at all was recorded.
-    #[serde(skip)]
-    pub bill: Option<Bill>,
-}
-
-impl Totals {
-    pub(super) fn sum<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        let count = |field: fn(&Self) -> usize| parts.clone().map(field).sum();
-        Self {
-            calls: count(|part| part.calls),
-            calls_with_usage: count(|part| part.calls_with_usage),
-            http_errors: count(|part| part.http_errors),
-            tool_calls: count(|part| part.tool_calls),
-            ..Self::billed(Bill::sum(parts.clone().filter_map(|part| part.bill)))
+pub(super) fn conversation<'a>(
+    trace: &'a Trace,
+    variant: &'a Variant,
+    pricer: &mut Pricer<'a>,
+) -> Result<Conversation, Failure> {
+    let calls = trace.trips.iter().map(|trip| {
+        let bill = trip.usage.map(|usage| pricer.bill(variant, trip, usage, 1)).transpose()?;
+        Ok(call(trip, bill))
+    });
+    let calls = calls.collect::<Result<Vec<_>, Failure>>()?;
+    let bill = match (trace.run_totals, trace.trips.last()) {
+        (Some(RunTotals { usage, .. }), Some(trip)) => {
+            Some(pricer.bill(variant, trip, usage, calls.len() as u64)?)
         }
-    }
-
-    fn billed(bill: Option<Bill>) -> Self {
-        let tokens = bill.map(|bill| bill.usage.into()).unwrap_or_default();
-        Self { tokens, cost_usd: bill.and_then(|bill| bill.cost_usd), bill, ..Self::default() }
-    }
+        (Some(RunTotals { usage, .. }), None) => Some(Bill { usage, cost_usd: None }),
+        (None, _) => Bill::sum(calls.iter().filter_map(|call| call.bill)),
+    };
+    let totals = Totals {
+        calls: calls.len(),
+        calls_with_usage: calls.iter().filter(|call| call.bill.is_some()).count(),
+        http_errors: calls.iter().filter(|call| call.status >= 400).count(),
+        tool_calls: calls.iter().map(|call| call.tool_calls).sum(),
+        ..Totals::billed(bill)
+    };
+    Ok(Conversation {
+        name: trace.name.clone(),
+        origin: trace.origin,
+        usage_only: trace.usage_only,
+        usage_is_summed: trace.run_totals.is_some(),
+        totals,
+        total_ms: trace.run_totals.and_then(|run| run.total_ms),
+        notes: trace.notes.clone(),
+        calls,
+    })
 }
 
-#[derive(Serialize)]
-pub(super) struct Conversation {
-    pub name: String,
-    pub origin: Origin,
-    usage_only: bool,
-    /// The usage in `totals` is the run's own sum, and its calls have none.
-    pub usage_is_summed: bool,
-    pub totals: Totals,
-    /// As recorded for the whole run.
-    pub total_ms: Option<f64>,
-    pub notes: Vec<String>,
-    pub calls: Vec<Call>,
-}
-
-#[derive(Serialize)]
-pub(super) struct Call {
-    pub thread: Text,
-    protocol: Protocol,
-    pub model: Text,
-    pub status: u16,
-    streaming: bool,
-    usage: Option<Tokens>,
-    pub tool_calls: usize,
-    cost_usd: Option<f64>,
-    pub timing: Timing,
-    pub error: Option<String>,
-    #[serde(skip)]
-    pub bill: Option<Bill>,
-}
-
-impl Conversation {
-    pub(super) fn of<'a>(
-        trace: &'a Trace,
-        variant: &'a Variant,
-        pricer: &mut Pricer<'a>,
-    ) -> Result<Self, Failure> {
-        let calls = trace.trips.iter().map(|trip| {
-            let bill = trip.usage.map(|usage| pricer.bill(variant, trip, usage, 1)).transpose()?;
-            Ok(Call::of(trip, bill))
-        });
-        let calls = calls.collect::<Result<Vec<_>, Failure>>()?;
-        let bill = match (trace.run_totals, trace.trips.last()) {
-            (Some(RunTotals { usage, .. }), Some(trip)) => {
-                Some(pricer.bill(variant, trip, usage, calls.len() as u64)?)
-            }
-            (Some(RunTotals { usage, .. }), None) => Some(Bill { usage, cost_usd: None }),
-            (None, _) => Bill::sum(calls.iter().filter_map(|call| call.bill)),
-        };
-        let totals = Totals {
-            calls: calls.len(),
-            calls_with_usage: calls.iter().filter(|call| call.bill.is_some()).count(),
-            http_errors: calls.iter().filter(|call| call.status >= 400).count(),
-            tool_calls: calls.iter().map(|call| call.tool_calls).sum(),
-            ..Totals::billed(bill)
-        };
-        Ok(Self {
-            name: trace.name.clone(),
-            origin: trace.origin,
-            usage_only: trace.usage_only,
-            usage_is_summed: trace.run_totals.is_some(),
-            totals,
-            total_ms: trace.run_totals.and_then(|run| run.total_ms),
-            notes: trace.notes.clone(),
-            calls,
-        })
-    }
-}
-
-impl Call {
-    fn of(trip: &Trip, bill: Option<Bill>) -> Self {
-        Self {
-            thread: trip.thread.clone(),
-            protocol: trip.prompt.protocol,
-            model: trip.model().clone(),
-            status: trip.reply.error.as_ref().map_or(200, |error| error.status),
-            streaming: trip.prompt.stream,
-            usage: trip.usage.map(Into::into),
-            tool_calls: trip.reply.calls().count(),
-            cost_usd: bill.and_then(|bill| bill.cost_usd),
-            timing: trip.timing,
-            error: trip.reply.error.as_ref().map(describe_error),
-            bill,
-        }
+fn call(trip: &Trip, bill: Option<Bill>) -> Call {
+    Call {
+        thread: trip.thread.clone(),
+        protocol: trip.prompt.protocol,
+        model: trip.model().clone(),
+        status: trip.reply.error.as_ref().map_or(200, |error| error.status),
+        streaming: trip.prompt.stream,
+        usage: trip.usage.map(Into::into),
+        tool_calls: trip.reply.calls().count(),
+        cost_usd: bill.and_then(|bill| bill.cost_usd),
+        timing: trip.timing,
+        error: trip.reply.error.as_ref().map(describe_error),
+        bill,
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use toolfare_mock_providers::{Place, Provider};
-use toolfare_reports::VariantResult;
+use toolfare_results::VariantResult;
 
 use super::schedule::Arrival;
 use super::tally::{Account, Tally};

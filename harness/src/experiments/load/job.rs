@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use toolfare_mock_providers::{FaultConfig, Provider, ProviderConfig, QuotaConfig};
 use toolfare_reports::format::{list, number};
-use toolfare_reports::{self as reports, Basis, ConversationRecord, Metric, VariantResult};
+use toolfare_results::{Basis, ConversationRecord, Metric, VariantResult};
 use toolfare_wire::Text;
 
 use super::engine::{Engine, Run};
@@ -117,7 +117,7 @@ impl<'a> Job<'a> {
                 number(workers as f64)
             ));
         }
-        let partial = run.cut_short || variant.outcomes.get(reports::Outcome::Stopped) > 0;
+        let partial = run.cut_short || variant.outcomes.get(toolfare_results::Outcome::Stopped) > 0;
         Outcome { variant, warnings, partial }
     }
 

@@ -15,8 +15,8 @@ mod watch;
 use std::collections::BTreeSet;
 
 use toolfare_mock_providers::Provider;
-use toolfare_reports::load::ShardOf;
-use toolfare_reports::{RunKind, RunResult, VariantResult};
+use toolfare_results::ShardOf;
+use toolfare_results::{RunKind, RunResult, VariantResult};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub(crate) use crate::scenario::load::{Arrivals, LoadConfig, Rate, Stage};

@@ -4,14 +4,13 @@ use std::ops::Range;
 use std::time::Duration;
 
 use toolfare_mock_providers::{Answer, Place, Provider};
-use toolfare_reports::load::{LoadResult, QuotaUse, Requests, Setup, TripTimes, Waits};
-use toolfare_reports::{Basis, Metric, Outcome, Totals, TripRecord, VariantResult};
+use toolfare_results::load::{LoadResult, QuotaUse, Requests, Setup, TripTimes, Waits};
+use toolfare_results::{Basis, Metric, Outcome, Totals, TripRecord, VariantResult};
 
 use super::traffic::Traffic;
 use crate::accounting::record;
 use crate::agent::Script;
 use crate::engine::drive::{End, Ending, Sent};
-use crate::engine::simulated::throttled_by;
 
 /// What one conversation has done so far.
 pub(super) struct Account<'a> {
@@ -124,18 +123,14 @@ impl<'a> Tally<'a> {
             first_token: streamed.then(|| retried + pace.first_token),
             per_output_token: (streamed && later_tokens > 0 && pace.done > pace.first_token)
                 .then(|| (pace.done - pace.first_token).div_f64(later_tokens as f64)),
-            basis: record::basis(pace.basis).max(if retried.is_zero() {
-                Basis::Recorded
-            } else {
-                account.wait_basis
-            }),
+            basis: pace.basis.max(if retried.is_zero() { Basis::Recorded } else { account.wait_basis }),
         };
         self.load.count_trip(sent.first_at, &times, measured);
     }
 
     fn charge_quota(&mut self, place: Place, sent: &Sent) {
         for bucket in &sent.response.quota {
-            let (model, limit) = (self.provider.quota_holder(place), throttled_by(bucket.limit));
+            let (model, limit) = (self.provider.quota_holder(place), bucket.limit);
             let charge = |uses: &mut Vec<QuotaUse>| {
                 QuotaUse::charge(uses, model, limit, bucket.capacity, bucket.charged)
             };

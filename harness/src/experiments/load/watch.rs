@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use toolfare_reports::Outcome;
 use toolfare_reports::format::{self, money, number};
+use toolfare_results::Outcome;
 
 use super::engine::Engine;
 use crate::engine::child::Signals;

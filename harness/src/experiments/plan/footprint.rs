@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use toolfare_mock_providers::{Limit, Place, Provider, ProviderConfig, QuotaConfig};
-use toolfare_reports::plan::{Bound, Ceiling, QuotaNeed};
+use toolfare_results::plan::{Bound, Ceiling, QuotaNeed};
 
 use super::rig::Rig;
 use crate::engine::draw::Draw;
@@ -94,7 +94,7 @@ impl Footprint {
             for (limit, capacity) in provider.quota_limits(charges.place) {
                 let available = tidy(capacity as f64 * (1.0 - config.quota.other_traffic));
                 add(
-                    bound(limit),
+                    Bound::Quota(limit),
                     Some(model),
                     available,
                     charges.of(limit),
@@ -142,16 +142,6 @@ fn copies(rig: &Rig<'_>, rate: f64) -> impl Iterator<Item = (Place, Duration, f6
         let weight = if index / mix.len() < warm_up { 0.0 } else { weight / total };
         (Place { trace, trip: 0, conversation }, due, weight)
     })
-}
-
-fn bound(limit: Limit) -> Bound {
-    match limit {
-        Limit::Rpm => Bound::Rpm,
-        Limit::Rpd => Bound::Rpd,
-        Limit::InputTpm => Bound::InputTpm,
-        Limit::OutputTpm => Bound::OutputTpm,
-        Limit::Tpm => Bound::Tpm,
-    }
 }
 
 /// Drops the last digits, where a long sum leaves its rounding.

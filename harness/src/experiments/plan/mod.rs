@@ -13,8 +13,8 @@ use std::collections::BTreeSet;
 
 use toolfare_mock_providers::{Place, ProviderConfig, Tier};
 use toolfare_reports::format::{list, number};
-use toolfare_reports::plan::{Goal, PlanResult, VariantPlan};
-use toolfare_reports::{Assumption, Basis};
+use toolfare_results::plan::{Goal, PlanResult, VariantPlan};
+use toolfare_results::{Assumption, Basis};
 
 use crate::scenario::plan::{PlanConfig, sample_needed};
 use footprint::BUSY;
@@ -50,7 +50,7 @@ pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanRe
         run.warnings.extend(warnings);
         variants.push(VariantPlan { unpriced_models: once.unpriced_models.clone(), ..plan });
     }
-    Ok(PlanResult::new(run, goal, variants))
+    Ok(toolfare_reports::plan::plan_result(run, goal, variants))
 }
 
 /// The goal, and the sample that it takes to judge it.

@@ -4,7 +4,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use toolfare_mock_providers::{Provider, ProviderConfig, TimeSpan};
-use toolfare_reports::plan::{Ceiling, Goal};
+use toolfare_results::plan::{Ceiling, Goal};
 
 use super::footprint::Footprint;
 use super::trial::Trial;

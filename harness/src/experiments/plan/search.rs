@@ -1,6 +1,6 @@
 //! The search for a variant's highest steady rate.
 
-use toolfare_reports::plan::{Bound, Point};
+use toolfare_results::plan::{Bound, Point};
 
 use super::footprint::tidy;
 use super::rig::{Rig, Supply};
@@ -32,7 +32,9 @@ pub(super) struct Search {
 impl Search {
     pub(super) fn run(rig: &Rig<'_>, supply: &Supply) -> Result<Self, Failure> {
         let ceiling = supply.ceiling();
-        let sheds = supply.ceilings.first().is_some_and(|it| it.limit.is_quota() && it.limit != Bound::Rpd);
+        let sheds = supply.ceilings.first().is_some_and(|it| {
+            it.limit.is_quota() && it.limit != Bound::Quota(toolfare_results::QuotaLimit::Rpd)
+        });
         let shares = UNDER.iter().chain(OVER.iter().filter(|_| sheds));
         let rates: Vec<f64> = shares.map(|share| round_down(share * ceiling)).collect();
         let mut search = Self { rate: 0.0, missed: None, curve: Vec::new() };

@@ -1,7 +1,7 @@
 //! What a demand needs at its peak, and costs at its mean.
 
 use toolfare_mock_providers::{ProviderConfig, QuotaConfig, Tier};
-use toolfare_reports::plan::{Bound, Demand, Sizing, SpendCap};
+use toolfare_results::plan::{Bound, Demand, Sizing, SpendCap};
 
 use super::footprint::{Footprint, tidy};
 use super::rig::{Rig, Supply};

@@ -1,9 +1,9 @@
 //! What one simulation showed, and what is to blame when it misses the goal.
 
 use toolfare_reports::format::{percent, seconds};
-use toolfare_reports::load::{Cause, LoadResult, Setbacks};
-use toolfare_reports::plan::{Bound, Ceiling, Figures, Goal, Point};
-use toolfare_reports::{Assumption, Outcome, VariantResult};
+use toolfare_results::load::{Cause, LoadResult, Setbacks};
+use toolfare_results::plan::{Bound, Ceiling, Figures, Goal, Point};
+use toolfare_results::{Assumption, Outcome, VariantResult};
 
 use super::footprint::tidy;
 use crate::failure::Failure;
@@ -57,7 +57,9 @@ impl Trial {
     /// can break an SLO long before a quota is used up.
     pub(super) fn blame(&self, goal: &Goal, ceilings: &[Ceiling]) -> Bound {
         let rank = |bound| ceilings.iter().position(|ceiling| ceiling.limit == bound);
-        let refusal = self.main_setback(|cause| rank(bound(cause)).is_some()).map(|(cause, _)| bound(cause));
+        let refusal = self
+            .main_setback(|cause| rank(Bound::from(cause)).is_some())
+            .map(|(cause, _)| Bound::from(cause));
         let waits = &self.load.waiting;
         // Workers that sit waiting for slots are short only because slots are.
         let scarcer_pool =
@@ -76,7 +78,7 @@ impl Trial {
     pub(super) fn obstacle(&self, goal: &Goal) -> (Bound, String) {
         let figures = &self.point.figures;
         if let Some((slo, time)) = goal.missed_slo(figures).filter(|_| figures.completed >= goal.completion) {
-            let throttled = self.main_setback(|cause| bound(cause).is_quota());
+            let throttled = self.main_setback(|cause| Bound::from(cause).is_quota());
             let waiting = throttled.map(|(cause, _)| format!(", waiting on its quota of {}", cause.label()));
             let words = format!(
                 "Even alone, its {} is {}{}.",
@@ -84,14 +86,14 @@ impl Trial {
                 seconds(time),
                 waiting.unwrap_or_default()
             );
-            return (throttled.map_or(Bound::Latency, |(cause, _)| bound(cause)), words);
+            return (throttled.map_or(Bound::Latency, |(cause, _)| Bound::from(cause)), words);
         }
         let refused = self.main_setback(|_| true);
         let refused_share = refused.map_or(0.0, |(_, it)| it.conversations as f64 / self.conversations);
         let failed_as_recorded = 1.0 - figures.completed - self.exhausted - self.unserved();
         let (bound, why) = match refused {
             Some((cause, setbacks)) if refused_share >= self.exhausted.max(failed_as_recorded) => {
-                (bound(cause), format!("{}.", setbacks.example.trim_end_matches('.')))
+                (Bound::from(cause), format!("{}.", setbacks.example.trim_end_matches('.')))
             }
             _ if self.exhausted >= failed_as_recorded => {
                 (Bound::Budget, "they exhaust their tool budget. Raise agent.max_tool_calls.".into())
@@ -113,18 +115,5 @@ impl Trial {
 
     fn unserved(&self) -> f64 {
         1.0 - self.load.served as f64 / self.conversations
-    }
-}
-
-fn bound(cause: Cause) -> Bound {
-    match cause {
-        Cause::Rpm => Bound::Rpm,
-        Cause::Rpd => Bound::Rpd,
-        Cause::InputTpm => Bound::InputTpm,
-        Cause::OutputTpm => Bound::OutputTpm,
-        Cause::Tpm => Bound::Tpm,
-        Cause::QueueFull => Bound::Slots,
-        Cause::TooLarge => Bound::RequestSize,
-        _ => Bound::Failures,
     }
 }

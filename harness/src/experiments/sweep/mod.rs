@@ -5,8 +5,8 @@ mod point;
 mod values;
 
 use serde_json::{Map, Value};
-use toolfare_reports::sweep::{BUDGET_KEY, CODE_MODE_KEY, Point, SweepResult};
-use toolfare_reports::{AtLimit, BudgetCurve, RunKind, RunResult};
+use toolfare_results::sweep::{BUDGET_KEY, CODE_MODE_KEY, Point, SweepResult};
+use toolfare_results::{AtLimit, BudgetCurve, RunKind, RunResult};
 
 pub(crate) use point::{CACHE_MARKS, MODELLED_CACHE, Run};
 pub(crate) use values::Over;
@@ -101,7 +101,7 @@ fn budget_curves(scenario: &Scenario, over: &[Over], points: &[Point]) -> Result
         let at_limit = |point: &Point| {
             let limit = point.set[BUDGET_KEY].as_u64().and_then(|limit| limit.try_into().ok());
             let measured = point.variants.iter().find(|measured| measured.result.name == variant.name)?;
-            Some(AtLimit::new(limit, &measured.result))
+            Some(toolfare_reports::analysis::budget::at_limit(limit, &measured.result))
         };
         let mut limits: Vec<AtLimit> = on_curve.filter_map(at_limit).collect();
         limits.sort_by_key(|at| at.limit.map_or(u64::MAX, u64::from));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use toolfare_reports::Assumption;
+use toolfare_results::Assumption;
 
 use super::{Over, Run};
 use crate::scenario::Override;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use toolfare_fixtures::Trace;
-use toolfare_reports::sweep::{Cache, Estimate, Measured, Stop};
-use toolfare_reports::{Assumption, ConversationRecord, Metric, Outcome, VariantResult};
+use toolfare_results::sweep::{Cache, Estimate, Measured, Stop};
+use toolfare_results::{Assumption, ConversationRecord, Metric, Outcome, VariantResult};
 use toolfare_wire::Text;
 
 use crate::experiments::measure::Prepared;

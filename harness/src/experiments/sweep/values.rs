@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 use toolfare_mock_providers::TimeSpan;
-use toolfare_reports::sweep::SweptKey;
+use toolfare_results::sweep::SweptKey;
 
 use super::MAX_RUNS;
 use crate::scenario::Override;

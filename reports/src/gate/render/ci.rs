@@ -2,6 +2,7 @@
 
 use super::{Compared, Comparison};
 use crate::format::{safe, visible};
+use crate::words::*;
 
 /// GitHub shows this many errors for a step.
 const ANNOTATIONS_SHOWN: usize = 10;

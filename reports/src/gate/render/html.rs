@@ -6,6 +6,7 @@ use crate::format::{capitalised, counted};
 use crate::gate::Measure;
 use crate::html::{Block, Page, section};
 use crate::plot::{Bar, Bars, Chart, Colour, Plot};
+use crate::words::*;
 
 const CONVERSATIONS_SHOWN: usize = 20;
 

@@ -3,6 +3,7 @@
 use super::{Compared, Comparison};
 use crate::Table;
 use crate::format::{counted, safe, shorten};
+use crate::words::*;
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MOST_BYTES: usize = 55_000;

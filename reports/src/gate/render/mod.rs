@@ -1,15 +1,16 @@
 //! A comparison for people and for other programs.
 
-mod ci;
-mod html;
-mod markdown;
-mod series;
-mod terminal;
+pub(crate) mod ci;
+pub(crate) mod html;
+pub(crate) mod markdown;
+pub(crate) mod series;
+pub(crate) mod terminal;
 
 use super::Comparison;
-use super::comparison::{Compared, Row};
-use super::ledger::Explanation;
+use super::Explanation;
+use super::{Compared, Row};
 use crate::format::{self, capitalised, counted};
+use crate::words::*;
 use crate::{RenderError, Table};
 
 /// Beyond this many causes of one difference, the rest share a row.

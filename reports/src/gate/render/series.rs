@@ -1,5 +1,6 @@
 //! A comparison's figures for tools that track them: CSV, Bencher and github-action-benchmark.
 
+use crate::words::*;
 use serde_json::{Map, Value, json};
 
 use super::{Compared, Comparison, Explanation, Row};

@@ -2,6 +2,7 @@
 
 use super::{Compared, Comparison};
 use crate::terminal::{paragraph, section};
+use crate::words::*;
 
 impl Comparison {
     /// The finding first, then each variant's figures and causes.

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
-use toolfare_mock_providers::{Answer, Bill, Call, Limit, Pace};
-use toolfare_reports::Basis;
-use toolfare_reports::load::Cause;
+use toolfare_mock_providers::{Answer, Bill, Call, Pace};
+use toolfare_results::Basis;
+use toolfare_results::load::Cause;
 use toolfare_wire::{Finish, Quota, Usage};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -201,8 +201,12 @@ impl Endpoint for Live<'_> {
 
 fn charges(limits: &[(Quota, u64)], call: &Call<'_>, usage: &Usage) -> Vec<Charge> {
     let charge = |&(quota, capacity)| {
-        let (limit, charged) =
-            Limit::charge_at(call.protocol, quota, usage, call.request.settings.max_output_tokens);
+        let (limit, charged) = toolfare_mock_providers::charge_at(
+            call.protocol,
+            quota,
+            usage,
+            call.request.settings.max_output_tokens,
+        );
         Charge { limit, capacity, charged }
     };
     limits.iter().map(charge).collect()

@@ -17,8 +17,8 @@ use tokio::time::sleep;
 use toolfare_fixtures::Trip;
 use toolfare_mock_providers::{ModelRef, Place, PriceList, TRACE_NAMES_PATH, Tariff, TraceNames};
 use toolfare_reports::format::{counted, seconds};
-use toolfare_reports::load::{Cause, LoadResult};
-use toolfare_reports::{Assumption, VariantResult};
+use toolfare_results::load::{Cause, LoadResult};
+use toolfare_results::{Assumption, VariantResult};
 use toolfare_wire::{Protocol, Text};
 
 pub(crate) use cap::Cap;

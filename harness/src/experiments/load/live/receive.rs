@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::{Client, Request};
 use tokio::time::{Instant, timeout_at};
-use toolfare_reports::load::Cause;
+use toolfare_results::load::Cause;
 use toolfare_wire::{ApiError, Finish, Protocol, Quota, Reply, StreamDecoder, Usage, retry_after};
 
 use crate::engine::drive::Setback;

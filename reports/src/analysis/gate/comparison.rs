@@ -1,0 +1,291 @@
+//! The verdict on a run, and all that the outputs show of it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use toolfare_results::gate::{Baseline, Figure, Limits, Measure, Summary};
+use toolfare_results::{Basis, Metric, RunKind};
+
+use super::check::Check;
+use super::faults;
+use super::ledger::{Cause, Explanation};
+use super::pairing::Pairing;
+use crate::format::{capitalised, counted, list};
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Comparison {
+    version: u32,
+    pub(crate) name: String,
+    pub passed: bool,
+    /// The verdict in a sentence, with the first cause of a failure.
+    pub finding: String,
+    pub(crate) has_baseline: bool,
+    pub(crate) notes: Vec<String>,
+    pub(crate) variants: Vec<Compared>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Compared {
+    pub name: String,
+    /// What never passes, whatever the limits.
+    pub faults: Vec<String>,
+    pub checks: Vec<Check>,
+    pub figures: Vec<Row>,
+    /// The one that best explains a failure comes first.
+    pub explanations: Vec<Explanation>,
+    /// The paired conversations whose input or cost differs, the largest change of input first.
+    pub conversations: Vec<Changed>,
+    /// It fails in a way that a new baseline would not cure.
+    #[serde(skip)]
+    pub is_broken: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Row {
+    pub figure: Figure,
+    pub base: Option<f64>,
+    pub new: Option<f64>,
+    pub basis: Basis,
+}
+
+/// Each figure in the baseline, then now.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Changed {
+    pub name: String,
+    pub input_tokens: [Option<f64>; 2],
+    pub cost_usd: [Option<f64>; 2],
+}
+
+impl Comparison {
+    /// Judges each variant of `new` by its limits.
+    pub fn new(base: Option<&Baseline>, new: &Baseline) -> Self {
+        let mut notes = base.map(|base| differences_of_setup(base, new)).unwrap_or_default();
+        let mut variants = Vec::new();
+        for variant in &new.variants {
+            let before =
+                base.and_then(|base| Some((base, base.variants.iter().find(|it| it.name == variant.name)?)));
+            let pairing = before.map(|before| Pairing::new(before, (new, variant)));
+            let mut compared = Compared::new(variant, pairing.as_ref());
+            if before.is_some_and(|(base, _)| (base.kind == RunKind::Load) != (new.kind == RunKind::Load)) {
+                compared.faults.insert(0, "one side is a load test and the other is not".into());
+            }
+            match &pairing {
+                Some(pairing) => notes.extend(unpaired(pairing)),
+                None if base.is_some() => compared.faults.push("this variant is not in the baseline".into()),
+                None => {}
+            }
+            variants.push(compared);
+        }
+        let missing = base.iter().flat_map(|base| base.variant_names());
+        for name in missing.filter(|&name| !new.variant_names().any(|it| it == name)) {
+            variants.push(Compared::faulty(name, "this variant of the baseline is missing"));
+        }
+        if variants.is_empty() {
+            variants.push(Compared::faulty(&new.name, "the run is empty: it has no variant"));
+        }
+        if new.variants.iter().any(|it| it.steady && it.figures.get(Measure::CacheHitRate.into()) > Some(0.0))
+        {
+            notes.push(
+                "Cost and cache figures are for steady traffic, in which conversations share a warm cache."
+                    .into(),
+            );
+        }
+        let (passed, finding) = (variants.iter().all(Compared::passed), finding(&variants, base.is_some()));
+        Self {
+            version: VERSION,
+            name: new.name.clone(),
+            passed,
+            finding,
+            has_baseline: base.is_some(),
+            notes,
+            variants,
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a comparison holds no map") + "\n"
+    }
+}
+
+impl Compared {
+    fn faulty(name: &str, fault: &str) -> Self {
+        Self { name: name.into(), faults: vec![fault.into()], ..Self::default() }
+    }
+
+    fn new(new: &Summary, pairing: Option<&Pairing<'_>>) -> Self {
+        let limits = &new.limits;
+        let mut compared = Self {
+            name: new.name.clone(),
+            faults: new.defects.clone(),
+            checks: limits.iter().map(|limit| Check::new(limit, new, pairing)).collect(),
+            figures: rows(new, pairing, limits),
+            ..Self::default()
+        };
+        if let Some(pairing) = pairing {
+            compared.faults.extend(faults::between(pairing, limits));
+            let of_base = pairing.base.defects.iter().chain(&pairing.base.gaps);
+            compared.faults.extend(of_base.map(|defect| format!("in the baseline, {defect}")));
+            let mut seen = BTreeSet::new();
+            let measures = compared.measures_to_explain(pairing).filter(|&measure| seen.insert(measure));
+            compared.explanations = measures.filter_map(|measure| pairing.explain(measure)).collect();
+            compared.conversations = changed(pairing);
+        }
+        compared.faults.extend(new.gaps.iter().cloned());
+        let fails_alone =
+            limits.iter().zip(&compared.checks).any(|(limit, it)| !it.passed && !limit.is_relative());
+        compared.is_broken = fails_alone || !new.defects.is_empty() || !new.gaps.is_empty();
+        compared
+    }
+
+    pub(crate) fn passed(&self) -> bool {
+        self.faults.is_empty() && self.broken().next().is_none()
+    }
+
+    pub(crate) fn broken(&self) -> impl Iterator<Item = &Check> {
+        self.checks.iter().filter(|check| !check.passed)
+    }
+
+    /// Those behind the broken limits, then the rest.
+    fn measures_to_explain(&self, pairing: &Pairing<'_>) -> impl Iterator<Item = Measure> + use<> {
+        let mut broken: Vec<Measure> =
+            self.broken().filter_map(|it| explained_by(it.figure.measure)).collect();
+        // Cost is explained by everything that explains tokens, and by the cache as well.
+        broken.sort_by_key(|&measure| measure != Measure::COST);
+        let cache_broke = pairing.pairs.iter().flat_map(|pair| pair.threads()).any(|threads| {
+            matches!(threads, (Some(base), Some(new)) if new.cache_break.is_some() && new.cache_break != base.cache_break)
+        });
+        if cache_broke && broken.first() == Some(&Measure::INPUT) {
+            broken.insert(0, Measure::COST);
+        }
+        let others = [
+            Metric::InputTokens,
+            Metric::CostUsd,
+            Metric::OutputTokens,
+            Metric::RoundTrips,
+            Metric::ToolCalls,
+        ];
+        // Without a cost, nothing else would show a change of the cache.
+        let cache = pairing.new_figures.get(Measure::COST.into()).is_none().then_some(Measure::CACHE_READS);
+        broken.into_iter().chain(others.map(Measure::Metric)).chain(cache).chain([Measure::Headroom])
+    }
+
+    /// The largest cause that made a broken limit's figure worse.
+    pub(crate) fn first_cause(&self) -> Option<&Cause> {
+        self.broken().find(|check| check.value.is_some() && explained_by(check.figure.measure).is_some())?;
+        let explanation = self.explanations.first()?;
+        let broken = |measure| self.broken().any(|check| explained_by(check.figure.measure) == Some(measure));
+        let measure = explanation.figure.measure;
+        let is_relevant = broken(measure) || (measure == Measure::COST && broken(Measure::INPUT));
+        let is_worse = |cause: &&Cause| (cause.amount < 0.0) == measure.lower_is_worse();
+        explanation.causes.iter().find(is_worse).filter(|_| is_relevant)
+    }
+
+    /// Why it failed, in a sentence or two.
+    pub(crate) fn failure(&self) -> Option<String> {
+        if let Some(fault) = self.faults.first() {
+            return Some(format!("{fault}."));
+        }
+        let cause = self.first_cause();
+        let explained = |check: &&Check| {
+            cause.is_some()
+                && explained_by(check.figure.measure) == self.explanations.first().map(|it| it.figure.measure)
+        };
+        let check = self.broken().find(explained).or(self.broken().next())?;
+        Some(match cause {
+            Some(cause) => format!("{}. {}.", cause.text, capitalised(&check.text)),
+            None => format!("{}.", check.text),
+        })
+    }
+}
+
+/// The measure whose causes are shown when a limit on this one breaks.
+fn explained_by(measure: Measure) -> Option<Measure> {
+    match measure {
+        Measure::Metric(_) | Measure::Headroom => Some(measure),
+        Measure::CacheHitRate => Some(Measure::CACHE_READS),
+        Measure::CompletionRate => Some(Measure::Headroom),
+        Measure::OwnSeconds | Measure::PeakMemoryBytes => None,
+    }
+}
+
+fn rows(new: &Summary, pairing: Option<&Pairing<'_>>, limits: &Limits) -> Vec<Row> {
+    let limited = limits.iter().map(|limit| limit.figure);
+    let figures: BTreeSet<Figure> = Measure::main().map(Figure::from).chain(limited).collect();
+    let after = pairing.map_or(&new.figures, |pairing| &pairing.new_figures);
+    let row = |figure: Figure| {
+        let before = pairing.map(|pairing| &pairing.base_figures);
+        let basis =
+            after.basis(figure.measure).max(before.map(|it| it.basis(figure.measure)).unwrap_or_default());
+        Row { figure, base: before.and_then(|it| it.get(figure)), new: after.get(figure), basis }
+    };
+    let is_shown = |row: &Row| row.base.or(row.new).is_some() || row.figure.measure == Measure::COST;
+    figures.into_iter().map(row).filter(is_shown).collect()
+}
+
+fn changed(pairing: &Pairing<'_>) -> Vec<Changed> {
+    let mut pairs = pairing.pairs.clone();
+    pairs.retain(|pair| {
+        pair.difference(Metric::InputTokens) != 0.0 || pair.difference(Metric::CostUsd) != 0.0
+    });
+    pairs.sort_by_key(|pair| std::cmp::Reverse(pair.difference(Metric::InputTokens).abs() as u64));
+    let changed = pairs.iter().map(|pair| {
+        let both = |metric| [pair.base.value(metric), pair.new.value(metric)];
+        Changed {
+            name: pair.new.name.clone(),
+            input_tokens: both(Metric::InputTokens),
+            cost_usd: both(Metric::CostUsd),
+        }
+    });
+    changed.collect()
+}
+
+fn differences_of_setup(base: &Baseline, new: &Baseline) -> Vec<String> {
+    let apart = "Its share is shown apart, and does not count against a relative limit.";
+    let facts = [
+        ("price list", &base.prices, &new.prices, apart),
+        ("token estimator", &base.estimator, &new.estimator, apart),
+        ("seed", &base.seed.to_string(), &new.seed.to_string(), "Modelled figures may differ by chance."),
+    ];
+    let changed = facts.iter().filter(|(_, before, after, _)| before != after);
+    changed
+        .map(|(what, before, after, effect)| format!("The {what} changed from {before} to {after}. {effect}"))
+        .collect()
+}
+
+fn unpaired(pairing: &Pairing<'_>) -> Option<String> {
+    let paired: BTreeSet<&str> = pairing.pairs.iter().map(|pair| pair.new.name.as_str()).collect();
+    let names =
+        pairing.new.conversations.iter().map(|it| it.name.as_str()).filter(|name| !paired.contains(name));
+    let names = list(names, 4);
+    (!names.is_empty() && pairing.new.itemised).then(|| {
+        format!("Not in the baseline of {}, so held only to absolute limits: {names}.", pairing.new.name)
+    })
+}
+
+fn finding(variants: &[Compared], has_baseline: bool) -> String {
+    let place =
+        |variant: &Compared| if variants.len() > 1 { format!(" in {}", variant.name) } else { String::new() };
+    let faulty = variants.iter().find(|variant| !variant.faults.is_empty());
+    if let Some((variant, failure)) =
+        faulty.into_iter().chain(variants).find_map(|it| Some((it, it.failure()?)))
+    {
+        return format!("Failed{}: {failure}", place(variant));
+    }
+    let limits = match variants.iter().map(|variant| variant.checks.len()).sum() {
+        0 => "no limit is set".into(),
+        count => format!("{} held", counted(count as f64, "limit")),
+    };
+    let largest = variants.iter().find_map(|it| Some((it, it.explanations.first()?.causes.first()?)));
+    let is_same = |row: &Row| row.base == row.new;
+    match largest {
+        Some((variant, cause)) => {
+            format!("Passed: {limits}. The largest change{}: {}.", place(variant), cause.text)
+        }
+        None if has_baseline && variants.iter().flat_map(|it| &it.figures).all(is_same) => {
+            format!("Passed: {limits}, and the figures are the same as in the baseline.")
+        }
+        None => format!("Passed: {limits}."),
+    }
+}

@@ -1,0 +1,175 @@
+//! What never passes, whatever the limits: each would let a broken run look like a saving.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use toolfare_results::gate::{Limits, Losses, Measure, Statistic};
+use toolfare_results::{Outcome, ResultRecord, Stray, ThreadRecord, VariantResult};
+
+use super::pairing::{Pair, Pairing};
+use super::significance::is_higher;
+use crate::format::{bytes, counted, list, number, shorten};
+
+/// A result shrinks sharply when it loses over half of its bytes, and at least this many or all of them.
+const SHARP_LOSS_BYTES: u64 = 16;
+const NAMES_LISTED: usize = 4;
+const RECORD_AGAIN: &str = ", and it may choose differently; make a new recording";
+
+/// What was asked, without the difference.
+pub fn describe_stray(stray: &Stray) -> String {
+    format!(
+        "{} to {} of about {} (recounted), starting \"{}\"",
+        counted(stray.count as f64, "request"),
+        stray.model,
+        counted(stray.input_tokens as f64, "input token"),
+        shorten(&stray.prompt, 80),
+    )
+}
+
+/// The requests that fit no recording.
+pub(super) fn strays(variant: &VariantResult) -> Vec<String> {
+    let strays = variant.requests.iter().flat_map(|requests| &requests.strays);
+    Vec::from_iter(strays.map(|stray| {
+        let (request, difference) = (describe_stray(stray), stray.difference.trim_end_matches('.'));
+        format!("new side call, or a request that fits no recording: {request}. {difference}")
+    }))
+}
+
+/// What the run left unplayed, a conversation that stopped midway first.
+pub(super) fn gaps(variant: &VariantResult) -> Vec<String> {
+    let diverged = variant.records.iter().filter(|record| record.outcome == Outcome::Diverged);
+    let (unasked, begun): (Vec<_>, Vec<_>) = diverged.partition(|record| record.trips.is_empty());
+    let mut gaps = Vec::from_iter(begun.iter().take(NAMES_LISTED).map(|record| {
+        let (name, reason) = (&record.name, record.reason.as_deref().unwrap_or("no reason is known"));
+        format!("{name} diverged from its recording, as when the agent's own budget is lowered or it crashes: {reason}")
+    }));
+    for (records, what) in
+        [(begun.get(NAMES_LISTED..).unwrap_or_default(), "diverged too"), (&unasked, "never began")]
+    {
+        let names = list(records.iter().map(|record| &record.name), NAMES_LISTED);
+        gaps.extend((!records.is_empty()).then(|| format!("{names} {what}")));
+    }
+    if gaps.is_empty() && variant.outcomes.get(Outcome::Diverged) > 0 {
+        gaps.push("the agent diverged from its recordings".into());
+    }
+    if variant.per_conversation.round_trips.max().is_none_or(|most| most == 0.0) {
+        gaps.insert(0, "the run is empty: no request was answered".into());
+    }
+    gaps
+}
+
+/// Each fault with the conversations that have it, in the order found.
+#[derive(Default)]
+struct Found<'a>(BTreeMap<(u8, String), BTreeSet<&'a str>>);
+
+impl<'a> Found<'a> {
+    fn add(&mut self, rank: u8, text: String, conversation: &'a str) {
+        self.0.entry((rank, text)).or_default().insert(conversation);
+    }
+}
+
+/// What changed between the sides that the user must accept.
+pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Vec<String> {
+    let mut found = Found::default();
+    for &pair in &pairing.pairs {
+        threads(pair, &mut found);
+        let (before, now) = (pair.base.outcome, pair.new.outcome);
+        let is_limited = before == Outcome::Completed && limits.names(Measure::CompletionRate);
+        let stops = match now {
+            Outcome::BudgetExhausted | Outcome::Failed => true,
+            Outcome::RecordingEnded => before == Outcome::Completed,
+            Outcome::Completed | Outcome::Diverged | Outcome::Stopped => false,
+        };
+        if stops && matches!(before, Outcome::Completed | Outcome::RecordingEnded) && !is_limited {
+            found.add(5, no_longer_completes(pair), &pair.new.name);
+        }
+    }
+    let paired: HashSet<&str> = pairing.pairs.iter().map(|pair| pair.base.name.as_str()).collect();
+    let missing = pairing.base.conversations.iter().filter(|it| !paired.contains(it.name.as_str()));
+    for conversation in missing {
+        found.add(6, "a conversation of the baseline is missing".into(), &conversation.name);
+    }
+    for new in pairing.new.conversations.iter().filter(|it| !paired.contains(it.name.as_str())) {
+        match original_of(&new.name).filter(|name| paired.contains(name)) {
+            Some(name) => found.add(0, "a conversation is now held more often".into(), name),
+            None if pairing.is_itemised() => {}
+            None => found.add(7, "a new conversation is mixed into the figures".into(), &new.name),
+        }
+    }
+    let describe = |((_, text), names): ((u8, String), BTreeSet<&str>)| {
+        format!("{text} ({})", list(names, NAMES_LISTED))
+    };
+    let losses =
+        pairing.base.losses.zip(pairing.new.losses).filter(|_| !limits.names(Measure::CompletionRate));
+    found.0.into_iter().map(describe).chain(losses.and_then(more_losses)).collect()
+}
+
+/// A client's second play of the recording `order` is named `order (2)`.
+fn original_of(name: &str) -> Option<&str> {
+    let (original, number) = name.strip_suffix(')')?.rsplit_once(" (")?;
+    number.parse::<u32>().is_ok().then_some(original)
+}
+
+/// A conversation that fails early is cheap and quick. A few more may fail by chance.
+fn more_losses((base, new): (Losses, Losses)) -> Option<String> {
+    let [before, now] = [base, new].map(|it| vec![(0.0, it.of.saturating_sub(it.lost)), (1.0, it.lost)]);
+    let [from, to] = [base, new].map(|it| format!("{} of {}", number(it.lost as f64), number(it.of as f64)));
+    is_higher(&before, &now, Statistic::Mean)
+        .then(|| format!("more conversations are lost under load: {to}, up from {from}"))
+}
+
+fn no_longer_completes(pair: Pair<'_>) -> String {
+    let limits = pair.base.budget.map(|it| it.limit).zip(pair.new.budget.map(|it| it.limit));
+    match (pair.new.outcome, limits) {
+        (Outcome::BudgetExhausted, Some((base, new))) if new < base => {
+            format!("tool budget lowered from {base} to {new}: no headroom is left, and it is now exhausted")
+        }
+        (outcome, _) => format!("no longer completes: {outcome}"),
+    }
+}
+
+fn threads<'a>(pair: Pair<'a>, found: &mut Found<'a>) {
+    let name = pair.new.name.as_str();
+    for threads in pair.threads() {
+        match threads {
+            (Some(base), Some(new)) => {
+                results(base, new).for_each(|(rank, text)| found.add(rank, text, name));
+                if base.reasoning != new.reasoning && base.has_content() && new.has_content() {
+                    let [from, to] = [base, new].map(|it| it.reasoning.as_deref().unwrap_or("the default"));
+                    let change = format!("the reasoning asked of {} changed from {from} to {to}", new.model);
+                    found.add(1, change + RECORD_AGAIN, name);
+                }
+            }
+            (None, Some(new)) if !pair.base.has_thread(&new.name) => {
+                found.add(0, format!("new side call or sub-agent: {} to {}", new.name, new.model), name);
+            }
+            (None, Some(new)) => {
+                let before =
+                    pair.base.threads.iter().filter(|it| it.name == new.name).map(|it| it.model.as_str());
+                let change =
+                    format!("the model changed from {} to {}", list(before, NAMES_LISTED), new.model);
+                found.add(1, change + RECORD_AGAIN, name);
+            }
+            (_, None) => {}
+        }
+    }
+}
+
+/// Pairs each tool's results in order.
+fn results<'a>(base: &'a ThreadRecord, new: &'a ThreadRecord) -> impl Iterator<Item = (u8, String)> + 'a {
+    let mut earlier: HashMap<&str, Vec<&ResultRecord>> = HashMap::new();
+    base.results.iter().rev().for_each(|result| earlier.entry(&result.tool).or_default().push(result));
+    new.results.iter().filter_map(move |result| {
+        let (tool, before) = (&result.tool, earlier.get_mut(result.tool.as_str())?.pop()?);
+        let lost = before.bytes.saturating_sub(result.bytes);
+        match (before.error, result.error) {
+            (false, true) => Some((2, format!("{tool} now returns an error"))),
+            (true, _) => None,
+            _ if before.shape != result.shape => Some((3, format!("results of {tool} changed shape"))),
+            _ if lost > result.bytes && (lost >= SHARP_LOSS_BYTES || result.bytes == 0) => {
+                let (from, to) = (bytes(before.bytes), bytes(result.bytes));
+                Some((4, format!("a result of {tool} shrank sharply, from {from} to {to}")))
+            }
+            _ => None,
+        }
+    })
+}

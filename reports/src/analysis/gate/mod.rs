@@ -1,0 +1,20 @@
+//! Judges a run against limits and a baseline, and says what caused each difference.
+//!
+//! Both sides are reduced to a baseline by [`baseline_of`]. [`Comparison::new`] pairs them and checks each
+//! limit. Every output is drawn from the comparison.
+
+mod causes;
+mod check;
+mod comparison;
+mod faults;
+mod ledger;
+mod pairing;
+mod significance;
+mod summary;
+
+pub use comparison::Comparison;
+pub(crate) use comparison::{Compared, Row};
+pub use faults::describe_stray;
+pub(crate) use ledger::Explanation;
+pub use significance::FEWEST_SAMPLES;
+pub use summary::{baseline_of, read_baseline};

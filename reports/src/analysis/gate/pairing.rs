@@ -1,0 +1,126 @@
+//! One variant on both sides, with its conversations paired by name.
+
+use std::collections::HashMap;
+
+use toolfare_results::gate::{Baseline, Conversation, Figure, Figures, Measure, Summary, distribution};
+use toolfare_results::{Basis, Metric, RunKind, ThreadRecord};
+
+use super::causes;
+use super::ledger::{Explanation, Ledger};
+
+pub(super) struct Pairing<'a> {
+    pub base: &'a Summary,
+    pub new: &'a Summary,
+    pub pairs: Vec<Pair<'a>>,
+    /// Of the paired conversations alone, so that a cheap new one hides nothing.
+    pub base_figures: Figures,
+    pub new_figures: Figures,
+    /// The two sides drew other random numbers under load, or one ran against a real server.
+    pub is_sampled: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Pair<'a> {
+    pub base: &'a Conversation,
+    pub new: &'a Conversation,
+    pub outside: Outside,
+}
+
+/// What changed between the sides besides the agent.
+#[derive(Clone, Copy)]
+pub(super) struct Outside {
+    pub prices: bool,
+    pub estimator: bool,
+    /// The estimator changed, and it counted the replies too.
+    pub output_estimator: bool,
+}
+
+impl<'a> Pairing<'a> {
+    pub(super) fn new(
+        (before, base): (&Baseline, &'a Summary),
+        (after, new): (&Baseline, &'a Summary),
+    ) -> Self {
+        let estimator = before.estimator != after.estimator;
+        let is_estimated =
+            |side: &Summary| side.figures.basis(Measure::Metric(Metric::OutputTokens)) != Basis::Recorded;
+        let outside = Outside {
+            prices: before.prices != after.prices,
+            estimator,
+            output_estimator: estimator && is_estimated(base) && is_estimated(new),
+        };
+        let by_name: HashMap<&str, _> = base.conversations.iter().map(|it| (it.name.as_str(), it)).collect();
+        let pair = |new: &'a Conversation| Some(Pair { base: by_name.get(new.name.as_str())?, new, outside });
+        let pairs: Vec<Pair> = new.conversations.iter().filter_map(pair).collect();
+        let figures =
+            |side: &Summary, pick: fn(&Pair<'a>) -> &'a Conversation| match base.itemised && new.itemised {
+                true => Figures::of(&Vec::from_iter(pairs.iter().map(pick)), |measure| {
+                    side.figures.basis(measure)
+                })
+                .with_wall_clock_of(&side.figures),
+                false => side.figures.clone(),
+            };
+        let (base_figures, new_figures) = (figures(base, |pair| pair.base), figures(new, |pair| pair.new));
+        let is_sampled = after.kind == RunKind::Load && (base.live || new.live || before.seed != after.seed);
+        Self { base, new, pairs, base_figures, new_figures, is_sampled }
+    }
+
+    pub(super) fn is_itemised(&self) -> bool {
+        self.base.itemised && self.new.itemised
+    }
+
+    /// The new value, less what the price list and the estimator changed.
+    pub(super) fn agents_value(&self, figure: Figure) -> Option<f64> {
+        let value = self.new_figures.get(figure)?;
+        let Measure::Metric(metric) = figure.measure else { return Some(value) };
+        let split = |pair: &Pair| Some((pair.new.value(metric)?, causes::of(*pair, metric).outside()));
+        let Some(splits) = self.pairs.iter().map(split).collect::<Option<Vec<_>>>() else {
+            return Some(value);
+        };
+        if splits.iter().all(|&(_, outside)| outside == 0.0) {
+            return Some(value);
+        }
+        let own = splits.iter().map(|(whole, outside)| whole - outside);
+        match self.is_itemised() {
+            true => figure.statistic.of(&distribution(figure.measure, own, Basis::Modelled)),
+            false => Some(value * own.sum::<f64>() / splits.iter().map(|(whole, _)| whole).sum::<f64>())
+                .filter(|scaled| scaled.is_finite())
+                .or(Some(value)),
+        }
+    }
+
+    /// The difference of a measure's means, split among its causes. `None` where nothing differs.
+    pub(super) fn explain(&self, measure: Measure) -> Option<Explanation> {
+        let difference = self.new_figures.get(measure.into())? - self.base_figures.get(measure.into())?;
+        let mut ledger = Ledger::default();
+        let count = match measure {
+            Measure::Metric(metric) => {
+                self.pairs.iter().for_each(|&pair| ledger.merge(causes::of(pair, metric)));
+                self.pairs.len()
+            }
+            _ => {
+                ledger = causes::of_headroom(&self.pairs);
+                1
+            }
+        };
+        ledger.explain(measure, count, difference)
+    }
+}
+
+impl<'a> Pair<'a> {
+    /// Threads paired by name and model, then those that only one side has.
+    pub(super) fn threads(self) -> Vec<(Option<&'a ThreadRecord>, Option<&'a ThreadRecord>)> {
+        let key = |thread: &'a ThreadRecord| (&thread.name, &thread.model);
+        let mut unpaired: HashMap<_, _> =
+            self.base.threads.iter().map(|thread| (key(thread), thread)).collect();
+        let mut threads: Vec<_> =
+            self.new.threads.iter().map(|new| (unpaired.remove(&key(new)), Some(new))).collect();
+        threads.extend(
+            self.base.threads.iter().filter(|it| unpaired.contains_key(&key(it))).map(|it| (Some(it), None)),
+        );
+        threads
+    }
+
+    pub(super) fn difference(self, metric: Metric) -> f64 {
+        self.new.value(metric).zip(self.base.value(metric)).map_or(0.0, |(new, base)| new - base)
+    }
+}

@@ -1,0 +1,171 @@
+//! What `inspect` gives: the input as it was recorded, and what each variant's requests are made of.
+
+use serde::Serialize;
+use toolfare_fixtures::{Origin, Timing};
+use toolfare_wire::{Json, Protocol, Text, Usage};
+
+use crate::{Advice, Basis, Source};
+
+#[derive(Serialize)]
+pub struct Inspection {
+    pub version: u32,
+    pub name: String,
+    pub totals: Totals,
+    /// Models that have recorded usage and no known price.
+    pub unpriced: Vec<String>,
+    pub conversations: Vec<Conversation>,
+    pub skipped: Vec<Skipped>,
+    pub warnings: Vec<String>,
+    pub variants: Vec<Contents>,
+    /// One for each variant.
+    pub advice: Vec<Advice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<Log>,
+}
+
+#[derive(Serialize)]
+pub struct Skipped {
+    pub file: String,
+    #[serde(flatten)]
+    pub part: toolfare_fixtures::Skipped,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Tokens {
+    pub input_total: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output_total: u64,
+    pub reasoning: u64,
+}
+
+impl From<Usage> for Tokens {
+    fn from(Usage { input, cache_read, cache_write, output, reasoning, .. }: Usage) -> Self {
+        Self { input_total: input, cache_read, cache_write, output_total: output, reasoning }
+    }
+}
+
+/// Some recorded usage, and its cost if every model in it has a price.
+#[derive(Clone, Copy)]
+pub struct Bill {
+    pub usage: Usage,
+    pub cost_usd: Option<f64>,
+}
+
+impl Bill {
+    pub fn sum(bills: impl Iterator<Item = Self>) -> Option<Self> {
+        bills.reduce(|a, b| Self {
+            usage: a.usage + b.usage,
+            cost_usd: a.cost_usd.zip(b.cost_usd).map(|(a, b)| a + b),
+        })
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Totals {
+    pub calls: usize,
+    pub calls_with_usage: usize,
+    pub http_errors: usize,
+    pub tool_calls: usize,
+    #[serde(flatten)]
+    pub tokens: Tokens,
+    pub cost_usd: Option<f64>,
+    /// `None` when no usage at all was recorded.
+    #[serde(skip)]
+    pub bill: Option<Bill>,
+}
+
+impl Totals {
+    pub fn sum<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let count = |field: fn(&Self) -> usize| parts.clone().map(field).sum();
+        Self {
+            calls: count(|part| part.calls),
+            calls_with_usage: count(|part| part.calls_with_usage),
+            http_errors: count(|part| part.http_errors),
+            tool_calls: count(|part| part.tool_calls),
+            ..Self::billed(Bill::sum(parts.clone().filter_map(|part| part.bill)))
+        }
+    }
+
+    pub fn billed(bill: Option<Bill>) -> Self {
+        let tokens = bill.map(|bill| bill.usage.into()).unwrap_or_default();
+        Self { tokens, cost_usd: bill.and_then(|bill| bill.cost_usd), bill, ..Self::default() }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Conversation {
+    pub name: String,
+    pub origin: Origin,
+    pub usage_only: bool,
+    /// The usage in `totals` is the run's own sum, and its calls have none.
+    pub usage_is_summed: bool,
+    pub totals: Totals,
+    /// As recorded for the whole run.
+    pub total_ms: Option<f64>,
+    pub notes: Vec<String>,
+    pub calls: Vec<Call>,
+}
+
+#[derive(Serialize)]
+pub struct Call {
+    pub thread: Text,
+    pub protocol: Protocol,
+    pub model: Text,
+    pub status: u16,
+    pub streaming: bool,
+    pub usage: Option<Tokens>,
+    pub tool_calls: usize,
+    pub cost_usd: Option<f64>,
+    pub timing: Timing,
+    pub error: Option<String>,
+    #[serde(skip)]
+    pub bill: Option<Bill>,
+}
+
+#[derive(Serialize)]
+pub struct Contents {
+    pub name: String,
+    /// Of `tools` and `sources`.
+    pub basis: Basis,
+    /// Those offered, in the order offered; then those only called.
+    pub tools: Vec<ToolUse>,
+    /// The input tokens of all trips, largest source first.
+    pub sources: Vec<Source>,
+}
+
+#[derive(Default, Serialize)]
+pub struct ToolUse {
+    pub name: Text,
+    pub description: Text,
+    pub parameters: Option<Json>,
+    pub trips_offered: u64,
+    /// What its definition adds to a request. `None` if the input holds no definition.
+    pub tokens_per_trip: Option<f64>,
+    /// By the model; calls made inside its programs are not counted.
+    pub times_called: u64,
+}
+
+#[derive(Serialize)]
+pub struct Log {
+    pub conversation: String,
+    pub variant: String,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+pub struct Entry {
+    /// From 1.
+    pub trip: usize,
+    pub thread: Text,
+    pub kind: &'static str,
+    #[serde(skip_serializing_if = "Text::is_empty")]
+    pub tool: Text,
+    pub text: Text,
+}
+
+impl Inspection {
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("every key is a string") + "\n"
+    }
+}

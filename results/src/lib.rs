@@ -1,0 +1,40 @@
+//! What a toolfare run leaves: records, sums, histograms, and the files that hold them.
+//!
+//! A run fills in one [`ConversationRecord`] for each conversation. A [`VariantResult`] counts them into a
+//! [`Distribution`] for each [`Metric`], and a [`RunResult`] holds the variants: it is the result file.
+//!
+//! This crate is shared by toolfare's own. Other programs read the result file, which is kept stable.
+
+mod advice;
+mod budget_curve;
+mod clients;
+mod distribution;
+pub mod gate;
+pub mod inspection;
+pub mod load;
+mod metric;
+pub mod plan;
+mod published;
+mod quota;
+mod range;
+mod record;
+mod result;
+pub mod sweep;
+mod thread;
+mod totals;
+mod variant;
+
+pub use advice::{Advice, BrokenPrefix, Lever, LeverVerdict, Saving};
+pub use budget_curve::{AtLimit, BudgetAdvice, BudgetCurve, Finishing};
+pub use clients::{Requests, Stray, WallClock};
+pub use distribution::{Distribution, Unit};
+pub use metric::{Dimension, Metric, PerConversation};
+pub use published::{Published, Scope};
+pub use quota::QuotaLimit;
+pub use range::{Case, Range};
+pub use record::*;
+pub use result::{MadeWith, ReadError, RunKind, RunResult, ShardOf};
+pub use thread::{ResultRecord, Section, SectionKind, ThreadRecord, TokenRates};
+pub use toolfare_fixtures::Origin;
+pub use totals::Totals;
+pub use variant::{Assumption, Outcomes, VariantResult, Wasted};

@@ -1,0 +1,117 @@
+//! What a comparison needs to know of a conversation. It holds sizes and digests, and no content.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Tokens;
+
+/// The trips of one thread to one model, billed as in steady traffic: the cache is modelled, and
+/// already holds what another conversation would have sent too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ThreadRecord {
+    pub name: String,
+    pub model: String,
+    /// The efforts or token budgets that its requests ask for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<String>,
+    pub trips: u64,
+    pub tokens: Tokens,
+    pub cost_usd: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rates: Option<TokenRates>,
+    /// Where the prompt stops repeating an earlier one, such as `the system prompt, from trip to trip`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_break: Option<String>,
+    /// The most that one request carried.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cache_marks: u64,
+    /// Tool definitions and system text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prompt: Vec<Section>,
+    /// Messages and results. What these and `prompt` leave of the input is the provider's overhead.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Section>,
+    /// In the order that the model got them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<ResultRecord>,
+}
+
+/// US dollars for a million tokens of a short prompt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TokenRates {
+    pub input: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+    pub output: f64,
+}
+
+impl TokenRates {
+    pub fn price(self, tokens: Tokens) -> f64 {
+        let plain = tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
+        let items = [
+            (plain, self.input),
+            (tokens.cache_read, self.cache_read),
+            (tokens.cache_write, self.cache_write),
+            (tokens.output, self.output),
+        ];
+        items.iter().map(|&(tokens, rate)| tokens as f64 * rate).sum::<f64>() / 1e6
+    }
+}
+
+/// All of one kind that a thread's requests hold, recounted and never scaled to the bill.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Section {
+    pub kind: SectionKind,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub tool: String,
+    /// Tokens in the request that holds most of it.
+    pub size: u64,
+    /// How many messages or results make up `size`. Zero in a prompt.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub pieces: u64,
+    /// Tokens over all trips, where that is not `size` on each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total: Option<u64>,
+    /// Outside tool definitions it leaves digits out, so that a date does not change it.
+    pub digest: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SectionKind {
+    Description,
+    /// A tool's name and parameters.
+    Schema,
+    OutputSchema,
+    System,
+    User,
+    ModelOutput,
+    Results,
+}
+
+impl SectionKind {
+    pub fn is_prompt(self) -> bool {
+        self <= Self::System
+    }
+
+    pub fn is_definition(self) -> bool {
+        self <= Self::Schema
+    }
+}
+
+/// One tool result.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ResultRecord {
+    pub tool: String,
+    /// Not counting white space.
+    pub bytes: u64,
+    /// `text`, or `object` or `array` and a digest of the keys within.
+    pub shape: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub error: bool,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
