@@ -14,6 +14,8 @@ mod experiments;
 mod failure;
 mod output;
 mod parallel;
+#[allow(dead_code)]
+mod progress;
 mod scenario;
 mod what_if;
 
