@@ -10,5 +10,7 @@ mod properties;
 mod quotas;
 mod recordings;
 mod serving;
+#[cfg(feature = "wiremock")]
+mod stable;
 mod support;
 mod transport;
