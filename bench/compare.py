@@ -47,8 +47,8 @@ def arguments() -> argparse.Namespace:
 
 
 def build() -> Path:
-    subprocess.run(["cargo", "build", "--release", "--locked", "-p", "toolfare"], cwd=ROOT, check=True)
-    return ROOT / "target/release/toolfare"
+    subprocess.run(["cargo", "build", "--profile=dist", "--locked", "-p", "toolfare"], cwd=ROOT, check=True)
+    return ROOT / "target/dist/toolfare"
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""Runs the toolfare that $TOOLFARE names, or else the release build."""
+"""Runs the toolfare that $TOOLFARE names, or else the `dist` build."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-TOOLFARE = os.environ.get("TOOLFARE", str(Path(__file__).parents[1] / "target/release/toolfare"))
+TOOLFARE = os.environ.get("TOOLFARE", str(Path(__file__).parents[1] / "target/dist/toolfare"))
 
 Figures = dict[str, float]
 

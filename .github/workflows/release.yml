@@ -33,7 +33,7 @@ jobs:
           target: ${{ matrix.target }}
           rust-toolchain: stable
           manylinux: "2_28"
-          args: --release --out wheels
+          args: --profile dist --out wheels
       - name: Install the wheel, and run it in an empty folder
         run: |
           pip install --no-index wheels/*.whl
