@@ -6,10 +6,10 @@ use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_mock_providers::Answer;
 use toolfare_results::load::Cause;
 use toolfare_results::{Basis, ConversationRecord, Source, SourceKind, Tokens, TripBasis, TripRecord};
-use toolfare_wire::{ApiError, Protocol, Request, Role, Text, Usage};
+use toolfare_wire::{Protocol, Request, Role, Text, Usage};
 
 use crate::accounting::sources;
-use crate::agent::Script;
+use crate::agent::{Script, describe_error};
 use crate::engine::drive::{End, Ending, Sent, Setback};
 
 /// The record of one copy of a script that was due at `due`, with the sources of each trip's tokens.
@@ -155,15 +155,6 @@ pub(crate) fn describe_setback(Setback { cause, error, .. }: &Setback) -> String
         0 => format!("{}: {}", cause.label(), error.message),
         _ => describe_error(error),
     }
-}
-
-pub(crate) fn describe_error(error: &ApiError) -> String {
-    const MESSAGE_CHARS: usize = 300;
-    let message: String = error.message.chars().take(MESSAGE_CHARS).collect();
-    let status = format!("the provider returned an error with HTTP {}", error.status);
-    let mut pieces = vec![status.as_str(), error.code.as_str(), &message];
-    pieces.retain(|piece| !piece.is_empty());
-    pieces.join(": ")
 }
 
 pub(crate) fn tokens(usage: Usage) -> Tokens {

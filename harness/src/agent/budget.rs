@@ -1,11 +1,14 @@
 //! The tool budget.
 
-use toolfare_fixtures::BudgetRule;
+use toolfare_fixtures::{BudgetRule, Ending, Trace, Trip};
+
+use super::turns::InTurn;
+use crate::scenario::AgentConfig;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Budget {
+pub(super) struct Budget {
     pub limit: Option<u32>,
-    pub rule: BudgetRule,
+    rule: BudgetRule,
 }
 
 /// What one user turn has used so far.
@@ -13,6 +16,13 @@ pub(crate) struct Budget {
 pub(super) struct Spent {
     pub calls: u32,
     pub replies: u32,
+}
+
+impl Spent {
+    pub(super) fn with(self, trip: &Trip) -> Self {
+        let calls = self.calls + trip.reply.calls().count() as u32;
+        Self { calls, replies: self.replies + u32::from(trip.reply.error.is_none()) }
+    }
 }
 
 /// The two moments at which a rule may look at the count.
@@ -23,12 +33,20 @@ pub(super) enum Check {
 }
 
 impl Budget {
+    /// The scenario's budget, else the one that the trace recorded, else none.
+    pub(super) fn of(trace: &Trace, config: &AgentConfig) -> Self {
+        Self {
+            limit: config.budget.max_tool_calls.map_or(trace.agent.max_tool_calls, |limit| limit.0),
+            rule: config.budget.budget_rule.or(trace.agent.budget_rule).unwrap_or_default(),
+        }
+    }
+
     pub(super) fn used(self, spent: Spent) -> u32 {
         if self.rule == BudgetRule::Turns { spent.replies } else { spent.calls }
     }
 
     /// The smallest limit that passes this check.
-    pub(super) fn needed(self, check: Check, spent: Spent) -> u32 {
+    fn needed(self, check: Check, spent: Spent) -> u32 {
         match (self.rule, check) {
             (BudgetRule::Raise | BudgetRule::Turns, Check::BeforeRequest)
             | (BudgetRule::CutOff, Check::BeforeCalls) => self.used(spent) + 1,
@@ -36,21 +54,29 @@ impl Budget {
         }
     }
 
-    pub(super) fn stops(self, check: Check, spent: Spent) -> bool {
-        self.limit.is_some_and(|limit| limit < self.needed(check, spent))
+    /// The smallest limit under which the whole trace is played.
+    pub(super) fn needed_for(self, trace: &Trace, turns: &[InTurn]) -> u32 {
+        let was_exhausted = trace.ending == Some(Ending::BudgetExhausted)
+            && trace.agent.budget_rule.unwrap_or_default() == self.rule;
+        let past_recorded =
+            trace.agent.max_tool_calls.filter(|_| was_exhausted).map(|hit| hit.saturating_add(1));
+        let needs = |trip: &InTurn| {
+            [
+                Some(self.needed(Check::BeforeRequest, trip.before)),
+                (trip.after.calls > trip.before.calls).then(|| self.needed(Check::BeforeCalls, trip.before)),
+                trip.awaits_request.then(|| self.needed(Check::BeforeRequest, trip.after)),
+            ]
+        };
+        turns.iter().flat_map(needs).chain([past_recorded]).flatten().max().unwrap_or(0)
     }
 
-    pub(crate) fn rule_name(self) -> &'static str {
-        match self.rule {
-            BudgetRule::Raise => "raise",
-            BudgetRule::CutOff => "cut-off",
-            BudgetRule::Turns => "turns",
-        }
-    }
-
-    pub(super) fn explain_stop(self, spent: Spent) -> String {
-        let (limit, calls) = (self.limit.unwrap_or_default(), spent.calls);
-        match self.rule {
+    /// Why the budget stops the conversation here, if it does.
+    pub(super) fn check(self, check: Check, spent: Spent) -> Result<(), String> {
+        let Some(limit) = self.limit.filter(|&limit| limit < self.needed(check, spent)) else {
+            return Ok(());
+        };
+        let calls = spent.calls;
+        Err(match self.rule {
             BudgetRule::Raise => {
                 format!("the limit of {limit} tool calls raised an error after {calls} had run")
             }
@@ -58,6 +84,14 @@ impl Budget {
                 format!("the limit of {limit} tool calls silently cut the answer off after {calls} had run")
             }
             BudgetRule::Turns => format!("the limit of {limit} model turns was reached with no answer"),
+        })
+    }
+
+    pub(super) fn rule_name(self) -> &'static str {
+        match self.rule {
+            BudgetRule::Raise => "raise",
+            BudgetRule::CutOff => "cut-off",
+            BudgetRule::Turns => "turns",
         }
     }
 }

@@ -1,15 +1,13 @@
 //! A conversation as the agent would send it.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use toolfare_fixtures::Trace;
 use toolfare_results::{Basis, BudgetRecord, CallRecord, Outcome, Refusal};
-use toolfare_wire::{Request, Text, Tool, ToolKind};
+use toolfare_wire::Request;
 
-use crate::agent::memory;
-use crate::scenario::AgentConfig;
+use crate::what_if::MemoryTools;
 
 /// A trace once the agent has played it. Replies are fixed, so this is worked out once and sent by
 /// any number of copies.
@@ -27,7 +25,6 @@ pub(crate) struct Script {
     pub budget: BudgetRecord,
     pub refusals: Vec<Refusal>,
     pub memory_tools: MemoryTools,
-    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,34 +38,4 @@ pub(crate) struct Step {
     pub pause_basis: Basis,
     /// Sent together with the step before, as it was in the recording.
     pub concurrent: bool,
-}
-
-impl Script {
-    /// Sends the trips of `trace` instead, which differ from its own only in their texts.
-    pub(crate) fn resend(&mut self, trace: Trace) {
-        self.steps.iter_mut().zip(trace.requests()).for_each(|(step, request)| step.request = request);
-        self.trace = Arc::new(trace);
-    }
-}
-
-/// The names of a trace's memory tools.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct MemoryTools(HashSet<Text>);
-
-impl MemoryTools {
-    pub(crate) fn of(trace: &Trace, config: &AgentConfig) -> Self {
-        let built_in = (trace.trips.iter().flat_map(|trip| trip.prompt.tools.iter()))
-            .filter(|tool| is_built_in_memory(tool))
-            .map(|tool| tool.name.clone());
-        let named = config.memory_tools.iter().map(String::as_str).chain([memory::TOOL_NAME]).map(Text::from);
-        Self(named.chain(built_in).collect())
-    }
-
-    pub(crate) fn contains(&self, tool: &Text) -> bool {
-        self.0.contains(tool)
-    }
-}
-
-pub(crate) fn is_built_in_memory(tool: &Tool) -> bool {
-    matches!(&tool.kind, ToolKind::BuiltIn { kind, .. } if kind.starts_with("memory_"))
 }

@@ -1,23 +1,24 @@
 //! The tool results that a trace holds, looked up by tool and arguments for calls inside programs.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use toolfare_fixtures::{ProgramResult, Trace};
-use toolfare_wire::{Text, ToolCall};
+use toolfare_wire::Text;
 
 const CONTEXT: &str = "_ctx";
 
 type Key = (Text, String);
 
-pub(crate) struct StoredResults {
+pub(super) struct StoredResults {
     /// A call made twice may have had two results. They are served in order, and the last repeats.
     results: HashMap<Key, (Vec<ProgramResult>, usize)>,
 }
 
 impl StoredResults {
     /// Results stored for another run context are left out, and those for this one come first.
-    pub(crate) fn new(trace: &Trace, context: &Map<String, Value>) -> Self {
+    pub(super) fn new(trace: &Trace, context: &Map<String, Value>) -> Self {
         let context = canonical(&Value::Object(context.clone()));
         let (mut bound, mut unbound) = (HashMap::new(), HashMap::new());
         for result in all_results(trace) {
@@ -33,30 +34,44 @@ impl StoredResults {
         Self { results: unbound }
     }
 
-    /// The same for two calls that ask the same.
-    pub(crate) fn key_of(call: &ToolCall) -> Key {
-        key(&call.name, &parse(&call.arguments))
-    }
-
-    /// Arguments without the run context.
-    pub(crate) fn as_written(arguments: &Map<String, Value>) -> Text {
-        let mut arguments = arguments.clone();
-        arguments.shift_remove(CONTEXT);
-        Value::Object(arguments).to_string().into()
-    }
-
-    pub(crate) fn next(&mut self, tool: &str, arguments: &Map<String, Value>) -> Option<&ProgramResult> {
+    pub(super) fn next(&mut self, tool: &str, arguments: &Map<String, Value>) -> Option<&ProgramResult> {
         let (results, served) = self.results.get_mut(&key(tool, arguments))?;
         *served += 1;
         results.get(*served - 1).or(results.last())
     }
 }
 
-/// Gives `trace` the results of the calls that `lender` can answer and it cannot.
-pub(crate) fn borrow_results(trace: &mut Trace, lender: &Trace) {
-    let key_of = |result: &ProgramResult| key(&result.tool, &parse(&result.arguments));
-    let own: HashSet<Key> = all_results(trace).map(|result| key_of(&result)).collect();
-    trace.program_results.extend(all_results(lender).filter(|result| !own.contains(&key_of(result))));
+/// The results of a scenario's `results_from`. Of two traces that answer a call, the first counts.
+pub(super) struct ExtraResults(Vec<(Key, ProgramResult)>);
+
+impl ExtraResults {
+    pub(super) fn of(traces: &[Arc<Trace>]) -> Self {
+        let (mut first_with, mut extra) = (HashMap::new(), Vec::new());
+        for (place, trace) in traces.iter().enumerate() {
+            let keyed = all_results(trace).map(|result| (key_of(&result.tool, &result.arguments), result));
+            extra.extend(keyed.filter(|(key, _)| *first_with.entry(key.clone()).or_insert(place) == place));
+        }
+        Self(extra)
+    }
+
+    /// Gives `trace` the results of the calls that it cannot answer itself.
+    pub(super) fn add_to(&self, trace: &mut Trace) {
+        let own: HashSet<Key> =
+            all_results(trace).map(|result| key_of(&result.tool, &result.arguments)).collect();
+        let lacking = self.0.iter().filter(|(key, _)| !own.contains(key));
+        trace.program_results.extend(lacking.map(|(_, result)| result.clone()));
+    }
+}
+
+/// The same for two calls that ask the same.
+pub(super) fn key_of(tool: &str, arguments: &str) -> Key {
+    key(tool, &parse(arguments))
+}
+
+/// Arguments without the run context.
+pub(super) fn as_written(mut arguments: Map<String, Value>) -> Text {
+    arguments.shift_remove(CONTEXT);
+    Value::Object(arguments).to_string().into()
 }
 
 fn all_results(trace: &Trace) -> impl Iterator<Item = ProgramResult> + '_ {
@@ -64,7 +79,7 @@ fn all_results(trace: &Trace) -> impl Iterator<Item = ProgramResult> + '_ {
         // A `_ctx` that the model wrote never reached the tool.
         result.map(|result| ProgramResult {
             tool: call.name.clone(),
-            arguments: StoredResults::as_written(&parse(&call.arguments)),
+            arguments: as_written(parse(&call.arguments)),
             content: result.content.clone(),
             is_error: result.is_error,
         })
@@ -72,7 +87,7 @@ fn all_results(trace: &Trace) -> impl Iterator<Item = ProgramResult> + '_ {
     trace.program_results.iter().cloned().chain(direct)
 }
 
-fn parse(arguments: &str) -> Map<String, Value> {
+pub(super) fn parse(arguments: &str) -> Map<String, Value> {
     serde_json::from_str(arguments).unwrap_or_default()
 }
 

@@ -3,26 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
-use toolfare_fixtures::Trace;
+use serde_json::{Map, Value, json};
 use toolfare_reports::format;
 use toolfare_results::{CallRecord, CallStatus, ProgramRecord, Refusal};
 use toolfare_wire::{Text, ToolCall, ToolResult};
 
-use super::stored::StoredResults;
-use super::{Fate, MemoryTools, Staging, StandIn};
-use crate::agent::{code_mode, memory};
-use crate::scenario::AgentConfig;
+use super::stored::{self, StoredResults};
+use super::{code_mode, memory};
+use crate::scenario::{CODE_TOOL, MEMORY_TOOL, key};
+use crate::what_if::{EditedTrace, MemoryTools, StandIn};
 
 /// How much of a program's output a record keeps.
 const OUTPUT_EXCERPT_CHARS: usize = 1000;
 
 /// The tools of one conversation.
 pub(super) struct Toolbox<'a> {
-    trace: &'a Trace,
-    staging: &'a Staging,
-    config: &'a AgentConfig,
-    memory_tools: &'a MemoryTools,
+    edited: &'a EditedTrace<'a>,
+    pub memory_tools: MemoryTools,
     seed: u64,
     /// Indexed when the first program needs it.
     stored: Option<StoredResults>,
@@ -37,21 +34,14 @@ pub(super) struct Toolbox<'a> {
 }
 
 impl<'a> Toolbox<'a> {
-    pub(super) fn new(
-        trace: &'a Trace,
-        staging: &'a Staging,
-        config: &'a AgentConfig,
-        memory_tools: &'a MemoryTools,
-        seed: u64,
-    ) -> Result<Self, String> {
-        let files = staging.memory_files.clone().into_iter().chain(config.memory_files.clone()).collect();
-        let store =
-            memory::Store::with_files(&files).map_err(|problem| format!("agent.memory_files: {problem}"))?;
+    pub(super) fn new(edited: &'a EditedTrace<'a>, seed: u64) -> Result<Self, String> {
+        let mut files = edited.memory_files.clone();
+        files.extend(edited.config.memory.memory_files.clone());
+        let store = memory::Store::with_files(&files)
+            .map_err(|problem| format!("{}: {problem}", key::memory_files))?;
         Ok(Self {
-            trace,
-            staging,
-            config,
-            memory_tools,
+            edited,
+            memory_tools: edited.memory_tools(),
             seed,
             stored: None,
             store,
@@ -83,16 +73,16 @@ impl<'a> Toolbox<'a> {
         let mut record = self.unexecuted(call, CallStatus::Unanswered);
         let computed = match call.name.as_str() {
             _ if stored.is_some() => {
-                let stand_in = self.staging.stand_ins.get(&call.id);
+                let stand_in = self.edited.stand_ins.get(&call.id);
                 record.program = stand_in.map(|stand_in| self.run_stand_in(stand_in, stored, callable));
                 None
             }
-            code_mode::TOOL_NAME if self.trace.agent.code_mode => {
+            CODE_TOOL if self.edited.trace.agent.code_mode => {
                 let (output, program) = self.run_program(&call.arguments, callable);
                 record.program = Some(program);
                 Some(ToolResult::answering(call, output))
             }
-            memory::TOOL_NAME if self.trace.agent.memory => {
+            MEMORY_TOOL if self.edited.trace.agent.memory => {
                 Some(ToolResult::answering(call, self.store.execute(&call.arguments)))
             }
             _ => None,
@@ -129,9 +119,10 @@ impl<'a> Toolbox<'a> {
         result: Option<&ToolResult>,
         callable: &HashSet<Text>,
     ) -> ProgramRecord {
-        let mut record = match stand_in.fate {
-            Fate::Run => self.run_program(&stand_in.program(), callable).1,
-            Fate::Counted | Fate::Failed => {
+        // Only the engine measures a program's heap, and nobody reads that of the other cases.
+        let mut record = match self.edited.case.is_shown && !stand_in.fails {
+            true => self.run_program(&program_of(stand_in), callable).1,
+            false => {
                 let admitted = stand_in.calls.iter().filter(|call| callable.contains(&call.name));
                 let served = admitted.filter(|call| self.fire_hook(&call.name).is_ok());
                 ProgramRecord { inner_calls: served.count() as u32, ..ProgramRecord::default() }
@@ -140,17 +131,16 @@ impl<'a> Toolbox<'a> {
         let barred = stand_in.calls.iter().find(|call| !callable.contains(&call.name));
         record.error = (record.error.take())
             .or_else(|| barred.map(|call| format!("{} is not a tool that a program may call", call.name)))
-            .or_else(|| (stand_in.fate == Fate::Failed).then(|| code_mode::ASSUMED_ERROR.to_owned()));
+            .or_else(|| stand_in.fails.then(|| code_mode::ASSUMED_ERROR.to_owned()));
         let size = format::bytes(result.map_or(0, |result| result.content.len() as u64));
         record.output = format!("an assumed result of {size}");
         record
     }
 
     fn run_program(&mut self, arguments: &str, callable: &HashSet<Text>) -> (Text, ProgramRecord) {
-        let (config, limits) = (self.config, self.config.program_limits());
-        let seed = self.seed;
+        let (keys, seed) = (&self.edited.config.execution, self.seed);
         let mut host = ProgramHost { toolbox: self, callable };
-        let run = code_mode::run(arguments, &mut host, &config.context, limits, seed);
+        let run = code_mode::run(arguments, &mut host, &keys.context, keys.into(), seed);
         self.past_call_cap |= run.past_call_cap;
         let record = ProgramRecord {
             inner_calls: run.inner_calls,
@@ -164,12 +154,12 @@ impl<'a> Toolbox<'a> {
 
     fn fire_hook(&mut self, tool: &str) -> Result<(), String> {
         self.hook_firings += 1;
-        if !self.config.hook_vetoes.iter().any(|vetoed| vetoed == tool) {
+        if !self.edited.config.execution.hook_vetoes.iter().any(|vetoed| vetoed == tool) {
             return Ok(());
         }
         self.vetoed.get_or_insert_with(|| tool.to_owned());
         *self.refusals.entry((tool.to_owned(), "HOOK_VETO".to_owned())).or_default() += 1;
-        Err("it is listed in agent.hook_vetoes".to_owned())
+        Err(format!("it is listed in {}", key::hook_vetoes))
     }
 
     fn count_refusal(&mut self, tool: &str, result: &str) -> bool {
@@ -177,6 +167,17 @@ impl<'a> Toolbox<'a> {
         *self.refusals.entry((tool.to_owned(), reason)).or_default() += 1;
         true
     }
+}
+
+/// The arguments of a program that makes the stand-in's calls and holds all their results at once.
+fn program_of(stand_in: &StandIn) -> String {
+    let calls: Value =
+        stand_in.calls.iter().map(|call| json!([call.name, stored::parse(&call.arguments)])).collect();
+    let code = format!(
+        "const results = await Promise.allSettled({calls}.map(([tool, args]) => callTool(tool, args)));\n\
+         result = results.length;"
+    );
+    json!({ "code": code }).to_string()
 }
 
 /// A refusal is a result of the form `{"status": "refused", "reason": …}`.
@@ -212,11 +213,12 @@ impl code_mode::Host for ProgramHost<'_, '_> {
 
     fn call(&mut self, tool: &str, arguments: &Map<String, Value>) -> Result<Text, String> {
         let toolbox = &mut *self.toolbox;
-        if tool == memory::TOOL_NAME && toolbox.trace.agent.memory {
+        if tool == MEMORY_TOOL && toolbox.edited.trace.agent.memory {
             return Ok(toolbox.store.execute(&Value::Object(arguments.clone()).to_string()).into());
         }
-        let stored =
-            toolbox.stored.get_or_insert_with(|| StoredResults::new(toolbox.trace, &toolbox.config.context));
+        let stored = toolbox.stored.get_or_insert_with(|| {
+            StoredResults::new(&toolbox.edited.trace, &toolbox.edited.config.execution.context)
+        });
         let Some(result) = stored.next(tool, arguments).cloned() else {
             toolbox.unanswered.insert(tool.to_owned());
             return Err(format!("the trace holds no result of {tool} for these arguments"));

@@ -87,7 +87,7 @@ impl Load {
         let protocol = destination.as_ref().and_then(|destination| destination.target.protocol());
         for variant in &mut scenario.variants {
             self.traffic.apply(&mut variant.config.load);
-            variant.config.agent.protocol = protocol.or(variant.config.agent.protocol);
+            variant.config.agent.client.protocol = protocol.or(variant.config.agent.client.protocol);
         }
         if destination.as_ref().is_some_and(|it| it.start_at.is_some()) && scenario.variants.len() > 1 {
             return Err(Failure::Input(

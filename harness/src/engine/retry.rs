@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use toolfare_reports::format::{counted, seconds};
 use toolfare_results::Assumption;
 use toolfare_results::load::Cause;
@@ -11,23 +9,11 @@ use toolfare_wire::Protocol;
 
 use crate::agent::Script;
 use crate::engine::drive::Setback;
-use crate::scenario::AgentConfig;
+use crate::scenario::{AgentConfig, Sdk, key};
 
 pub(crate) const SDK_TIMEOUT: Duration = Duration::from_secs(600);
 /// No server's word makes a run wait longer.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
-
-/// As of openai 3.3 and 7.5, anthropic 0.121 and 0.120, and google-genai 2.19.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Sdk {
-    OpenaiPython,
-    OpenaiTypescript,
-    AnthropicPython,
-    AnthropicTypescript,
-    GoogleGenai,
-    Ollama,
-}
 
 impl Sdk {
     fn usual(protocol: Protocol) -> Self {
@@ -70,15 +56,15 @@ pub(crate) struct Retries {
 
 impl Retries {
     pub(crate) fn of(config: &AgentConfig, protocol: Protocol) -> Self {
-        let sdk = config.sdk.unwrap_or(Sdk::usual(protocol));
+        let sdk = config.client.sdk.unwrap_or(Sdk::usual(protocol));
         let (most, timeout) = match sdk {
             Sdk::GoogleGenai | Sdk::Ollama => (0, None),
             _ => (2, Some(SDK_TIMEOUT)),
         };
         Self {
             sdk,
-            most: config.retries.map_or(most, u32::from),
-            timeout: config.timeout.map(|it| it.0).or(timeout),
+            most: config.client.retries.map_or(most, u32::from),
+            timeout: config.client.timeout.map(|it| it.0).or(timeout),
         }
     }
 
@@ -112,7 +98,7 @@ impl Retries {
         let trips = scripts.iter().flat_map(|script| &script.trace.trips);
         let policies: std::collections::BTreeSet<Self> =
             trips.map(|trip| Self::of(config, trip.prompt.protocol)).collect();
-        let assumption = |policy: Self| Assumption { key: "agent.retries".into(), text: policy.describe() };
+        let assumption = |policy: Self| Assumption { key: key::retries.into(), text: policy.describe() };
         policies.into_iter().map(assumption).collect()
     }
 

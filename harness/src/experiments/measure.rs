@@ -10,14 +10,14 @@ use toolfare_results::{Assumption, ConversationRecord, Metric, RunResult, Varian
 
 use crate::accounting::record;
 use crate::accounting::threads::{self, Played};
-use crate::agent::{self, Registry, Script};
+use crate::agent::{Agent, Notes, Script};
 use crate::engine::drive::Driver;
 use crate::engine::retry::Retries;
 use crate::engine::simulated::{NEVER, Simulated, virtual_clock};
 use crate::experiments::load::LoadConfig;
 use crate::failure::Failure;
 use crate::scenario::{Scenario, Variant};
-use crate::what_if::{Case, Cases, Shared, Staged, WhatIfs};
+use crate::what_if::{Case, Cases, EditedTrace};
 
 /// Longer than any cache entry or quota window, so that each trace of a run starts cold.
 pub(crate) const TIME_BETWEEN_TRACES: Duration = Duration::from_secs(25 * 3600);
@@ -33,12 +33,12 @@ pub(crate) struct Prepared<'a> {
     varies: bool,
     /// Records are to hold the sources of their tokens.
     is_shown: bool,
-    shared: Arc<Shared>,
+    shared: Arc<[EditedTrace<'a>]>,
 }
 
 impl<'a> Prepared<'a> {
     pub(crate) fn new(variant: &'a Variant, seed: u64) -> Result<Self, Failure> {
-        Self::in_case(variant, &Shared::new(variant).into(), Cases::of(&variant.config.agent).shown(), seed)
+        Self::afresh(variant, Cases::shown, seed)
     }
 
     /// As [`Self::new`], with the load to send. Where a what-if assumes a probability, every trace has a
@@ -68,35 +68,34 @@ impl<'a> Prepared<'a> {
 
     /// Gives the same figures sooner: tokens are not split by source, and stand-in programs do not run.
     pub(crate) fn without_detail(variant: &'a Variant, seed: u64) -> Result<Self, Failure> {
-        Self::in_case(variant, &Shared::new(variant).into(), Cases::of(&variant.config.agent).nearest(), seed)
+        Self::afresh(variant, Cases::nearest, seed)
     }
 
     /// As [`Self::without_detail`], for a variant that differs from this one only in its cache keys.
-    pub(crate) fn recached<'b>(&self, variant: &'b Variant, seed: u64) -> Result<Prepared<'b>, Failure> {
+    pub(crate) fn recached(&self, variant: &'a Variant, seed: u64) -> Result<Self, Failure> {
         Prepared::in_case(variant, &self.shared, Cases::of(&variant.config.agent).nearest(), seed)
     }
 
-    fn in_case(variant: &'a Variant, shared: &Arc<Shared>, case: Case, seed: u64) -> Result<Self, Failure> {
-        let (config, registry) = (&variant.config, Registry::new(variant));
-        let mut what_ifs = WhatIfs::new(variant, case);
-        what_ifs.notes = shared.notes.clone();
-        what_ifs.notes.warnings.splice(..0, registry.tag_warnings(config.agent.tags.is_some()));
-        let mut scripts = Vec::new();
-        for staged in &shared.traces {
-            let Staged { trace, staging, .. } = what_ifs.prepare(staged);
-            let mut script = agent::play(&trace, &staging, &config.agent, &registry, seed)?;
-            what_ifs.finish(&mut script);
-            let notes = &mut what_ifs.notes;
-            notes.warnings.extend(script.warnings.iter().cloned());
-            notes
-                .assumptions
-                .extend(trace.notes.iter().map(|note| Assumption { key: String::new(), text: note.clone() }));
+    fn afresh(variant: &'a Variant, case: fn(Cases<'a>) -> Case, seed: u64) -> Result<Self, Failure> {
+        let agent = Agent::new(variant, seed);
+        let shared = variant.traces.iter().map(|trace| agent.prepare(trace)).collect();
+        Self::in_case(variant, &shared, case(agent.cases()), seed)
+    }
+
+    fn in_case(
+        variant: &'a Variant,
+        shared: &Arc<[EditedTrace<'a>]>,
+        case: Case,
+        seed: u64,
+    ) -> Result<Self, Failure> {
+        let (agent, mut scripts, mut notes) = (Agent::new(variant, seed), Vec::new(), Notes::default());
+        for edited in shared.iter() {
+            let (script, of_script) = agent.play(edited.clone(), case)?;
             scripts.push(script);
+            notes.merge(of_script);
         }
-        let mut notes = what_ifs.notes;
-        notes.assumptions.extend(agent::time_assumptions(&scripts, &config.agent));
-        let varies = notes.varies;
-        let (assumptions, warnings) = notes.finish();
+        let varies = notes.varies();
+        let (assumptions, warnings) = agent.explain(notes);
         Ok(Self {
             variant,
             scripts,

@@ -65,3 +65,26 @@ impl TryFrom<f64> for Target {
         target.ok_or_else(|| format!("{share} is not a target from 0.5 to 0.9999, such as 0.95"))
     }
 }
+
+/// A number of calls, or no limit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CallLimit(pub Option<u32>);
+
+impl CallLimit {
+    pub(super) fn schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [{ "type": "integer", "minimum": 0 }, { "const": "none" }] })
+    }
+}
+
+impl<'de> Deserialize<'de> for CallLimit {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        if value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("none")) {
+            return Ok(Self(None));
+        }
+        let limit = value.as_u64().and_then(|limit| u32::try_from(limit).ok());
+        limit.map(|limit| Self(Some(limit))).ok_or_else(|| {
+            D::Error::custom(format!("{value} is not a limit; write a whole number from 0, or \"none\""))
+        })
+    }
+}

@@ -7,6 +7,7 @@ use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use toolfare_results::Published;
 
@@ -74,12 +75,10 @@ impl ScenarioFile {
     pub(super) fn parse(file_name: &str, text: &str) -> Result<Self, Failure> {
         let schema = Self::schema();
         let root = Key(schema.as_value());
-        let mut respelt = text.to_owned();
-        if let Ok(document) = DeTable::parse(text) {
-            respell(document.get_ref(), root, &mut respelt);
-        }
-        let source = Source { file_name, text: &respelt };
-        let document: toml::Table = source.parse()?;
+        let source = Source { file_name, text };
+        let mut tree = DeTable::parse(text).map_err(|error| source.problem(error.span(), error.message()))?;
+        respell(tree.get_mut(), root);
+        let document: toml::Table = source.read(&tree)?;
         if let Some(version) = document.get("version").and_then(toml::Value::as_integer)
             && version != VERSION
         {
@@ -88,13 +87,13 @@ impl ScenarioFile {
                  upgrade toolfare"
             )));
         }
-        source.check_keys(root)?;
+        source.check_keys(tree.get_ref(), root)?;
         // The settings are kept as tables to merge, which have no line numbers: check them first.
-        source.parse::<Config>()?;
-        source.parse::<VariantSettings>()?;
+        source.read::<Config>(&tree)?;
+        source.read::<VariantSettings>(&tree)?;
         let variants = document.get("variants").and_then(toml::Value::as_table);
         let variant_order = variants.into_iter().flat_map(|table| table.keys().cloned()).collect();
-        Ok(Self { variant_order, ..source.parse()? })
+        Ok(Self { variant_order, ..source.read(&tree)? })
     }
 }
 
@@ -117,22 +116,21 @@ struct Source<'a> {
 }
 
 impl Source<'_> {
-    fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        toml::from_str(self.text).map_err(|error| self.problem(error.span(), error.message()))
+    fn read<T: DeserializeOwned>(&self, tree: &Spanned<DeTable<'_>>) -> Result<T, Failure> {
+        T::deserialize(toml::Deserializer::from(tree.clone()))
+            .map_err(|error| self.problem(error.span(), error.message()))
     }
 
     /// Lists every unknown key at once.
-    fn check_keys(&self, root: Key<'_>) -> Result<(), Failure> {
+    fn check_keys(&self, document: &DeTable<'_>, root: Key<'_>) -> Result<(), Failure> {
         const MOST_LISTED: usize = 20;
-        let document =
-            DeTable::parse(self.text).map_err(|error| self.problem(error.span(), error.message()))?;
         let mut unknown = Vec::new();
-        if let Some(span) = super::limits::signed_number(document.get_ref(), self.text) {
+        if let Some(span) = super::limits::signed_number(document, self.text) {
             let number = &self.text[span.clone()];
             let remedy = format!("write a change from the baseline in quotes, as \"{number}\"");
             return Err(self.problem(Some(span), &remedy));
         }
-        find_unknown(&DeValue::Table(document.into_inner()), root, &mut Vec::new(), &mut unknown);
+        find_unknown(&DeValue::Table(document.clone()), root, &mut Vec::new(), &mut unknown);
         let describe = |(path, span): &(Vec<String>, Range<usize>)| {
             let path: Vec<&str> = path.iter().map(String::as_str).collect();
             self.problem(Some(span.clone()), &root.unknown(&path)).to_string()
@@ -151,15 +149,14 @@ impl Source<'_> {
     }
 }
 
-/// Writes each word that a key lists as the list spells it. The length is the same, so places hold.
-fn respell(table: &DeTable<'_>, key: Key<'_>, text: &mut String) {
-    for (name, value) in table {
-        match (value.get_ref(), key.child(name.get_ref())) {
-            (DeValue::Table(table), Some(key)) => respell(table, key, text),
+/// Writes each word that a key lists as the list spells it.
+fn respell(table: &mut DeTable<'_>, key: Key<'_>) {
+    for (name, value) in table.iter_mut() {
+        match (value.get_mut(), key.child(name.get_ref())) {
+            (DeValue::Table(table), Some(key)) => respell(table, key),
             (DeValue::String(typed), Some(key)) => {
-                if let Some(word) = key.choice(typed).filter(|word| word != typed) {
-                    let literal = text[value.span()].replacen(&**typed, word, 1);
-                    text.replace_range(value.span(), &literal);
+                if let Some(word) = key.choice(typed) {
+                    *typed = word.to_owned().into();
                 }
             }
             _ => {}

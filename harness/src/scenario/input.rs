@@ -4,12 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolfare_fixtures::{Recording, Skipped, Trace, Workload, files_in, read_bytes, read_file, read_text};
+use rayon::prelude::*;
+use toolfare_fixtures::{
+    ReadError, Recording, Skipped, Trace, Workload, files_in, read_bytes, read_file, read_text,
+};
 
 use super::file::{ScenarioFile, VariantFile};
 use super::overrides::merge;
 use super::{Scenario, Variant, read_config};
 use crate::failure::Failure;
+use crate::progress::Progress;
 
 pub(crate) const DEFAULT_FILE: &str = "toolfare.toml";
 /// The one variant of a scenario that names none.
@@ -54,8 +58,9 @@ impl Scenario {
     }
 
     /// These traces, to be run as recorded.
-    pub(crate) fn of_traces(name: String, traces: Vec<Arc<Trace>>) -> Self {
-        let variants = vec![Variant { name: PLAIN_VARIANT.to_owned(), traces, ..Variant::default() }];
+    pub(crate) fn of_traces(name: String, traces: impl Into<Arc<[Arc<Trace>]>>) -> Self {
+        let variants =
+            vec![Variant { name: PLAIN_VARIANT.to_owned(), traces: traces.into(), ..Variant::default() }];
         Self { name, variants, ..Self::default() }
     }
 }
@@ -95,6 +100,32 @@ impl Home {
         // A folder of that name is most likely the workload's own output.
         let workload = Workload::named(&input.to_str()?.to_lowercase());
         workload.filter(|_| !input.is_file()).map(Self::Bundled)
+    }
+
+    /// The files that `path` stands for, each with whether it was only found in a folder.
+    fn files(&self, path: &Path) -> Result<Vec<(PathBuf, bool)>, ReadError> {
+        let Self::Folder(folder) = self else { return Ok(vec![(path.to_owned(), false)]) };
+        let path = folder.join(path);
+        let in_folder = path.is_dir();
+        let files = if in_folder { files_in(&path)? } else { vec![path] };
+        Ok(files.into_iter().map(|file| (file, in_folder)).collect())
+    }
+
+    fn read(&self, path: &Path, in_folder: bool) -> Result<Recording, ReadError> {
+        let recording = match self {
+            Self::Bundled(workload) => {
+                let name = path.to_string_lossy();
+                read_bytes(&name, workload.file(&name).unwrap_or_default().as_bytes())
+            }
+            Self::Folder(_) => read_file(path),
+        };
+        match recording {
+            Err(error) if in_folder && error.is_not_a_recording() => {
+                let warnings = vec!["skipped: not a trace or a recording".into()];
+                Ok(Recording { warnings, ..Recording::default() })
+            }
+            recording => recording,
+        }
     }
 
     fn scenario(self, input: &Path) -> Result<Scenario, Failure> {
@@ -160,7 +191,7 @@ impl Library {
             name: name.to_owned(),
             description: variant.description.clone(),
             traces,
-            lenders: self.traces(variant.results_from.as_ref().unwrap_or(&file.results_from))?,
+            results_from: self.traces(variant.results_from.as_ref().unwrap_or(&file.results_from))?,
             config: read_config(&settings).map_err(Failure::Input)?,
             published: variant.published.clone(),
             as_published: None,
@@ -171,46 +202,32 @@ impl Library {
         variant.with_program()
     }
 
-    fn traces(&mut self, paths: &[impl AsRef<Path>]) -> Result<Vec<Arc<Trace>>, Failure> {
-        let mut traces = Vec::new();
-        for path in paths {
-            let path = match &self.home {
-                Home::Folder(folder) => folder.join(path),
-                Home::Bundled(_) => path.as_ref().to_owned(),
-            };
-            let in_folder = matches!(self.home, Home::Folder(_)) && path.is_dir();
-            for file in if in_folder { files_in(&path)? } else { vec![path] } {
-                traces.extend_from_slice(self.file(file, in_folder)?);
-            }
-        }
-        Ok(with_unique_names(traces))
+    fn traces(&mut self, paths: &[impl AsRef<Path>]) -> Result<Arc<[Arc<Trace>]>, Failure> {
+        let mut files = Vec::new();
+        let listed =
+            paths.iter().try_for_each(|path| self.home.files(path.as_ref()).map(|it| files.extend(it)));
+        // A bad file is named ahead of a later folder that cannot be listed.
+        self.read_new(&files)?;
+        listed?;
+        let traces = files.iter().flat_map(|(path, _)| &self.read[path]).cloned();
+        Ok(with_unique_names(traces.collect()).into())
     }
 
-    fn file(&mut self, path: PathBuf, in_folder: bool) -> Result<&[Arc<Trace>], Failure> {
-        if !self.read.contains_key(&path) {
-            let shown = path.display().to_string();
-            let recording = match &self.home {
-                Home::Bundled(workload) => {
-                    read_bytes(&shown, workload.file(&shown).unwrap_or_default().as_bytes())
-                }
-                Home::Folder(_) => read_file(&path),
-            };
-            let Recording { traces, skipped, warnings } = match recording {
-                Err(error) if in_folder && error.is_not_a_recording() => Recording {
-                    warnings: vec!["skipped: not a trace or a recording".into()],
-                    ..Recording::default()
-                },
-                recording => recording?,
-            };
-            self.skipped.extend(skipped.into_iter().map(|part| (shown.clone(), part)));
+    /// Reads on all cores. Remarks, and the first error, are in the order of `files`.
+    fn read_new(&mut self, files: &[(PathBuf, bool)]) -> Result<(), ReadError> {
+        let mut seen = HashSet::new();
+        let mut is_new = |path| !self.read.contains_key(path) && seen.insert(path);
+        let new: Vec<_> = files.iter().filter(|(path, _)| is_new(path)).collect();
+        let progress = Progress::start("reading files", new.len());
+        let read = new.par_iter().map(|(path, in_folder)| self.home.read(path, *in_folder));
+        let recordings: Vec<_> = read.inspect(|_| progress.advance(1)).collect();
+        for ((path, _), recording) in new.into_iter().zip(recordings) {
+            let (shown, Recording { traces, skipped, warnings }) = (path.display(), recording?);
+            self.skipped.extend(skipped.into_iter().map(|part| (shown.to_string(), part)));
             self.warnings.extend(warnings.iter().map(|warning| format!("{shown}: {warning}")));
-            let pinned = traces.into_iter().map(|mut trace| {
-                trace.pin_bills();
-                Arc::new(trace)
-            });
-            self.read.insert(path.clone(), pinned.collect());
+            self.read.insert(path.clone(), traces.into_iter().map(Arc::new).collect());
         }
-        Ok(&self.read[&path])
+        Ok(())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Scenarios: which traces to run, under which variants.
 
+mod agent;
 mod bounded;
 mod config;
 mod file;
@@ -18,15 +19,16 @@ use serde::Deserialize;
 use toolfare_fixtures::{Skipped, Trace, read_text};
 use toolfare_wire::Text;
 
-pub(crate) use config::{
-    Access, AgentConfig, CacheLifetime, CacheMarks, CallLimit, Config, ProgramCase, ResultEncoding,
-    ToolConfig,
+pub(crate) use agent::{
+    AgentConfig, CacheLifetime, CacheMarks, CodeModeKeys, ExecutionKeys, ProgramCase, ResultEncoding, Sdk,
+    key,
 };
+pub(crate) use bounded::CallLimit;
+pub(crate) use config::{Access, CODE_TOOL, Config, MEMORY_TOOL, ToolConfig};
 pub(crate) use file::json_schema;
 pub(crate) use input::DEFAULT_FILE;
 pub(crate) use overrides::Override;
 
-use crate::agent::{code_mode, memory};
 use crate::failure::Failure;
 
 #[derive(Clone, Debug, Default)]
@@ -46,10 +48,10 @@ pub(crate) struct Scenario {
 pub(crate) struct Variant {
     pub name: String,
     pub description: String,
-    /// As read, with their bills pinned. Their names are unique.
-    pub traces: Vec<Arc<Trace>>,
-    /// Traces that lend their tool results to programs.
-    pub lenders: Vec<Arc<Trace>>,
+    /// As read. Their names are unique.
+    pub traces: Arc<[Arc<Trace>]>,
+    /// Traces whose tool results also answer the calls of programs.
+    pub results_from: Arc<[Arc<Trace>]>,
     pub config: Config,
     pub published: Vec<toolfare_results::Published>,
     /// The variant that `published` describes, if keys have been changed since.
@@ -101,15 +103,15 @@ impl Scenario {
     /// A warning for each setting that names a tool which no trace offers and the scenario does not define.
     pub(crate) fn stray_tools(&self) -> Vec<String> {
         let is_known = |name: &str| {
-            let defines = |it: &Variant| it.config.tools.get(name).is_some_and(ToolConfig::has_definition);
-            [code_mode::TOOL_NAME, memory::TOOL_NAME].contains(&name)
-                || self.variants.iter().any(|variant| defines(variant) || variant.records_tool(name))
+            let knows =
+                |it: &Variant| it.config.defined_tools().any(|tool| tool == name) || it.records_tool(name);
+            [CODE_TOOL, MEMORY_TOOL].contains(&name) || self.variants.iter().any(knows)
         };
         let mut stray = BTreeSet::new();
         for Variant { config, .. } in &self.variants {
             let tables = config.tools.keys().map(|name| (name, format!("tools.{name}")));
-            let vetoes =
-                config.agent.hook_vetoes.iter().map(|name| (name, format!("agent.hook_vetoes={name}")));
+            let vetoes = config.agent.execution.hook_vetoes.iter();
+            let vetoes = vetoes.map(|name| (name, format!("{}={name}", key::hook_vetoes)));
             stray
                 .extend(tables.chain(vetoes).filter(|(name, _)| !is_known(name)).map(|(_, setting)| setting));
         }
@@ -137,21 +139,20 @@ impl Variant {
 
     fn with_program(self) -> Result<Self, Failure> {
         let read = |file| read_text(&self.folder.join(file)).map(|code| code.replace("\r\n", "\n").into());
-        let program = self.config.agent.program_file.as_ref().map(read).transpose();
-        let program = program.map_err(|error| Failure::Input(format!("agent.program_file: {error}")))?;
+        let program = self.config.agent.code_mode.program_file.as_ref().map(read).transpose();
+        let program = program.map_err(|error| Failure::Input(format!("{}: {error}", key::program_file)))?;
         Ok(Self { program, ..self })
+    }
+
+    /// Whether the user set this key, even if to its default.
+    pub(crate) fn sets(&self, key: &str) -> bool {
+        key.split_once('.').and_then(|(table, name)| self.settings.get(table)?.get(name)).is_some()
     }
 
     /// Whether any trip of any trace offers this tool.
     pub(crate) fn records_tool(&self, name: &str) -> bool {
         let trips = self.traces.iter().flat_map(|trace| &trace.trips);
         trips.flat_map(|trip| trip.prompt.tools.iter()).any(|tool| tool.name == name)
-    }
-}
-
-impl ToolConfig {
-    pub(crate) fn has_definition(&self) -> bool {
-        self.description.is_some() || self.parameters.is_some()
     }
 }
 

@@ -4,37 +4,34 @@ use toolfare_fixtures::Trip;
 use toolfare_mock_providers::tokens::Family;
 use toolfare_wire::{CacheMark, MarkAt};
 
-use super::{Draft, Skip};
-use crate::scenario::{CacheLifetime, CacheMarks};
+use super::{EditedTrace, Skip};
+use crate::scenario::{CacheLifetime, CacheMarks, key};
 
-pub(super) const KEY: &str = "agent.cache_marks";
-const LIFETIME_KEY: &str = "agent.cache_lifetime";
-
-pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
-    let (marks, lifetime) = (draft.config.cache_marks, draft.config.cache_lifetime);
+pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
+    let (marks, lifetime) = (edited.config.cache.cache_marks, edited.config.cache.cache_lifetime);
     if marks == CacheMarks::Recorded && lifetime.is_none() {
         return Ok(());
     }
-    draft.needs_content()?;
+    edited.needs_content()?;
     let obeys = |trip: &Trip| {
-        matches!(Family::of(draft.model(trip)), Family::Claude | Family::Claude47)
+        matches!(Family::of(edited.model(trip)), Family::Claude | Family::Claude47)
             || !trip.prompt.cache_marks.is_empty()
     };
-    let obeying: Vec<bool> = draft.trace.trips.iter().map(obeys).collect();
+    let obeying: Vec<bool> = edited.trace.trips.iter().map(obeys).collect();
     if !obeying.contains(&true) {
         return Err(
             "only Claude models wait for a mark before they cache; `provider.cache=off` shows a run with no cache",
         );
     }
     if marks == CacheMarks::Recorded
-        && draft.trace.trips.iter().all(|trip| trip.prompt.cache_marks.is_empty())
+        && edited.trace.trips.iter().all(|trip| trip.prompt.cache_marks.is_empty())
     {
         let reason = "its requests carry no cache marks; add them with `agent.cache_marks`";
-        draft.notes.skip(LIFETIME_KEY, reason, &draft.trace.name);
+        edited.skip(key::cache_lifetime, reason);
         return Ok(());
     }
     let mut is_changed = false;
-    for (trip, _) in draft.trace.trips.iter_mut().zip(obeying).filter(|&(_, obeys)| obeys) {
+    for (trip, _) in edited.trace.trips.iter_mut().zip(obeying).filter(|&(_, obeys)| obeys) {
         let new = marks_of(trip, marks, lifetime);
         is_changed |= std::mem::replace(&mut trip.prompt.cache_marks, new.clone()) != new;
     }
@@ -43,18 +40,22 @@ pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
     }
     match marks {
         CacheMarks::Recorded => {}
-        CacheMarks::None => draft.notes.state(KEY, "Requests carry no cache marks."),
-        CacheMarks::Prompt => {
-            draft.notes.state(KEY, "Each request marks the end of its tools and system prompt for the cache.")
-        }
-        CacheMarks::History => {
-            draft.notes.state(KEY, "Each request marks its system prompt and its newest block for the cache.")
-        }
+        CacheMarks::None => edited.notes.state(key::cache_marks, "Requests carry no cache marks."),
+        CacheMarks::Prompt => edited.notes.state(
+            key::cache_marks,
+            "Each request marks the end of its tools and system prompt for the cache.",
+        ),
+        CacheMarks::History => edited.notes.state(
+            key::cache_marks,
+            "Each request marks its system prompt and its newest block for the cache.",
+        ),
     }
     match lifetime {
-        Some(CacheLifetime::FiveMinutes) => draft.notes.state(LIFETIME_KEY, "Marks ask for five minutes."),
+        Some(CacheLifetime::FiveMinutes) => {
+            edited.notes.state(key::cache_lifetime, "Marks ask for five minutes.")
+        }
         Some(CacheLifetime::OneHour) => {
-            draft.notes.state(LIFETIME_KEY, "Marks ask for an hour, at the higher price of a write.")
+            edited.notes.state(key::cache_lifetime, "Marks ask for an hour, at the higher price of a write.")
         }
         None => {}
     }

@@ -1,15 +1,6 @@
-//! How well derived programs may go. The defaults come from UC AI's three published code-mode runs.
+//! How well derived programs may go.
 
-use crate::scenario::{AgentConfig, ProgramCase};
-
-/// Three of about six programs in those runs failed or were wrong.
-const FAILURE_RATE: f64 = 0.5;
-/// One more than in the worst published run.
-const MAX_FAILURES: u32 = 3;
-const PROGRAM_TOKENS: u32 = 700;
-const RESULT_TOKENS: u32 = 300;
-const SIZE_SPREAD: f64 = 0.2;
-const BEST_ANSWER_TOKENS: u32 = 250;
+use crate::scenario::{AgentConfig, CodeModeKeys, ProgramCase};
 
 /// One way in which writing programs goes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,53 +17,39 @@ pub(crate) struct Case {
 }
 
 /// All the cases that a configuration allows.
-pub(crate) struct Cases {
-    pub(super) failure_rate: f64,
-    pub max_failures: u32,
-    pub(super) size_spread: f64,
-    pub(super) best_answer_tokens: u64,
-    hides_tools: Option<bool>,
-    pinned: ProgramCase,
-    plain: Case,
-}
+#[derive(Clone, Copy)]
+pub(crate) struct Cases<'a>(&'a CodeModeKeys);
 
-impl Cases {
-    pub(crate) fn of(config: &AgentConfig) -> Self {
-        let plain = Case {
+impl<'a> Cases<'a> {
+    pub(crate) fn of(config: &'a AgentConfig) -> Self {
+        Self(&config.code_mode)
+    }
+
+    /// No failure, and the sizes as set.
+    pub(super) fn plain(self) -> Case {
+        Case {
             failures: 0,
-            hides_tools: config.program_hides_tools == Some(true),
-            program_tokens: config.program_tokens.map_or(PROGRAM_TOKENS, |set| set.0).into(),
-            result_tokens: config.program_result_tokens.map_or(RESULT_TOKENS, |set| set.0).into(),
+            hides_tools: self.0.program_hides_tools == Some(true),
+            program_tokens: self.0.program_tokens.0.into(),
+            result_tokens: self.0.program_result_tokens.0.into(),
             answer_tokens: None,
             is_shown: false,
-        };
-        Self {
-            failure_rate: config.program_failure_rate.map_or(FAILURE_RATE, |set| set.0),
-            max_failures: config.program_max_failures.map_or(MAX_FAILURES, |set| set.0),
-            size_spread: config.program_size_spread.map_or(SIZE_SPREAD, |set| set.0),
-            best_answer_tokens: config
-                .program_best_answer_tokens
-                .map_or(BEST_ANSWER_TOKENS, |set| set.0)
-                .into(),
-            hides_tools: config.program_hides_tools,
-            pinned: config.program_case,
-            plain,
         }
     }
 
-    pub(crate) fn is_pinned(&self) -> bool {
-        self.pinned != ProgramCase::Expected
+    pub(crate) fn is_pinned(self) -> bool {
+        self.0.program_case != ProgramCase::Expected
     }
 
-    pub(crate) fn shown(&self) -> Case {
+    pub(crate) fn shown(self) -> Case {
         Case { is_shown: true, ..self.nearest() }
     }
 
     /// The pinned case, or else the one nearest to the expected number of failures.
-    pub(crate) fn nearest(&self) -> Case {
+    pub(crate) fn nearest(self) -> Case {
         let expected: f64 = self.chances().map(|(case, chance)| f64::from(case.failures) * chance).sum();
-        match self.pinned {
-            ProgramCase::Expected => Case { failures: expected.round() as u32, ..self.plain },
+        match self.0.program_case {
+            ProgramCase::Expected => Case { failures: expected.round() as u32, ..self.plain() },
             ProgramCase::Best => self.best(),
             ProgramCase::Worst => self.worst(),
         }
@@ -80,25 +57,29 @@ impl Cases {
 
     /// Each possible number of failures with its probability. Attempts are independent, and the one
     /// after the last allowed failure works.
-    pub(crate) fn chances(&self) -> impl DoubleEndedIterator<Item = (Case, f64)> {
-        let with_chance = |failures: u32| {
-            let then_works = if failures < self.max_failures { 1.0 - self.failure_rate } else { 1.0 };
-            (Case { failures, ..self.plain }, self.failure_rate.powi(failures as i32) * then_works)
+    pub(crate) fn chances(self) -> impl DoubleEndedIterator<Item = (Case, f64)> {
+        let (rate, most) = (self.0.program_failure_rate.0, self.0.program_max_failures.0);
+        let with_chance = move |failures: u32| {
+            let then_works = if failures < most { 1.0 - rate } else { 1.0 };
+            (Case { failures, ..self.plain() }, rate.powi(failures as i32) * then_works)
         };
-        (0..=self.max_failures).map(with_chance).filter(|&(_, chance)| chance > 0.0)
+        (0..=most).map(with_chance).filter(|&(_, chance)| chance > 0.0)
     }
 
-    pub(crate) fn best(&self) -> Case {
-        let luckiest = self.chances().next().map_or(self.plain, |(case, _)| case);
+    pub(crate) fn best(self) -> Case {
+        let luckiest = self.chances().next().map_or(self.plain(), |(case, _)| case);
         Case {
-            hides_tools: self.hides_tools.unwrap_or(true),
-            answer_tokens: Some(self.best_answer_tokens),
-            ..luckiest.scaled(1.0 - self.size_spread)
+            hides_tools: self.0.program_hides_tools.unwrap_or(true),
+            answer_tokens: Some(self.0.program_best_answer_tokens.0.into()),
+            ..luckiest.scaled(1.0 - self.0.program_size_spread.0)
         }
     }
 
-    pub(crate) fn worst(&self) -> Case {
-        self.chances().next_back().map_or(self.plain, |(case, _)| case).scaled(1.0 + self.size_spread)
+    pub(crate) fn worst(self) -> Case {
+        self.chances()
+            .next_back()
+            .map_or(self.plain(), |(case, _)| case)
+            .scaled(1.0 + self.0.program_size_spread.0)
     }
 }
 

@@ -5,10 +5,67 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 
-use toolfare_fixtures::{BilledAs, Timing, Trace, Trip};
-use toolfare_wire::{Message, Part, Reply, Text, ToolCall, ToolChoice, ToolResult};
+use toolfare_fixtures::{BilledAs, Prompt, Timing, Trace, Trip};
+use toolfare_wire::{MarkAt, Message, Part, Reply, Text, Tool, ToolCall, ToolChoice, ToolResult};
 
-use super::Skip;
+use super::{Round, Skip};
+
+/// `change`, for the prompts of a trace in turn. Most repeat the one before in their thread, and are
+/// then not worked out again, nor stored again.
+pub(super) fn sharing(mut change: impl FnMut(&mut Prompt)) -> impl FnMut(&mut Trip) {
+    let mut last: HashMap<Text, (Prompt, Prompt)> = HashMap::new();
+    move |trip| match last.get(&trip.thread) {
+        Some((before, after)) if *before == trip.prompt => trip.prompt = after.clone(),
+        _ => {
+            let before = trip.prompt.clone();
+            change(&mut trip.prompt);
+            last.insert(trip.thread.clone(), (before, trip.prompt.clone()));
+        }
+    }
+}
+
+/// Replaces a prompt's tools. A cache mark stays on its tool; if that was the last or is gone, it
+/// moves to the new last one.
+pub(crate) fn set_tools(prompt: &mut Prompt, tools: Arc<[Tool]>) {
+    let before = std::mem::replace(&mut prompt.tools, tools);
+    if before == prompt.tools {
+        return;
+    }
+    let tools = &prompt.tools;
+    prompt.cache_marks.retain_mut(|mark| {
+        let MarkAt::Tool(index) = &mut mark.at else { return true };
+        let marked = before.get(*index).filter(|_| *index + 1 < before.len());
+        let kept = marked.and_then(|marked| tools.iter().position(|tool| tool.name == marked.name));
+        kept.or(tools.len().checked_sub(1)).inspect(|moved| *index = *moved).is_some()
+    });
+}
+
+/// Takes out the definitions of these tools.
+pub(super) fn remove_tools(trace: &mut Trace, is_removed: impl Fn(&Text) -> bool) {
+    trace.trips.iter_mut().for_each(sharing(|prompt| {
+        set_tools(prompt, prompt.tools.iter().filter(|tool| !is_removed(&tool.name)).cloned().collect());
+    }));
+}
+
+/// The tools that a trace defines. A list that the next trip repeats is given once.
+pub(super) fn definitions(trace: &Trace) -> impl Iterator<Item = &Tool> {
+    let alike = trace.trips.chunk_by(|a, b| Arc::ptr_eq(&a.prompt.tools, &b.prompt.tools));
+    alike.flat_map(|trips| trips[0].prompt.tools.iter())
+}
+
+/// The calls that the model makes in a trace.
+pub(super) fn calls(trace: &Trace) -> impl Iterator<Item = &ToolCall> {
+    trace.trips.iter().flat_map(|trip| trip.reply.calls())
+}
+
+/// The tool that the request makes the model call.
+pub(super) fn forced_tool(trip: &Trip) -> Option<&Text> {
+    if let ToolChoice::Tool(name) = &trip.prompt.settings.tool_choice { Some(name) } else { None }
+}
+
+pub(super) fn has_calls(parts: &[Part]) -> bool {
+    parts.iter().any(|part| part.as_call().is_some())
+}
 
 /// Takes out every call of these tools and its result. A trip that made no other call goes whole.
 pub(super) fn remove_calls(trace: &mut Trace, is_removed: impl Fn(&Text) -> bool) {
@@ -20,8 +77,7 @@ pub(super) fn remove_calls(trace: &mut Trace, is_removed: impl Fn(&Text) -> bool
         };
         let kept: Arc<[Part]> = parts.iter().filter(|part| !goes(part)).cloned().collect();
         // Text and reasoning that only led up to the removed calls go with them.
-        let makes_calls = |parts: &[Part]| parts.iter().any(|part| part.as_call().is_some());
-        if makes_calls(parts) && !makes_calls(&kept) { Arc::default() } else { kept }
+        if has_calls(parts) && !has_calls(&kept) { Arc::default() } else { kept }
     };
     retain_trips(trace, |trip| {
         let exchanges = trip.exchanges();
@@ -36,12 +92,12 @@ pub(super) fn remove_calls(trace: &mut Trace, is_removed: impl Fn(&Text) -> bool
         // A rewritten history holds copies of earlier rounds.
         trip.messages.iter_mut().for_each(|message| message.parts = without(&message.parts));
         trip.messages.retain(|message| !message.parts.is_empty());
-        !had_calls || trip.reply.calls().next().is_some()
+        !had_calls || has_calls(&trip.reply.parts)
     });
 }
 
 /// Drops the trips that `keep` refuses. The messages they added pass to the next trip of their thread.
-pub(super) fn retain_trips(trace: &mut Trace, mut keep: impl FnMut(&mut Trip) -> bool) {
+fn retain_trips(trace: &mut Trace, mut keep: impl FnMut(&mut Trip) -> bool) {
     let mut carried: HashMap<Text, (bool, Vec<Message>, Option<f64>)> = HashMap::new();
     trace.trips.retain_mut(|trip| {
         let is_kept = keep(trip);
@@ -63,9 +119,9 @@ pub(super) fn retain_trips(trace: &mut Trace, mut keep: impl FnMut(&mut Trip) ->
 }
 
 /// A call and its result, if the trace stores one.
-pub(super) type Exchange = (ToolCall, Option<ToolResult>);
+pub(crate) type Exchange = (ToolCall, Option<ToolResult>);
 
-pub(super) fn round_of(trip: &Trip) -> Vec<Exchange> {
+pub(super) fn round_of(trip: &Trip) -> Round {
     trip.exchanges().into_iter().map(|(call, result)| (call.clone(), result.cloned())).collect()
 }
 
@@ -77,7 +133,7 @@ pub(super) fn is_plain_round(trip: &Trip) -> bool {
 }
 
 /// Replaces a trip's calls and results. Its text and reasoning stay.
-pub(super) fn set_round(trip: &mut Trip, round: Vec<Exchange>) {
+pub(super) fn set_round(trip: &mut Trip, round: Round) {
     let (mut calls, results): (Vec<ToolCall>, Vec<_>) = round.into_iter().unzip();
     // Gemini signs the first call of a reply.
     let signature = trip.reply.calls().next().and_then(|call| call.signature.clone());
@@ -96,7 +152,7 @@ pub(super) fn set_round(trip: &mut Trip, round: Vec<Exchange>) {
 }
 
 /// A new trip that only makes these calls. It borrows the bill and pace of `neighbour`.
-pub(super) fn inserted(neighbour: &Trip, round: Vec<Exchange>) -> Trip {
+pub(super) fn inserted(neighbour: &Trip, round: Round) -> Trip {
     let borrow = |billed: &Arc<BilledAs>| match billed.is_borrowed {
         true => billed.clone(),
         false => Arc::new(BilledAs { is_borrowed: true, ..BilledAs::clone(billed) }),
@@ -119,7 +175,7 @@ pub(super) fn inserted(neighbour: &Trip, round: Vec<Exchange>) -> Trip {
 }
 
 /// A trip for each round. The first keeps the text, reasoning and bill of `replaced`.
-pub(super) fn in_place_of(replaced: &Trip, rounds: Vec<Vec<Exchange>>) -> Vec<Trip> {
+pub(super) fn in_place_of(replaced: &Trip, rounds: Vec<Round>) -> Vec<Trip> {
     let as_trip = |(index, round)| {
         let mut trip = if index == 0 { replaced.clone() } else { inserted(replaced, Vec::new()) };
         set_round(&mut trip, round);
@@ -129,19 +185,29 @@ pub(super) fn in_place_of(replaced: &Trip, rounds: Vec<Vec<Exchange>>) -> Vec<Tr
 }
 
 /// Has the model make these calls before it goes on with trip `index`.
-pub(super) fn insert_round(trace: &mut Trace, index: usize, round: Vec<Exchange>) {
+pub(super) fn insert_round(trace: &mut Trace, index: usize, round: Round) {
     let trip = inserted(&trace.trips[index], round);
-    splice(trace, index..index, vec![trip]);
+    splice(trace, [(index..index, vec![trip])]);
 }
 
-/// Puts `trips` in the place of `replaced`, the first of them taking over what led up to it.
-pub(super) fn splice(trace: &mut Trace, replaced: Range<usize>, mut trips: Vec<Trip>) {
-    if let (Some(first), Some(old)) = (trips.first_mut(), trace.trips.get_mut(replaced.start)) {
-        first.restart = std::mem::take(&mut old.restart);
-        first.messages = std::mem::take(&mut old.messages);
-        first.timing.gap_ms = old.timing.gap_ms.take();
+/// Puts each list of trips in the place of its range, the first trip taking over what led up to that.
+/// The ranges are in order and do not overlap.
+pub(super) fn splice(trace: &mut Trace, replacements: impl IntoIterator<Item = (Range<usize>, Vec<Trip>)>) {
+    let mut rest = std::mem::take(&mut trace.trips).into_iter();
+    let mut passed = 0;
+    trace.trips.reserve(rest.len());
+    for (replaced, mut trips) in replacements {
+        trace.trips.extend(rest.by_ref().take(replaced.start - passed));
+        if let (Some(first), Some(old)) = (trips.first_mut(), rest.as_mut_slice().first_mut()) {
+            first.restart = std::mem::take(&mut old.restart);
+            first.messages = std::mem::take(&mut old.messages);
+            first.timing.gap_ms = old.timing.gap_ms.take();
+        }
+        trace.trips.append(&mut trips);
+        rest.by_ref().take(replaced.len()).for_each(drop);
+        passed = replaced.end;
     }
-    trace.trips.splice(replaced, trips);
+    trace.trips.extend(rest);
 }
 
 /// A call with an id that no provider issues. `serial` tells it from others of its `kind`.
@@ -149,9 +215,10 @@ pub(super) fn new_call(kind: &str, serial: impl Display, name: Text, arguments: 
     ToolCall { id: format!("{kind}_{serial}").into(), name, arguments, ..ToolCall::default() }
 }
 
-/// The next trip of the same thread.
-pub(super) fn next_in_thread(trace: &Trace, index: usize) -> Option<usize> {
-    (index + 1..trace.trips.len()).find(|&later| trace.trips[later].thread == trace.trips[index].thread)
+/// The later trips of the same thread.
+pub(super) fn later_in_thread(trace: &Trace, index: usize) -> impl Iterator<Item = usize> {
+    (index + 1..trace.trips.len())
+        .filter(move |&later| trace.trips[later].thread == trace.trips[index].thread)
 }
 
 /// Whether trip `index` follows straight on the results of the one before.
@@ -174,12 +241,12 @@ pub(super) fn check_not_rewritten(trace: &Trace, index: usize) -> Result<(), Ski
     }
 }
 
-/// Changes the text of the answer that follows the round at `index`. Returns whether it changed.
-pub(super) fn rewrite_answer(trace: &mut Trace, index: usize, rewrite: impl Fn(&Text) -> Text) -> bool {
-    let mut later = std::iter::successors(next_in_thread(trace, index), |&at| next_in_thread(trace, at));
-    let is_answer = |trip: &Trip| trip.reply.error.is_none() && trip.reply.calls().next().is_none();
-    let Some(at) = later.find(|&at| is_answer(&trace.trips[at])) else { return false };
-    let answer = &mut trace.trips[at];
+pub(super) fn is_answer(trip: &Trip) -> bool {
+    trip.reply.error.is_none() && !has_calls(&trip.reply.parts)
+}
+
+/// Changes the text of an answer, unless it is structured output. Returns whether it changed.
+pub(super) fn rewrite_answer(answer: &mut Trip, rewrite: impl Fn(&Text) -> Text) -> bool {
     if answer.prompt.settings.output_schema.is_some() {
         return false;
     }

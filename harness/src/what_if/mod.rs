@@ -1,12 +1,13 @@
 //! What-ifs: pure functions from a trace to a trace, chosen by scenario keys.
 //!
-//! [`WhatIfs`] runs them in a fixed order on a [`Draft`]. Each returns early at its identity setting,
-//! and returns a [`Skip`] before changing anything if it does not apply.
+//! They run in a fixed order on an [`EditedTrace`]. Each returns early at its identity setting, and
+//! returns a [`Skip`] before changing anything if it does not apply.
 
 mod cache_marks;
 mod case;
 mod code_mode;
 mod edit;
+mod edited;
 mod fan_out;
 mod filler;
 mod memory;
@@ -19,155 +20,77 @@ mod tool_search;
 mod unused_tools;
 mod words;
 
-use std::cell::OnceCell;
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::OnceLock;
 
-use toolfare_fixtures::{Origin, Trace, Trip};
-use toolfare_wire::Text;
+use toolfare_fixtures::Trace;
+use toolfare_wire::{Protocol, Text, Tool};
 
 pub(crate) use case::{Case, Cases};
-use notes::Notes;
+pub(crate) use edit::{Exchange, set_tools};
+pub(crate) use edited::{EditedTrace, StandIn};
+pub(crate) use memory::MemoryTools;
+pub(crate) use notes::Notes;
 
-use crate::agent::{Script, Staging, borrow_results};
-use crate::scenario::{AgentConfig, Variant};
+use crate::scenario::{AgentConfig, Variant, key};
 
 /// Why a what-if leaves a trace as it is.
 type Skip = &'static str;
 /// A what-if and its key.
-type WhatIf = (&'static str, fn(&mut Draft) -> Result<(), Skip>);
+type WhatIf = (&'static str, fn(&mut EditedTrace) -> Result<(), Skip>);
 
 /// These do not depend on the [`Case`] or the cache, so all cases share their work.
-const IN_EVERY_CASE: [WhatIf; 5] = [
+pub(crate) const IN_EVERY_CASE: &[WhatIf] = &[
     (other_model::KEY, other_model::apply),
-    (other_model::PROTOCOL_KEY, other_model::speak_protocol),
-    (memory::KEY, memory::remove),
-    (code_mode::KEY, code_mode::unfold),
-    (fan_out::KEY, fan_out::apply),
+    (key::protocol, other_model::speak_protocol),
+    (key::memory, memory::remove),
+    (key::code_mode, code_mode::unfold),
+    (key::fan_out, fan_out::apply),
 ];
 /// Data is resized before it is folded into programs, and rounds are inserted only after that, so
 /// that they split no run of calls.
-const BEFORE_THE_AGENT: [WhatIf; 6] = [
-    (code_mode::KEY, code_mode::derive),
-    (memory::KEY, memory::add),
-    (memory::GROWTH_KEY, memory::fill),
-    (unused_tools::KEY, unused_tools::apply),
-    (tool_search::KEY, tool_search::apply),
-    (cache_marks::KEY, cache_marks::apply),
+pub(crate) const BEFORE_THE_AGENT: &[WhatIf] = &[
+    (key::code_mode, code_mode::derive),
+    (key::memory, memory::add),
+    (key::memory_conversations, memory::fill),
+    (key::drop_unused_tools, unused_tools::apply),
+    (key::defer_tools, tool_search::apply),
+    (key::cache_marks, cache_marks::apply),
 ];
 /// These change only what the model reads: programs and the count of refusals get a tool's own result.
-const AFTER_THE_AGENT: [WhatIf; 2] =
-    [(results::ENCODING_KEY, results::encode), (results::LENGTH_KEY, results::truncate)];
+pub(crate) const AFTER_THE_AGENT: &[WhatIf] =
+    &[(key::result_encoding, results::encode), (key::result_max_chars, results::truncate)];
 
-/// A trace between two groups of what-ifs.
-#[derive(Clone)]
-pub(crate) struct Staged {
-    pub trace: Trace,
-    pub staging: Staging,
-    fanned: Option<Text>,
+/// What holds for all of a variant's traces, worked out once.
+pub(crate) struct Facts {
+    agent: AgentTools,
+    /// Tools that the scenario defines and no trace has.
+    pub added_tools: Vec<Text>,
+    called_tools: OnceLock<HashSet<Text>>,
 }
 
-impl From<Trace> for Staged {
-    fn from(trace: Trace) -> Self {
-        Self { trace, staging: Staging::default(), fanned: None }
-    }
-}
-
-/// A variant's traces after the what-ifs that every case shares.
-pub(crate) struct Shared {
-    pub traces: Vec<Staged>,
-    pub notes: Notes,
-}
-
-impl Shared {
-    pub(crate) fn new(variant: &Variant) -> Self {
-        let mut what_ifs = WhatIfs::new(variant, Cases::of(&variant.config.agent).nearest());
-        let stage = |trace: &Arc<Trace>| {
-            let mut trace = Trace::clone(trace);
-            variant.lenders.iter().for_each(|lender| borrow_results(&mut trace, lender));
-            what_ifs.run(trace.into(), &IN_EVERY_CASE)
-        };
-        Self { traces: variant.traces.iter().map(stage).collect(), notes: what_ifs.notes }
+impl Facts {
+    pub(crate) fn of(variant: &Variant, agent: AgentTools) -> Self {
+        let added = variant.config.defined_tools().filter(|name| !variant.records_tool(name));
+        Self { agent, added_tools: added.map(Text::from).collect(), called_tools: OnceLock::new() }
     }
 }
 
-/// The what-ifs of one variant, in one case.
-pub(crate) struct WhatIfs<'a> {
-    variant: &'a Variant,
-    case: Case,
-    called_tools: OnceCell<HashSet<Text>>,
-    pub notes: Notes,
+/// What the what-ifs need of the code tool and the memory tool, which the agent runs.
+pub(crate) struct AgentTools {
+    pub max_program_calls: usize,
+    /// What the model reads after a program that is assumed to throw.
+    pub failed_program: fn() -> String,
+    /// For each trip, the new calls that its working programs make. `None` if the trace lacks a result.
+    pub inner_calls: fn(&Trace, &AgentConfig) -> Option<Vec<Round>>,
+    pub max_memory_files: usize,
+    pub memory_prompt: &'static str,
+    pub memory_definition: fn(Protocol) -> Tool,
+    /// The result of each command, from a store of these files. `None` if they do not fit.
+    pub memory_results: fn(&MemoryFiles, &[Text]) -> Option<Vec<String>>,
 }
 
-impl<'a> WhatIfs<'a> {
-    pub(crate) fn new(variant: &'a Variant, case: Case) -> Self {
-        Self { variant, case, called_tools: OnceCell::new(), notes: Notes::default() }
-    }
-
-    /// The trace that the agent is to play.
-    pub(crate) fn prepare(&mut self, shared: &Staged) -> Staged {
-        self.run(shared.clone(), &BEFORE_THE_AGENT)
-    }
-
-    pub(crate) fn finish(&mut self, script: &mut Script) {
-        if results::are_changed(&self.variant.config.agent) {
-            script.resend(self.run(Trace::clone(&script.trace).into(), &AFTER_THE_AGENT).trace);
-        }
-    }
-
-    fn run(&mut self, Staged { trace, staging, fanned }: Staged, what_ifs: &[WhatIf]) -> Staged {
-        let mut draft = Draft {
-            trace,
-            staging,
-            variant: self.variant,
-            config: &self.variant.config.agent,
-            case: self.case,
-            called_tools: &self.called_tools,
-            notes: &mut self.notes,
-            fanned,
-        };
-        for (key, what_if) in what_ifs {
-            if let Err(reason) = what_if(&mut draft) {
-                draft.notes.skip(key, reason, &draft.trace.name);
-            }
-        }
-        Staged { trace: draft.trace, staging: draft.staging, fanned: draft.fanned }
-    }
-}
-
-/// A trace on its way through the what-ifs.
-struct Draft<'a> {
-    trace: Trace,
-    staging: Staging,
-    variant: &'a Variant,
-    config: &'a AgentConfig,
-    case: Case,
-    /// By any trace of the variant.
-    called_tools: &'a OnceCell<HashSet<Text>>,
-    notes: &'a mut Notes,
-    /// The tool whose calls were resampled. It counts as repeated even at one item.
-    fanned: Option<Text>,
-}
-
-impl Draft<'_> {
-    /// Marks the trace as derived, so that its figures are labelled modelled.
-    fn assume(&mut self, key: &str, text: impl Into<String>) {
-        self.trace.origin = Origin::Derived;
-        self.notes.state(key, text);
-    }
-
-    fn needs_content(&self) -> Result<(), Skip> {
-        if self.trace.usage_only { Err("the recording holds usage but no content") } else { Ok(()) }
-    }
-
-    /// The model that this trip is billed as.
-    fn model<'a>(&'a self, trip: &'a Trip) -> &'a str {
-        self.variant.config.provider.model.as_deref().unwrap_or(trip.model())
-    }
-
-    /// The places of the main thread's trips that got a reply.
-    fn answered_trips(&self) -> Vec<usize> {
-        let is_answered = |trip: &Trip| trip.thread == Trip::MAIN_THREAD && trip.reply.error.is_none();
-        (0..self.trace.trips.len()).filter(|&index| is_answered(&self.trace.trips[index])).collect()
-    }
-}
+/// The calls of one reply.
+pub(crate) type Round = Vec<Exchange>;
+/// Texts by their paths.
+pub(crate) type MemoryFiles = BTreeMap<String, String>;

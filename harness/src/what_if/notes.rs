@@ -1,47 +1,80 @@
-//! What the what-ifs assumed, and which did not apply.
+//! What was assumed, and which what-ifs did not apply.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
-use toolfare_reports::format;
+use indexmap::{IndexMap, IndexSet};
+use toolfare_reports::format::{list, number};
 use toolfare_results::Assumption;
 
 use super::Skip;
 
+/// A warning names this many traces at most.
+const NAMES: usize = 3;
+
+/// Holds each text once, in the order in which it was first said, however many traces it is said of.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Notes {
-    pub assumptions: Vec<Assumption>,
-    pub warnings: Vec<String>,
+    /// Each text with its key.
+    assumptions: IndexMap<String, &'static str>,
+    warnings: IndexSet<String>,
+    /// By what is said of the traces, and why.
+    warned_of: BTreeMap<(String, Skip), Traces>,
     /// Some figure depends on the [`super::Case`].
     pub varies: bool,
-    /// The names of the traces, by what is said of them and why.
-    skipped: BTreeMap<(String, Skip), Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Traces {
+    first_names: Vec<String>,
+    count: usize,
 }
 
 impl Notes {
-    pub(super) fn state(&mut self, key: &str, text: impl Into<String>) {
-        self.assumptions.push(Assumption { key: key.to_owned(), text: text.into() });
+    pub(crate) fn state(&mut self, key: &'static str, text: impl Into<String>) {
+        self.assumptions.entry(text.into()).or_insert(key);
     }
 
-    pub(super) fn skip(&mut self, key: &'static str, reason: Skip, trace: &str) {
-        self.warn_of(format!("`{key}` does not apply to"), reason, trace);
+    pub(crate) fn warn(&mut self, text: impl Into<String>) {
+        self.warnings.insert(text.into());
     }
 
     /// All the traces with this `claim` and `reason` share one warning.
     pub(super) fn warn_of(&mut self, claim: String, reason: Skip, trace: &str) {
-        self.skipped.entry((claim, reason)).or_default().push(trace.to_owned());
+        let one = Traces { first_names: vec![trace.to_owned()], count: 1 };
+        self.warned_of.entry((claim, reason)).or_default().merge(one);
     }
 
-    /// The assumptions and the warnings, each once.
-    pub(crate) fn finish(self) -> (Vec<Assumption>, Vec<String>) {
-        let Self { mut assumptions, mut warnings, skipped, .. } = self;
-        warnings.extend(
-            skipped
-                .into_iter()
-                .map(|((claim, reason), traces)| format!("{claim} {}: {reason}", format::list(traces, 3))),
-        );
-        let (mut seen_assumptions, mut seen_warnings) = (HashSet::new(), HashSet::new());
-        assumptions.retain(|assumption| seen_assumptions.insert(assumption.text.clone()));
-        warnings.retain(|warning| seen_warnings.insert(warning.clone()));
-        (assumptions, warnings)
+    pub(crate) fn merge(&mut self, later: Self) {
+        later.assumptions.into_iter().for_each(|(text, key)| self.state(key, text));
+        self.warnings.extend(later.warnings);
+        for (said, traces) in later.warned_of {
+            self.warned_of.entry(said).or_default().merge(traces);
+        }
+        self.varies |= later.varies;
+    }
+
+    /// The assumptions and the warnings.
+    pub(crate) fn finish(mut self) -> (Vec<Assumption>, Vec<String>) {
+        for ((claim, reason), traces) in self.warned_of {
+            self.warnings.insert(format!("{claim} {}: {reason}", traces.listed()));
+        }
+        let assumptions =
+            self.assumptions.into_iter().map(|(text, key)| Assumption { key: key.into(), text });
+        (assumptions.collect(), self.warnings.into_iter().collect())
+    }
+}
+
+impl Traces {
+    fn merge(&mut self, later: Self) {
+        self.first_names.extend(later.first_names);
+        self.first_names.truncate(NAMES);
+        self.count += later.count;
+    }
+
+    fn listed(mut self) -> String {
+        if self.count > NAMES {
+            self.first_names[NAMES - 1] = format!("{} more", number((self.count - NAMES + 1) as f64));
+        }
+        list(self.first_names, NAMES)
     }
 }

@@ -8,12 +8,12 @@ use toolfare_mock_providers::tokens::Family;
 use toolfare_reports::format::list;
 use toolfare_wire::{Part, Protocol, Reasoning, Text, Tool, ToolCall, ToolKind, ToolResult};
 
-use super::{Draft, Skip};
-use crate::agent::is_built_in_memory;
-use crate::agent::memory;
+use super::memory::is_built_in_memory;
+use super::{EditedTrace, Facts, Skip, edit};
+use crate::scenario::{MEMORY_TOOL, key};
 
 pub(super) const KEY: &str = "provider.model";
-pub(super) const PROTOCOL_KEY: &str = "agent.protocol";
+const WITHOUT: &str = "without the recorded cache marks and replayed reasoning";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Maker {
@@ -34,108 +34,109 @@ fn maker(family: Family) -> Option<Maker> {
     })
 }
 
-pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
-    let Some(model) = draft.variant.config.provider.model.as_deref() else { return Ok(()) };
+pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
+    let Some(model) = edited.variant.config.provider.model.as_deref() else { return Ok(()) };
     let family = Family::of(model);
-    let Some(new_maker) = maker(family).filter(|_| !draft.trace.usage_only) else { return Ok(()) };
-    let mut mover = Mover::new(draft);
-    for trip in draft.trace.trips.iter_mut().filter(|trip| maker(Family::of(trip.model())) != Some(new_maker))
-    {
-        let protocol = match (new_maker, trip.prompt.protocol) {
-            (Maker::Anthropic, _) => Protocol::Anthropic,
-            (Maker::Google, _) => Protocol::Gemini,
-            (Maker::OpenAi, same @ (Protocol::OpenAiChat | Protocol::OpenAiResponses)) => same,
-            (Maker::OpenAi, _) if family == Family::Gpt5 => Protocol::OpenAiResponses,
-            (Maker::Other, Protocol::Ollama) => Protocol::Ollama,
-            _ => Protocol::OpenAiChat,
-        };
-        mover.move_trip(trip, protocol);
-        let text = format!(
-            "{model} is asked over {protocol}, without the recorded cache marks and replayed reasoning."
-        );
-        draft.notes.state(KEY, text);
+    let Some(new_maker) = maker(family).filter(|_| !edited.trace.usage_only) else { return Ok(()) };
+    let protocol = |recorded| match (new_maker, recorded) {
+        (Maker::Anthropic, _) => Protocol::Anthropic,
+        (Maker::Google, _) => Protocol::Gemini,
+        (Maker::OpenAi, same @ (Protocol::OpenAiChat | Protocol::OpenAiResponses)) => same,
+        (Maker::OpenAi, _) if family == Family::Gpt5 => Protocol::OpenAiResponses,
+        (Maker::Other, Protocol::Ollama) => Protocol::Ollama,
+        _ => Protocol::OpenAiChat,
+    };
+    let moves = |trip: &Trip| maker(Family::of(trip.model())) != Some(new_maker);
+    for protocol in move_trips(edited, model, moves, protocol) {
+        edited.notes.state(KEY, format!("{model} is asked over {protocol}, {WITHOUT}."));
     }
-    mover.warn_of_losses(model, draft);
     Ok(())
 }
 
 /// Sends every trip over `agent.protocol`.
-pub(super) fn speak_protocol(draft: &mut Draft) -> Result<(), Skip> {
-    let Some(protocol) = draft.config.protocol else { return Ok(()) };
-    let mut mover = Mover::new(draft);
-    for trip in draft.trace.trips.iter_mut().filter(|trip| trip.prompt.protocol != protocol) {
-        mover.move_trip(trip, protocol);
-        let text = format!(
-            "Trips are sent over {protocol}, without the recorded cache marks and replayed reasoning."
-        );
-        draft.notes.state(PROTOCOL_KEY, text);
+pub(super) fn speak_protocol(edited: &mut EditedTrace) -> Result<(), Skip> {
+    let Some(protocol) = edited.config.client.protocol else { return Ok(()) };
+    if !move_trips(edited, protocol.name(), |trip| trip.prompt.protocol != protocol, |_| protocol).is_empty()
+    {
+        edited.notes.state(key::protocol, format!("Trips are sent over {protocol}, {WITHOUT}."));
     }
-    mover.warn_of_losses(protocol.name(), draft);
     Ok(())
 }
 
+/// Sends the trips that `moves` picks over another protocol. Returns the protocols that it used.
+fn move_trips(
+    edited: &mut EditedTrace,
+    destination: &str,
+    moves: impl Fn(&Trip) -> bool,
+    protocol: impl Fn(Protocol) -> Protocol,
+) -> Vec<Protocol> {
+    let moved = || edited.trace.trips.iter().filter(|trip| moves(trip));
+    let mut protocols = Vec::from_iter(moved().map(|trip| protocol(trip.prompt.protocol)));
+    protocols.dedup();
+    if protocols.is_empty() {
+        return protocols;
+    }
+    let (mut mover, mut lost) = (Mover::default(), BTreeSet::new());
+    for tool in moved().flat_map(|trip| trip.prompt.tools.iter()) {
+        match &tool.kind {
+            _ if is_built_in_memory(tool) => _ = mover.memory_tools.insert(tool.name.clone()),
+            ToolKind::BuiltIn { kind, .. } => _ = lost.insert(kind.to_string()),
+            _ => {}
+        }
+    }
+    mover.called = edit::calls(&edited.trace).map(|call| call.name.clone()).collect();
+    let facts = &edited.facts;
+    let mut move_prompt = edit::sharing(|prompt| mover.move_prompt(prompt, protocol(prompt.protocol), facts));
+    for trip in edited.trace.trips.iter_mut().filter(|trip| moves(trip)) {
+        move_prompt(trip);
+        mover.move_content(trip);
+    }
+    if !lost.is_empty() {
+        edited.notes.warn(format!(
+            "{destination} lacks the recorded provider's {}, so their definitions and results are left out and the figures are too low",
+            list(lost, 5)
+        ));
+    }
+    protocols
+}
+
+#[derive(Default)]
 struct Mover {
     called: HashSet<Text>,
     /// Built in at the recorded provider, and replaced by the agent's own.
     memory_tools: HashSet<Text>,
-    lost: BTreeSet<String>,
 }
 
 impl Mover {
-    fn new(draft: &Draft) -> Self {
-        let calls = draft.trace.trips.iter().flat_map(|trip| trip.reply.calls());
-        Self {
-            called: calls.map(|call| call.name.clone()).collect(),
-            memory_tools: HashSet::new(),
-            lost: BTreeSet::new(),
-        }
-    }
-
-    fn warn_of_losses(self, destination: &str, draft: &mut Draft) {
-        if !self.lost.is_empty() {
-            draft.notes.warnings.push(format!(
-                "{destination} lacks the recorded provider's {}, so their definitions and results are left out and the figures are too low",
-                list(self.lost, 5)
-            ));
-        }
-    }
-
-    fn move_trip(&mut self, trip: &mut Trip, protocol: Protocol) {
-        self.move_prompt(&mut trip.prompt, protocol);
+    fn move_content(&self, trip: &mut Trip) {
         for message in &mut trip.messages {
             message.parts = self.sent(&message.parts);
         }
         trip.messages.retain(|message| !message.parts.is_empty());
         // Only Ollama takes results without the calls that they answer.
-        let has_calls = |parts: &[Part]| parts.iter().any(|part| part.as_call().is_some());
-        let echo = trip.echo.as_ref().filter(|echo| trip.results.is_empty() || has_calls(echo));
+        let echo = trip.echo.as_ref().filter(|echo| trip.results.is_empty() || edit::has_calls(echo));
         trip.echo = Some(self.sent(echo.unwrap_or(&trip.reply.parts)));
         trip.results = named_results(trip).iter().map(|result| self.result(result)).collect();
         // Reasoning that can be read still counts as output.
         trip.reply.parts = trip.reply.parts.iter().filter_map(|part| self.part(part)).collect();
     }
 
-    fn move_prompt(&mut self, prompt: &mut Prompt, protocol: Protocol) {
+    fn move_prompt(&self, prompt: &mut Prompt, protocol: Protocol, facts: &Facts) {
         if prompt.tools.iter().any(is_built_in_memory) {
-            prompt.system = prompt.system.iter().cloned().chain([memory::PROMPT.into()]).collect();
+            prompt.system = prompt.system.iter().cloned().chain([facts.agent.memory_prompt.into()]).collect();
         }
-        prompt.tools = prompt.tools.iter().filter_map(|tool| self.tool(tool, protocol)).collect();
+        let moved = |tool: &Tool| match tool.kind {
+            _ if is_built_in_memory(tool) => Some((facts.agent.memory_definition)(protocol)),
+            ToolKind::BuiltIn { .. } => {
+                self.called.contains(&tool.name).then(|| Tool { name: tool.name.clone(), ..Tool::default() })
+            }
+            _ => Some(Tool { deferred: false, ..tool.clone() }),
+        };
+        prompt.tools = prompt.tools.iter().filter_map(moved).collect();
         prompt.protocol = protocol;
         prompt.cache_marks.clear();
         let settings = Arc::make_mut(&mut prompt.settings);
         (settings.other, settings.cache_ttl_seconds, settings.cache_marks_only) = (None, None, false);
-    }
-
-    fn tool(&mut self, tool: &Tool, protocol: Protocol) -> Option<Tool> {
-        if is_built_in_memory(tool) {
-            self.memory_tools.insert(tool.name.clone());
-            return Some(memory::definition(protocol));
-        }
-        let ToolKind::BuiltIn { kind, .. } = &tool.kind else {
-            return Some(Tool { deferred: false, ..tool.clone() });
-        };
-        self.lost.insert(kind.to_string());
-        self.called.contains(&tool.name).then(|| Tool { name: tool.name.clone(), ..Tool::default() })
     }
 
     fn sent(&self, parts: &[Part]) -> Arc<[Part]> {
@@ -172,7 +173,7 @@ impl Mover {
     }
 
     fn name(&self, tool: &Text) -> Text {
-        if self.memory_tools.contains(tool) { memory::TOOL_NAME.into() } else { tool.clone() }
+        if self.memory_tools.contains(tool) { MEMORY_TOOL.into() } else { tool.clone() }
     }
 }
 

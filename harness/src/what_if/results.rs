@@ -7,49 +7,44 @@ use toolfare_fixtures::Trace;
 use toolfare_reports::format::number;
 use toolfare_wire::{Part, Text, ToolResult};
 
-use super::{Draft, Skip};
-use crate::scenario::{AgentConfig, ResultEncoding};
+use super::{EditedTrace, Skip};
+use crate::scenario::{ResultEncoding, key};
 
-pub(super) const ENCODING_KEY: &str = "agent.result_encoding";
-pub(super) const LENGTH_KEY: &str = "agent.result_max_chars";
 const CUT_MARK: &str = "\n[truncated]";
 
-pub(super) fn are_changed(config: &AgentConfig) -> bool {
-    config.result_encoding != ResultEncoding::Recorded || config.result_max_chars.is_some()
-}
-
-pub(super) fn encode(draft: &mut Draft) -> Result<(), Skip> {
-    let (name, encode): (_, fn(&str, &Value) -> Option<String>) = match draft.config.result_encoding {
+pub(super) fn encode(edited: &mut EditedTrace) -> Result<(), Skip> {
+    let (name, encode): (_, fn(&str, &Value) -> Option<String>) = match edited.config.results.result_encoding
+    {
         ResultEncoding::Recorded => return Ok(()),
         ResultEncoding::Compact => ("JSON without whitespace", |text, _| Some(without_whitespace(text))),
         ResultEncoding::Toon => ("TOON", |_, value| toon_format::encode_default(value).ok()),
     };
-    draft.needs_content()?;
+    edited.needs_content()?;
     let encoded = |text: &str| {
         let value: Value = serde_json::from_str(text).ok()?;
         // TOON writes an empty object as no text, which providers may refuse.
         (value.is_object() || value.is_array()).then(|| encode(text, &value))?.filter(|text| !text.is_empty())
     };
-    if !rewrite(&mut draft.trace, encoded) {
+    if !rewrite(&mut edited.trace, encoded) {
         return Err("none of its tool results is JSON that would change");
     }
-    draft.notes.state(
-        ENCODING_KEY,
+    edited.notes.state(
+        key::result_encoding,
         format!("The model reads JSON results as {name}; other results stay as they are."),
     );
     Ok(())
 }
 
-pub(super) fn truncate(draft: &mut Draft) -> Result<(), Skip> {
-    let Some(most) = draft.config.result_max_chars.map(|set| set.0) else { return Ok(()) };
-    draft.needs_content()?;
+pub(super) fn truncate(edited: &mut EditedTrace) -> Result<(), Skip> {
+    let Some(most) = edited.config.results.result_max_chars.map(|set| set.0) else { return Ok(()) };
+    edited.needs_content()?;
     let cut = |text: &str| Some([&text[..text.char_indices().nth(most as usize)?.0], CUT_MARK].concat());
-    if !rewrite(&mut draft.trace, |text| cut(text).filter(|cut| cut.len() < text.len())) {
+    if !rewrite(&mut edited.trace, |text| cut(text).filter(|cut| cut.len() < text.len())) {
         return Err("none of its tool results is longer than that");
     }
     let most = number(f64::from(most));
-    draft.assume(
-        LENGTH_KEY,
+    edited.assume(
+        key::result_max_chars,
         format!(
             "The model needs only the first {most} characters of a result, and does not ask for the rest."
         ),

@@ -199,7 +199,7 @@ fn every_what_if_changes_every_recording_or_says_why_not() {
     let folder = PathBuf::from(std::env::var("TOOLFARE_RECORDINGS").expect("TOOLFARE_RECORDINGS is not set"));
     let scenarios =
         files_in(&folder).unwrap().into_iter().filter_map(|file| Scenario::from_inputs(&[file]).ok());
-    let traces: Vec<_> = scenarios.flat_map(|scenario| scenario.variants[0].traces.clone()).collect();
+    let traces: Vec<_> = scenarios.flat_map(|scenario| scenario.variants[0].traces.to_vec()).collect();
     assert!(traces.len() > 70, "only {} conversations", traces.len());
     for trace in traces {
         let variant = variant_of(Trace::clone(&trace));

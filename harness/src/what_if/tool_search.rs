@@ -3,87 +3,80 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use serde_json::json;
 use toolfare_fixtures::{Prompt, Trip};
-use toolfare_wire::{Protocol, Text, Tool, ToolChoice, ToolKind, ToolResult};
+use toolfare_wire::{Protocol, Text, Tool, ToolKind, ToolResult};
 
 use super::unused_tools::{called_tools, named_in_programs};
-use super::{Draft, Skip, edit};
-use crate::agent::code_mode;
-use crate::agent::{MemoryTools, set_tools};
+use super::{EditedTrace, Skip, edit};
+use crate::scenario::{CODE_TOOL, key};
 
-pub(super) const KEY: &str = "agent.defer_tools";
 const TOOL_NAME: &str = "search_deferred_tools";
-/// Anthropic's own search returns three to five.
-const TOOLS_PER_SEARCH: u32 = 5;
 
-pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
-    if !draft.config.defer_tools {
+pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
+    if !edited.config.tool_search.defer_tools {
         return Ok(());
     }
-    draft.needs_content()?;
-    if main_trips(draft).flat_map(|trip| trip.prompt.tools.iter()).any(|tool| tool.deferred) {
+    edited.needs_content()?;
+    if edited.main_trips().flat_map(|trip| trip.prompt.tools.iter()).any(|tool| tool.deferred) {
         return Err("it already defers its tools");
     }
-    let deferred = deferrable(draft);
-    let first = draft.answered_trips().first().copied().filter(|_| !deferred.is_empty());
-    edit::check_not_rewritten(&draft.trace, first.ok_or("it offers no tool that could wait for a search")?)?;
-    let per_search = draft.config.tools_per_search.map_or(TOOLS_PER_SEARCH, |set| set.0) as usize;
-    let (mut loaded, mut index) = (Vec::new(), 0);
-    while let Some(trip) = draft.trace.trips.get(index) {
-        if trip.thread == Trip::MAIN_THREAD {
-            let found = found_for(trip, &deferred, &loaded, per_search);
-            if !found.is_empty() {
-                let round = vec![search(index, trip.prompt.protocol, &found)];
-                edit::insert_round(&mut draft.trace, index, round);
-                offer(&mut draft.trace.trips[index].prompt, &deferred, &loaded);
-                loaded.extend(found);
-                index += 1;
-            }
-            offer(&mut draft.trace.trips[index].prompt, &deferred, &loaded);
+    let deferred = deferrable(edited);
+    let first = edited.answered_trips().first().copied().filter(|_| !deferred.is_empty());
+    edit::check_not_rewritten(&edited.trace, first.ok_or("it offers no tool that could wait for a search")?)?;
+    let per_search = edited.config.tool_search.tools_per_search.0 as usize;
+    let (mut loaded, mut searches) = (IndexSet::new(), Vec::new());
+    let offering = |loaded: IndexSet<Text>| {
+        let deferred = &deferred;
+        edit::sharing(move |prompt| offer(prompt, deferred, &loaded))
+    };
+    let mut offer_loaded = offering(loaded.clone());
+    let trips = edited.trace.trips.iter_mut().enumerate();
+    for (index, trip) in trips.filter(|(_, trip)| trip.thread == Trip::MAIN_THREAD) {
+        let found = found_for(trip, |name| deferred.contains(name) && !loaded.contains(name), per_search);
+        if !found.is_empty() {
+            let round = vec![search(index + searches.len(), trip.prompt.protocol, &found)];
+            let mut searching = edit::inserted(trip, round);
+            offer_loaded(&mut searching);
+            searches.push((index..index, vec![searching]));
+            loaded.extend(found);
+            offer_loaded = offering(loaded.clone());
         }
-        index += 1;
+        offer_loaded(trip);
     }
-    withhold_added_tools(draft);
-    draft.staging.offered.insert(TOOL_NAME.into(), true);
-    draft.assume(
-        KEY,
+    edit::splice(&mut edited.trace, searches);
+    withhold_added_tools(edited);
+    edited.offered.insert(TOOL_NAME.into(), true);
+    edited.assume(
+        key::defer_tools,
         "Before it first calls a tool, the model spends one trip and one call on a search that finds it.",
     );
-    draft.assume(
-        "agent.tools_per_search",
+    edited.assume(
+        key::tools_per_search,
         format!("A search loads {per_search} definitions: those needed, then others as listed."),
     );
     Ok(())
 }
 
-fn main_trips<'a>(draft: &'a Draft) -> impl Iterator<Item = &'a Trip> {
-    draft.trace.trips.iter().filter(|trip| trip.thread == Trip::MAIN_THREAD)
-}
-
 /// Memory is looked at first, a forced tool is called at once, and programs cannot search.
-fn deferrable(draft: &Draft) -> HashSet<Text> {
-    let memory = MemoryTools::of(&draft.trace, draft.config);
-    let mut needed = named_in_programs(&draft.trace, draft.variant.program.as_ref());
-    needed.extend(
-        draft.staging.stand_ins.values().flat_map(|stand_in| &stand_in.calls).map(|call| call.name.clone()),
-    );
-    needed.extend(main_trips(draft).filter_map(|trip| match &trip.prompt.settings.tool_choice {
-        ToolChoice::Tool(forced) => Some(forced.clone()),
-        _ => None,
-    }));
-    let tools = main_trips(draft).flat_map(|trip| trip.prompt.tools.iter());
+fn deferrable(edited: &EditedTrace) -> HashSet<Text> {
+    let memory = edited.memory_tools();
+    let mut needed = named_in_programs(&edited.trace, edited.variant.program.as_ref());
+    needed
+        .extend(edited.stand_ins.values().flat_map(|stand_in| &stand_in.calls).map(|call| call.name.clone()));
+    needed.extend(edited.main_trips().filter_map(edit::forced_tool).cloned());
+    let tools = edited.main_trips().flat_map(|trip| trip.prompt.tools.iter());
     (tools.filter(|tool| !matches!(tool.kind, ToolKind::BuiltIn { .. })).map(|tool| &tool.name))
-        .filter(|name| **name != code_mode::TOOL_NAME && !memory.contains(name) && !needed.contains(name))
-        .filter(|name| draft.staging.offered.get(name) != Some(&false))
+        .filter(|name| **name != CODE_TOOL && !memory.contains(name) && !needed.contains(name))
+        .filter(|name| edited.offered.get(name) != Some(&false))
         .cloned()
         .collect()
 }
 
 /// Nothing if the trip calls no tool that is still missing.
-fn found_for(trip: &Trip, deferred: &HashSet<Text>, loaded: &[Text], per_search: usize) -> Vec<Text> {
-    let missing = trip.prompt.tools.iter().map(|tool| tool.name.clone());
-    let missing = missing.filter(|name| deferred.contains(name) && !loaded.contains(name));
+fn found_for(trip: &Trip, is_missing: impl Fn(&Text) -> bool, per_search: usize) -> Vec<Text> {
+    let missing = trip.prompt.tools.iter().map(|tool| &tool.name).filter(|name| is_missing(name)).cloned();
     let (mut found, others): (Vec<_>, Vec<_>) =
         missing.partition(|name| trip.reply.calls().any(|call| call.name == *name));
     if !found.is_empty() {
@@ -104,7 +97,7 @@ fn search(serial: usize, protocol: Protocol, found: &[Text]) -> edit::Exchange {
 
 /// Where the provider loads definitions into the history, the list stays the same and so does a
 /// cached prefix. Elsewhere the client appends them to the list.
-fn offer(prompt: &mut Prompt, deferred: &HashSet<Text>, loaded: &[Text]) {
+fn offer(prompt: &mut Prompt, deferred: &HashSet<Text>, loaded: &IndexSet<Text>) {
     let waiting = prompt.tools.iter().filter(|tool| deferred.contains(&tool.name));
     let at_hand =
         prompt.tools.iter().filter(|tool| !deferred.contains(&tool.name)).cloned().chain([definition()]);
@@ -114,7 +107,7 @@ fn offer(prompt: &mut Prompt, deferred: &HashSet<Text>, loaded: &[Text]) {
             .chain(loaded.iter().filter_map(|name| waiting.clone().find(|tool| tool.name == *name)).cloned())
             .collect(),
     };
-    set_tools(prompt, tools);
+    edit::set_tools(prompt, tools);
 }
 
 fn definition() -> Tool {
@@ -128,14 +121,8 @@ fn definition() -> Tool {
 }
 
 /// No search asks for a tool that only the scenario defines.
-fn withhold_added_tools(draft: &mut Draft) {
-    let called = called_tools(draft);
-    let added = draft
-        .variant
-        .config
-        .tools
-        .iter()
-        .filter(|(name, entry)| entry.has_definition() && !draft.variant.records_tool(name));
-    let names = added.map(|(name, _)| Text::from(name.as_str())).filter(|name| !called.contains(name));
-    draft.staging.offered.extend(names.map(|name| (name, false)));
+fn withhold_added_tools(edited: &mut EditedTrace) {
+    let uncalled = edited.facts.added_tools.iter().filter(|name| !called_tools(edited).contains(name));
+    let withheld: Vec<_> = uncalled.map(|name| (name.clone(), false)).collect();
+    edited.offered.extend(withheld);
 }

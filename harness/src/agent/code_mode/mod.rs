@@ -19,7 +19,8 @@ use calls::Calls;
 pub(crate) use calls::MAX_CALLS;
 pub(crate) use catalog::definition;
 
-pub(crate) const TOOL_NAME: &str = "uc_ai__run_code";
+pub(crate) use crate::scenario::CODE_TOOL as TOOL_NAME;
+use crate::scenario::ExecutionKeys;
 
 const HINT: &str = "Correct the program and send it again. Put await in front of every callTool, call only \
                     the tools that the catalog lists, and assign your answer to result.";
@@ -42,9 +43,9 @@ pub(crate) struct Limits {
     pub(crate) memory_bytes: u64,
 }
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self { steps: 20_000_000, memory_bytes: 64 << 20 }
+impl From<&ExecutionKeys> for Limits {
+    fn from(keys: &ExecutionKeys) -> Self {
+        Self { steps: keys.program_max_steps, memory_bytes: keys.program_max_bytes }
     }
 }
 

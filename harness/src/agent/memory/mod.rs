@@ -10,11 +10,13 @@ mod store;
 mod tests;
 
 use serde_json::json;
-use toolfare_wire::{Protocol, Tool};
+use toolfare_wire::{Protocol, Text, Tool};
 
 pub(crate) use store::{MAX_FILES, Store};
 
-pub(crate) const TOOL_NAME: &str = "MEMORY";
+pub(crate) use crate::scenario::MEMORY_TOOL as TOOL_NAME;
+use crate::what_if::MemoryFiles;
+
 pub(crate) const TAG: &str = "memory";
 
 /// Follows the system prompt, after a blank line.
@@ -72,7 +74,7 @@ pub(crate) fn definition(protocol: Protocol) -> Tool {
     });
     if protocol != Protocol::Gemini {
         schema["additionalProperties"] = false.into();
-        schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+        schema["$schema"] = "http://json-schema.org/edited-07/schema#".into();
     }
     Tool {
         name: TOOL_NAME.into(),
@@ -80,6 +82,12 @@ pub(crate) fn definition(protocol: Protocol) -> Tool {
         parameters: Some(schema.into()),
         ..Tool::default()
     }
+}
+
+/// The result of each command, from a store of these files. `None` if they do not fit.
+pub(super) fn results(files: &MemoryFiles, commands: &[Text]) -> Option<Vec<String>> {
+    let mut store = Store::with_files(files).ok()?;
+    Some(commands.iter().map(|command| store.execute(command)).collect())
 }
 
 /// Whether a result of [`Store::execute`] says that the command failed.

@@ -6,14 +6,11 @@ use crate::agent::Script;
 use crate::agent::code_mode;
 use crate::experiments::measure::Prepared;
 use crate::failure::Failure;
-use crate::scenario::Override;
-use crate::what_if::Cases;
-
-const DEFAULT_TARGET: f64 = 0.95;
+use crate::scenario::{Override, key};
 
 /// `None` for a variant without traces.
 pub(crate) fn budget(prepared: &Prepared<'_>, seed: u64) -> Result<Option<BudgetAdvice>, Failure> {
-    let target = prepared.variant.config.agent.completion_target.map_or(DEFAULT_TARGET, |target| target.0);
+    let target = prepared.variant.config.agent.budget.completion_target.0;
     let budgets: Vec<_> = prepared.scripts.iter().map(|script| &script.budget).collect();
     let basis = prepared.scripts.iter().map(|script| script.shape_basis).fold(Basis::Recounted, Basis::max);
     Ok(toolfare_reports::analysis::budget::advise(
@@ -29,9 +26,8 @@ fn room_for_programs(prepared: &Prepared<'_>, seed: u64) -> Result<u32, Failure>
     if !prepared.scripts.iter().any(|script| script.trace.agent.code_mode) {
         return Ok(0);
     }
-    let most_failures = Cases::of(&prepared.variant.config.agent).max_failures;
-    let worst =
-        prepared.variant.with(&Override::all(&[("agent.program_case", "worst"), super::NO_LIMIT])?)?;
+    let most_failures = prepared.variant.config.agent.code_mode.program_max_failures.0;
+    let worst = prepared.variant.with(&Override::all(&[(key::program_case, "worst"), super::NO_LIMIT])?)?;
     let worst = Prepared::without_detail(&worst, seed)?;
     let room = |(shown, worst): (&Script, &Script)| {
         let calls = worst.steps.iter().flat_map(|step| &step.calls);

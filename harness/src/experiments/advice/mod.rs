@@ -23,7 +23,7 @@ const SAMPLED_TRIPS: usize = 1000;
 
 pub(crate) fn advise(prepared: &Prepared<'_>, seed: u64) -> Result<Advice, Failure> {
     let (variant, mut sampled) = (prepared.variant, prepared.variant.clone());
-    sampled.traces = sample(&variant.traces);
+    sampled.traces = sample(&variant.traces).into();
     let levers = levers::try_all(&sampled, seed)?;
     let uses_tools =
         prepared.scripts.iter().any(|script| script.budget.used > 0 || script.budget.limit.is_some());

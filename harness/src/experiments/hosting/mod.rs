@@ -39,7 +39,7 @@ impl Host {
     fn new(scenario: &Scenario, variant: &Variant, paced: bool) -> Result<Self, Failure> {
         // The client keeps its own budget, so every trip is on offer whatever the scenario declares.
         let mut unlimited = variant.clone();
-        unlimited.config.agent.max_tool_calls = Some(CallLimit(None));
+        unlimited.config.agent.budget.max_tool_calls = Some(CallLimit(None));
         let (declared, whole) =
             (Prepared::new(variant, scenario.seed)?, Prepared::new(&unlimited, scenario.seed)?);
         let provider = whole.provider(scenario.seed)?;

@@ -137,7 +137,10 @@ impl OwnAgent<'_> {
     /// The scenario's one variant, without what cannot apply to this run.
     fn variant(&self, scenario: &Scenario, warnings: &mut Vec<String>) -> Result<Variant, Failure> {
         let mut variant = only_variant(scenario)?.clone();
-        for trace in variant.traces.extract_if(.., |trace| trace.usage_only || trace.trips.is_empty()) {
+        let (empty, replayed): (Vec<_>, Vec<_>) =
+            variant.traces.iter().cloned().partition(|trace| trace.usage_only || trace.trips.is_empty());
+        variant.traces = replayed.into();
+        for trace in empty {
             warnings.push(format!("{} is left out: it holds no content to replay", trace.name));
         }
         if variant.traces.is_empty() {

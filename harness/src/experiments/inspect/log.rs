@@ -7,7 +7,7 @@ use toolfare_reports::format;
 use toolfare_results::inspection::{Entry, Log};
 use toolfare_wire::{Part, Role, Text};
 
-use crate::accounting::record::describe_error;
+use crate::agent::describe_error;
 use crate::experiments::measure::Prepared;
 use crate::failure::Failure;
 

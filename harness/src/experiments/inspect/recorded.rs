@@ -8,7 +8,7 @@ use toolfare_mock_providers::{ModelRef, PriceList, Tariff};
 use toolfare_results::inspection::{Bill, Call, Conversation, Totals};
 use toolfare_wire::{Protocol, Text, Usage};
 
-use crate::accounting::record::describe_error;
+use crate::agent::describe_error;
 use crate::failure::Failure;
 use crate::scenario::Variant;
 

@@ -102,7 +102,7 @@ fn simulate_watched(jobs: &[Job<'_>]) -> Result<Vec<Outcome>, Failure> {
 fn stray_weights(scenario: &Scenario) -> impl Iterator<Item = String> {
     let mut names: BTreeSet<&String> =
         scenario.variants.iter().flat_map(|it| it.config.load.weights.keys()).collect();
-    for trace in scenario.variants.iter().flat_map(|variant| &variant.traces) {
+    for trace in scenario.variants.iter().flat_map(|variant| variant.traces.iter()) {
         names.remove(&trace.name);
     }
     names.into_iter().map(|name| format!("`load.weights.{name}` has no effect: no trace has that name"))

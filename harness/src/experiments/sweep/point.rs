@@ -76,7 +76,7 @@ fn cache_figures(result: &VariantResult) -> BTreeMap<Metric, Estimate> {
 fn stops(variant: &Variant, result: &VariantResult) -> BTreeSet<Stop> {
     // A recording that itself stops early does so at every point, so the rest can still be compared.
     let any_gets_through = result.records.iter().any(|record| stop_of(record).is_none());
-    let records = result.records.iter().zip(&variant.traces);
+    let records = result.records.iter().zip(variant.traces.iter());
     let new = records.filter(|(record, trace)| !(any_gets_through && stops_as_recorded(record, trace)));
     let mut stops: BTreeSet<Stop> = new.filter_map(|(record, _)| stop_of(record)).collect();
     let worst_stops =

@@ -1,63 +1,101 @@
-//! Replaces a stretch of rounds with the programs that would make its calls.
+//! Replaces stretches of rounds with the programs that would make their calls.
+
+use std::collections::HashMap;
+use std::ops::Range;
 
 use serde_json::json;
 use toolfare_fixtures::{ProgramResult, Trip};
 use toolfare_mock_providers::tokens;
-use toolfare_wire::{Part, Text, ToolCall, ToolResult};
+use toolfare_wire::{Part, Protocol, Text, ToolCall, ToolResult};
 
 use super::stretch::Stretch;
-use crate::agent::code_mode::{self, MAX_CALLS, TOOL_NAME};
-use crate::agent::{Fate, StandIn};
-use crate::what_if::edit::{self, Exchange};
-use crate::what_if::{Draft, filler};
+use crate::scenario::CODE_TOOL;
+use crate::what_if::{Case, EditedTrace, Exchange, Round, StandIn, edit, filler};
 
 const CODE: &str = "// This stands in for a program of the assumed length.\n";
 const RESULT: &str = "This stands in for a result of the assumed length. ";
 
-/// `own` is the user's source code, which then runs in place of a stand-in.
-pub(super) fn fold(draft: &mut Draft, stretch: &Stretch, own: Option<Text>) {
-    let read_first = if draft.case.hides_tools { 0 } else { stretch.feeding_trips };
-    let replaced = stretch.trips.start + read_first..stretch.trips.end;
-    let first = draft.trace.trips[replaced.start].clone();
-    let (program, result) = assumed_texts(draft, &first);
-    let program = own.as_deref().map_or(program, arguments_of);
-    let batches = batches(draft, stretch);
-    draft.staging.is_split |= own.is_none() && batches.len() > 1;
-    draft.staging.doubts_programs = true;
+/// The user's own program, if there is one, takes the place of the widest stretch.
+pub(super) fn fold(edited: &mut EditedTrace, stretches: &[Stretch]) {
+    let widest = stretches.iter().rev().max_by_key(|stretch| stretch.calls.len());
+    let later = edit::later_in_thread(&edited.trace, stretches[0].trips.start);
+    let answers: Vec<usize> = later.filter(|&index| edit::is_answer(&edited.trace.trips[index])).collect();
+    let (mut assumed, mut replacements) = (HashMap::new(), Vec::new());
+    for stretch in stretches.iter().rev() {
+        let read_first = if edited.case.hides_tools { 0 } else { stretch.feeding_trips };
+        let replaced = stretch.trips.start + read_first..stretch.trips.end;
+        let first = &edited.trace.trips[replaced.start];
+        let (protocol, model) = (first.prompt.protocol, Text::from(edited.model(first)));
+        let texts = (assumed.entry((protocol, model.clone())))
+            .or_insert_with(|| assumed_texts((protocol, &model), edited.case));
+        let is_widest = widest.is_some_and(|widest| widest.trips == stretch.trips);
+        let own = edited.variant.program.as_deref().filter(|_| is_widest);
+        let rounds = attempts(edited, stretch, replaced.start, texts, own);
+        replacements.push(replace(edited, stretch, replaced, rounds));
+        let answer = answers.get(answers.partition_point(|&answer| answer < stretch.trips.end));
+        if let Some((&answer, most)) = answer.zip(edited.case.answer_tokens) {
+            shorten(&mut edited.trace.trips[answer], (protocol, &model), most);
+        }
+    }
+    edit::splice(&mut edited.trace, replacements.into_iter().rev());
+    edited.doubts_programs = true;
+}
 
-    let new_call = |serial| {
-        edit::new_call("program", format!("{}_{serial}", replaced.start), TOOL_NAME.into(), program.clone())
-    };
-    let (failures, fate) =
-        (draft.case.failures as usize, if draft.case.is_shown { Fate::Run } else { Fate::Counted });
-    let mut stand_in = |serial, calls: &[ToolCall], fate, result: &Text| -> Exchange {
-        let call = new_call(serial);
-        draft.staging.stand_ins.insert(call.id.clone(), StandIn { calls: calls.to_vec(), fate });
-        let result = ToolResult::answering(&call, result.clone());
+/// A round for each program that fails, then one that works. `own` code runs in place of a stand-in.
+fn attempts(
+    edited: &mut EditedTrace,
+    stretch: &Stretch,
+    place: usize,
+    (program, result): &(Text, Text),
+    own: Option<&str>,
+) -> Vec<Round> {
+    let program = own.map_or_else(|| program.clone(), arguments_of);
+    let batches = batches(edited, stretch);
+    edited.is_split |= own.is_none() && batches.len() > 1;
+    let new_call =
+        |serial| edit::new_call("program", format!("{place}_{serial}"), CODE_TOOL.into(), program.clone());
+    let (failures, failure) =
+        (edited.case.failures as usize, Text::from((edited.facts.agent.failed_program)()));
+    let mut stand_in = |serial, calls: Vec<ToolCall>| -> Exchange {
+        let (call, fails) = (new_call(serial), serial < failures);
+        edited.stand_ins.insert(call.id.clone(), StandIn { calls, fails });
+        let result = ToolResult::answering(&call, if fails { &failure } else { result }.clone());
         (call, Some(result))
     };
-    let failure = code_mode::assumed_failure().into();
-    let mut rounds: Vec<Vec<Exchange>> =
-        (0..failures).map(|serial| vec![stand_in(serial, &batches[0], Fate::Failed, &failure)]).collect();
-    let mut working: Vec<Exchange> = match own {
+    let mut rounds: Vec<Round> =
+        (0..failures).map(|serial| vec![stand_in(serial, batches[0].clone())]).collect();
+    let mut working: Round = match own {
         Some(_) => vec![(new_call(failures), None)],
-        None => batches
-            .iter()
-            .zip(failures..)
-            .map(|(calls, serial)| stand_in(serial, calls, fate, &result))
-            .collect(),
+        None => (failures..).zip(batches).map(|(serial, calls)| stand_in(serial, calls)).collect(),
     };
     working.extend(stretch.kept.iter().cloned());
     rounds.push(working);
+    rounds
+}
 
-    let tool_ms = tool_time(draft, stretch);
-    let mut trips = edit::in_place_of(&first, rounds);
-    trips.iter_mut().for_each(|trip| trip.timing.gap_ms = tool_ms);
-    let last = replaced.start + trips.len() - 1;
-    keep_results(draft, stretch);
-    edit::splice(&mut draft.trace, replaced, trips);
-    draft.trace.trips[last + 1].timing.gap_ms = tool_ms;
-    shorten_answer(draft, last);
+/// The trips that take the place of `replaced`. The stretch's results stay in the trace, for its programs.
+fn replace(
+    edited: &mut EditedTrace,
+    stretch: &Stretch,
+    replaced: Range<usize>,
+    rounds: Vec<Round>,
+) -> (Range<usize>, Vec<Trip>) {
+    let trace = &mut *edited.trace;
+    // Each attempt takes the recorded time of all the stretch's calls again.
+    let following = &trace.trips[stretch.trips.start + 1..=stretch.trips.end];
+    let gaps = following.iter().filter_map(|trip| Some(trip.timing.gap_ms?.max(0.0)));
+    let tool_ms = gaps.reduce(|sum, gap| sum + gap);
+    let mut trips = edit::in_place_of(&trace.trips[replaced.start], rounds);
+    for trip in trips.iter_mut().chain([&mut trace.trips[replaced.end]]) {
+        trip.timing.gap_ms = tool_ms;
+    }
+    trace.program_results.extend(stretch.calls.iter().map(|(call, result)| ProgramResult {
+        tool: call.name.clone(),
+        arguments: call.arguments.clone(),
+        content: result.content.clone(),
+        is_error: result.is_error,
+    }));
+    (replaced, trips)
 }
 
 fn arguments_of(code: &str) -> Text {
@@ -65,47 +103,28 @@ fn arguments_of(code: &str) -> Text {
 }
 
 /// The arguments of a program and its result, at this case's sizes.
-fn assumed_texts(draft: &Draft, trip: &Trip) -> (Text, Text) {
-    let reader = (trip.prompt.protocol, draft.model(trip));
-    let as_call = |code: &str| Part::Call(edit::new_call("", "", TOOL_NAME.into(), arguments_of(code)));
-    let code = filler::sized(reader, draft.case.program_tokens, CODE, as_call);
-    let result = filler::sized(reader, draft.case.result_tokens, RESULT, |text| Part::Text(text.into()));
+fn assumed_texts(reader: (Protocol, &str), case: Case) -> (Text, Text) {
+    let as_call = |code: &str| Part::Call(edit::new_call("", "", CODE_TOOL.into(), arguments_of(code)));
+    let code = filler::sized(reader, case.program_tokens, CODE, as_call);
+    let result = filler::sized(reader, case.result_tokens, RESULT, |text| Part::Text(text.into()));
     (arguments_of(&code), result.into())
 }
 
 /// The calls of each program. Programs share nothing, so each makes the feeding calls again.
-fn batches(draft: &Draft, stretch: &Stretch) -> Vec<Vec<ToolCall>> {
-    let feeding_trips = &draft.trace.trips[stretch.trips.start..][..stretch.feeding_trips];
+fn batches(edited: &EditedTrace, stretch: &Stretch) -> Vec<Vec<ToolCall>> {
+    let feeding_trips = &edited.trace.trips[stretch.trips.start..][..stretch.feeding_trips];
     let feeding: usize = feeding_trips.iter().map(|trip| trip.reply.calls().count()).sum();
-    let shared = if feeding < MAX_CALLS as usize { feeding } else { 0 };
-    let (shared, rest) = stretch.calls.split_at(shared);
+    let cap = edited.facts.agent.max_program_calls;
+    let (shared, rest) = stretch.calls.split_at(if feeding < cap { feeding } else { 0 });
     let batch =
         |calls: &[(ToolCall, ToolResult)]| shared.iter().chain(calls).map(|(call, _)| call.clone()).collect();
-    rest.chunks(MAX_CALLS as usize - shared.len()).map(batch).collect()
-}
-
-/// The recorded time of all the stretch's calls, which each attempt takes again.
-fn tool_time(draft: &Draft, stretch: &Stretch) -> Option<f64> {
-    let following = &draft.trace.trips[stretch.trips.start + 1..=stretch.trips.end];
-    following.iter().filter_map(|trip| Some(trip.timing.gap_ms?.max(0.0))).reduce(|sum, gap| sum + gap)
-}
-
-fn keep_results(draft: &mut Draft, stretch: &Stretch) {
-    draft.trace.program_results.extend(stretch.calls.iter().map(|(call, result)| ProgramResult {
-        tool: call.name.clone(),
-        arguments: call.arguments.clone(),
-        content: result.content.clone(),
-        is_error: result.is_error,
-    }));
+    rest.chunks(cap - shared.len()).map(batch).collect()
 }
 
 /// A model that no longer works through the data in its answer may write a shorter one.
-fn shorten_answer(draft: &mut Draft, last: usize) {
-    let Some(most) = draft.case.answer_tokens else { return };
-    let trip = &draft.trace.trips[last];
-    let (protocol, model) = (trip.prompt.protocol, draft.model(trip).to_owned());
-    edit::rewrite_answer(&mut draft.trace, last, |text| {
-        let length = tokens::estimate_output(protocol, &model, &[Part::Text(text.clone())]).max(most);
+fn shorten(answer: &mut Trip, (protocol, model): (Protocol, &str), most: u64) {
+    edit::rewrite_answer(answer, |text| {
+        let length = tokens::estimate_output(protocol, model, &[Part::Text(text.clone())]).max(most);
         let bytes = (text.len() as u64 * most / length) as usize;
         text[..text.ceil_char_boundary(bytes)].into()
     });

@@ -4,98 +4,88 @@ mod fold;
 mod stretch;
 mod unfold;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use toolfare_fixtures::Trip;
 use toolfare_reports::format::{counted, list, percent};
-use toolfare_wire::{Text, ToolChoice, ToolKind};
+use toolfare_wire::{Text, ToolKind};
 
 pub(super) use self::unfold::unfold;
-use super::{Cases, Draft, Skip, edit};
-use crate::agent::code_mode::MAX_CALLS;
+use super::{Cases, EditedTrace, Skip, edit};
+use crate::scenario::key;
 
-pub(super) const KEY: &str = "agent.code_mode";
-const TOOLS_KEY: &str = "agent.program_tools";
-const FILE_KEY: &str = "agent.program_file";
+const KEYS_OF_DERIVED_PROGRAMS: [&str; 6] = [
+    key::program_file,
+    key::program_tools,
+    key::program_tokens,
+    key::program_result_tokens,
+    key::program_failure_rate,
+    key::program_hides_tools,
+];
 
-pub(super) fn derive(draft: &mut Draft) -> Result<(), Skip> {
-    let derives = draft.config.code_mode == Some(true) && !draft.trace.agent.code_mode;
-    if !derives {
-        let given = [
-            (FILE_KEY, draft.variant.program.is_some()),
-            (TOOLS_KEY, draft.config.program_tools.is_some()),
-            ("agent.program_tokens", draft.config.program_tokens.is_some()),
-            ("agent.program_result_tokens", draft.config.program_result_tokens.is_some()),
-            ("agent.program_failure_rate", draft.config.program_failure_rate.is_some()),
-            ("agent.program_hides_tools", draft.config.program_hides_tools.is_some()),
-        ];
-        for (key, _) in
-            given.into_iter().filter(|&(_, is_given)| is_given && draft.config.code_mode != Some(false))
+pub(super) fn derive(edited: &mut EditedTrace) -> Result<(), Skip> {
+    let code_mode = edited.config.code_mode.code_mode;
+    if code_mode != Some(true) || edited.trace.agent.code_mode {
+        let variant = edited.variant;
+        for key in KEYS_OF_DERIVED_PROGRAMS.iter().filter(|key| code_mode != Some(false) && variant.sets(key))
         {
-            draft.notes.skip(
-                key,
-                "it needs `agent.code_mode=true` and a trace without programs",
-                &draft.trace.name,
-            );
+            edited.skip(key, "it needs `agent.code_mode=true` and a trace without programs");
         }
         return Ok(());
     }
-    draft.needs_content()?;
-    let main = || draft.trace.trips.iter().filter(|trip| trip.thread == Trip::MAIN_THREAD);
-    if !main().flat_map(|trip| trip.prompt.tools.iter()).any(|tool| tool.kind == ToolKind::Function) {
+    edited.needs_content()?;
+    if !edited
+        .main_trips()
+        .flat_map(|trip| trip.prompt.tools.iter())
+        .any(|tool| tool.kind == ToolKind::Function)
+    {
         return Err("it defines no tool that a program could call");
     }
-    let stretches = stretch::find(draft);
+    let stretches = stretch::find(edited);
     if let Some(first) = stretches.first() {
-        edit::check_not_rewritten(&draft.trace, first.trips.start)?;
+        edit::check_not_rewritten(&edited.trace, first.trips.start)?;
     }
-    draft.trace.agent.code_mode = true;
+    edited.trace.agent.code_mode = true;
     let folded: BTreeSet<String> =
         stretches.iter().flat_map(|stretch| &stretch.calls).map(|(call, _)| call.name.to_string()).collect();
-    for listed in draft.config.program_tools.iter().flatten().filter(|tool| !folded.contains(*tool)) {
-        draft
+    for listed in
+        edited.config.code_mode.program_tools.iter().flatten().filter(|tool| !folded.contains(*tool))
+    {
+        edited
             .notes
-            .warnings
-            .push(format!("`{TOOLS_KEY}` names {listed}, but a trace has no call of it to fold"));
+            .warn(format!("`{}` names {listed}, but a trace has no call of it to fold", key::program_tools));
     }
     if stretches.is_empty() {
-        state_nothing_to_fold(draft);
+        state_nothing_to_fold(edited);
         return Ok(());
     }
-    let widest =
-        stretches.iter().rev().max_by_key(|stretch| stretch.calls.len()).map(|stretch| stretch.trips.start);
-    // From the end, so that the earlier stretches keep their places.
-    for stretch in stretches.iter().rev() {
-        let own = draft.variant.program.clone().filter(|_| Some(stretch.trips.start) == widest);
-        fold::fold(draft, stretch, own);
+    fold::fold(edited, &stretches);
+    if edited.case.hides_tools {
+        hide(edited, &folded);
     }
-    if draft.case.hides_tools {
-        hide(draft, &folded);
-    }
-    draft.notes.varies = true;
-    state_folding(draft, &list(folded, 8), stretches.len());
-    state_cases(draft);
+    edited.notes.varies = true;
+    state_folding(edited, &list(folded, 8), stretches.len());
+    state_cases(edited);
     Ok(())
 }
 
 /// A tool that the model still calls, or must call, stays in its sight.
-fn hide(draft: &mut Draft, folded: &BTreeSet<String>) {
-    draft.staging.hidden = folded.iter().map(|tool| Text::from(tool.as_str())).collect();
-    for trip in draft.trace.trips.iter().filter(|trip| trip.thread == Trip::MAIN_THREAD) {
-        trip.reply.calls().for_each(|call| _ = draft.staging.hidden.remove(&call.name));
-        if let ToolChoice::Tool(forced) = &trip.prompt.settings.tool_choice {
-            draft.staging.hidden.remove(forced);
+fn hide(edited: &mut EditedTrace, folded: &BTreeSet<String>) {
+    let mut hidden: HashSet<Text> = folded.iter().map(|tool| tool.as_str().into()).collect();
+    for trip in edited.main_trips() {
+        for seen in trip.reply.calls().map(|call| &call.name).chain(edit::forced_tool(trip)) {
+            hidden.remove(seen);
         }
     }
+    edited.hidden = hidden;
 }
 
-fn state_nothing_to_fold(draft: &mut Draft) {
-    draft.notes.state(
-        TOOLS_KEY,
+fn state_nothing_to_fold(edited: &mut EditedTrace) {
+    edited.notes.state(
+        key::program_tools,
         "Where there is nothing to fold, code mode only costs more tokens: the code tool's definition \
          and catalog are still sent on every trip.",
     );
-    let reason = match draft.config.program_tools {
+    let reason = match edited.config.code_mode.program_tools {
         None => {
             "no tool is called repeatedly in a row, so there is nothing to fold unless \
              `agent.program_tools` lists tools"
@@ -104,38 +94,42 @@ fn state_nothing_to_fold(draft: &mut Draft) {
             "the model reads no result of a tool in `agent.program_tools`, so there is nothing to fold"
         }
     };
-    draft.notes.warn_of("code mode only costs more tokens in".into(), reason, &draft.trace.name);
+    edited.notes.warn_of("code mode only costs more tokens in".into(), reason, &edited.trace.name);
 }
 
-fn state_folding(draft: &mut Draft, tools: &str, stretches: usize) {
-    draft.assume(
-        TOOLS_KEY,
+fn state_folding(edited: &mut EditedTrace, tools: &str, stretches: usize) {
+    edited.assume(
+        key::program_tools,
         format!("Programs make the calls of {tools}, and the model reaches the same answer."),
     );
-    draft.notes.warnings.push(format!(
+    edited.notes.warn(format!(
         "calls of {tools} were folded into programs; writes, sub-agents and text that the model must read \
-         belong outside, so list only the tools that may fold in `{TOOLS_KEY}`"
+         belong outside, so list only the tools that may fold in `{}`",
+        key::program_tools
     ));
-    if draft.staging.is_split {
-        let split = format!("past the {MAX_CALLS}-call cap of a program, so the work is split among several");
-        draft.assume(KEY, format!("The calls go {split}, all written in one reply."));
-        draft.notes.warnings.push(format!("the calls go {split}"));
+    if edited.is_split {
+        let cap = edited.facts.agent.max_program_calls;
+        let split = format!("past the {cap}-call cap of a program, so the work is split among several");
+        edited.assume(key::code_mode, format!("The calls go {split}, all written in one reply."));
+        edited.notes.warn(format!("the calls go {split}"));
     }
-    if draft.variant.program.is_some() {
-        draft
-            .assume(FILE_KEY, "The model writes the given program, which runs against the recorded results.");
+    if edited.variant.program.is_some() {
+        edited.assume(
+            key::program_file,
+            "The model writes the given program, which runs against the recorded results.",
+        );
     }
-    if draft.variant.program.is_none() || stretches > 1 {
-        let (program, result) = (draft.case.program_tokens, draft.case.result_tokens);
-        draft.assume("agent.program_tokens", format!("A program takes {program} output tokens."));
-        draft.assume("agent.program_result_tokens", format!("A program's result takes {result} tokens."));
+    if edited.variant.program.is_none() || stretches > 1 {
+        let (program, result) = (edited.case.program_tokens, edited.case.result_tokens);
+        edited.assume(key::program_tokens, format!("A program takes {program} output tokens."));
+        edited.assume(key::program_result_tokens, format!("A program's result takes {result} tokens."));
     }
 }
 
-fn state_cases(draft: &mut Draft) {
-    let (cases, shown) = (Cases::of(draft.config), draft.case);
+fn state_cases(edited: &mut EditedTrace) {
+    let (keys, cases, shown) = (&edited.config.code_mode, Cases::of(edited.config), edited.case);
     let failures = counted(f64::from(shown.failures), "failed program");
-    let hiding = match draft.config.program_hides_tools {
+    let hiding = match keys.program_hides_tools {
         None if !cases.is_pinned() => {
             "The model still sees the folded tools, and reads what feeds a program before writing it. \
              In the best case they are hidden."
@@ -143,33 +137,33 @@ fn state_cases(draft: &mut Draft) {
         _ if shown.hides_tools => "The folded tools are hidden from the model: only programs call them.",
         _ => "The model still sees the folded tools, and reads what feeds a program before writing it.",
     };
-    draft.assume("agent.program_hides_tools", hiding);
+    edited.assume(key::program_hides_tools, hiding);
     if cases.is_pinned() {
-        draft.assume(
-            "agent.program_case",
+        edited.assume(
+            key::program_case,
             format!("One case is pinned, with {failures} before each that works."),
         );
     } else {
         let (rate, most) =
-            (percent(cases.failure_rate), counted(f64::from(cases.worst().failures), "failure"));
-        draft.assume(
-            "agent.program_failure_rate",
+            (percent(keys.program_failure_rate.0), counted(f64::from(cases.worst().failures), "failure"));
+        edited.assume(
+            key::program_failure_rate,
             format!("{rate} of programs fail after their calls, and are written again."),
         );
-        draft.assume("agent.program_max_failures", format!("The worst case has {most} in a row."));
-        draft.assume(
-            "agent.program_case",
+        edited.assume(key::program_max_failures, format!("The worst case has {most} in a row."));
+        edited.assume(
+            key::program_case,
             format!("Means are expected values. Outcomes and trips in detail have {failures} before each that works."),
         );
-        let spread = percent(cases.size_spread);
-        draft.assume(
-            "agent.program_size_spread",
+        let spread = percent(keys.program_size_spread.0);
+        edited.assume(
+            key::program_size_spread,
             format!("Assumed sizes are {spread} smaller at best and {spread} larger at worst."),
         );
     }
-    let most = cases.best_answer_tokens;
-    draft.assume(
-        "agent.program_best_answer_tokens",
+    let most = keys.program_best_answer_tokens.0;
+    edited.assume(
+        key::program_best_answer_tokens,
         format!(
             "The answer keeps its length, except in the best case, where it takes at most {most} tokens."
         ),

@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use toolfare_fixtures::{Trace, Trip};
-use toolfare_wire::{CallKind, Text, ToolCall, ToolChoice, ToolKind, ToolResult};
+use toolfare_wire::{CallKind, Text, ToolCall, ToolKind, ToolResult};
 
-use crate::agent::MemoryTools;
 use crate::scenario::Access;
 use crate::what_if::words::{keep_distinctive, mentions, values_in};
-use crate::what_if::{Draft, edit};
+use crate::what_if::{EditedTrace, MemoryTools, Round, edit};
 
 /// Rounds that follow one another. Only the last may hold calls that do not fold.
 pub(super) struct Stretch {
@@ -18,27 +17,28 @@ pub(super) struct Stretch {
     pub feeding_trips: usize,
     pub calls: Vec<(ToolCall, ToolResult)>,
     /// The calls of the last round that the model still makes itself.
-    pub kept: Vec<edit::Exchange>,
+    pub kept: Round,
 }
 
 /// The calls of one trip that a program could make, and all the others.
 #[derive(Default)]
-struct Round {
+struct SortedCalls {
     callable: Vec<(ToolCall, ToolResult)>,
-    others: Vec<edit::Exchange>,
+    others: Round,
 }
 
-impl Round {
+impl SortedCalls {
     fn calls_of<'a>(&'a self, tool: &'a Text) -> impl Iterator<Item = &'a (ToolCall, ToolResult)> {
         self.callable.iter().filter(move |(call, _)| call.name == *tool)
     }
 }
 
-pub(super) fn find(draft: &Draft) -> Vec<Stretch> {
-    let (trace, memory) = (&draft.trace, MemoryTools::of(&draft.trace, draft.config));
-    let rounds: Vec<Round> = (0..trace.trips.len()).map(|index| round(draft, &memory, index)).collect();
+pub(super) fn find(edited: &EditedTrace) -> Vec<Stretch> {
+    let (trace, memory) = (&edited.trace, edited.memory_tools());
+    let rounds: Vec<SortedCalls> =
+        (0..trace.trips.len()).map(|index| round(edited, &memory, index)).collect();
     let repeated: Vec<HashSet<Text>> =
-        (0..rounds.len()).map(|index| repeated(draft, &rounds, index)).collect();
+        (0..rounds.len()).map(|index| repeated(edited, &rounds, index)).collect();
     let mut feeds = vec![false; rounds.len()];
     for index in (1..rounds.len()).rev().filter(|&index| edit::continues(trace, index)) {
         let fed = rounds[index]
@@ -49,20 +49,21 @@ pub(super) fn find(draft: &Draft) -> Vec<Stretch> {
             repeated[index - 1].is_empty() && is_feeding(&rounds[index - 1], fed.map(|(call, _)| call));
     }
     let mut stretches: Vec<Stretch> = Vec::new();
-    for (index, Round { callable, mut others }) in rounds.into_iter().enumerate() {
+    for (index, SortedCalls { callable, mut others }) in rounds.into_iter().enumerate() {
         let (calls, unfolded): (Vec<_>, Vec<_>) = callable.into_iter().partition(|(call, _)| {
             let by_default = || feeds[index] || repeated[index].contains(&call.name);
-            draft
+            edited
                 .config
+                .code_mode
                 .program_tools
                 .as_ref()
                 .map_or_else(by_default, |listed| listed.iter().any(|tool| call.name == **tool))
-                || access(draft, &call.name) == Access::Code
+                || edited.variant.config.access(&call.name) == Access::Code
         });
         others.extend(unfolded.into_iter().map(|(call, result)| (call, Some(result))));
         if !calls.is_empty() {
-            let may_be_read =
-                feeds[index] && calls.iter().all(|(call, _)| access(draft, &call.name) != Access::Code);
+            let may_be_read = feeds[index]
+                && calls.iter().all(|(call, _)| edited.variant.config.access(&call.name) != Access::Code);
             extend(
                 &mut stretches,
                 trace,
@@ -94,26 +95,22 @@ fn extend(stretches: &mut Vec<Stretch>, trace: &Trace, next: Stretch) {
     }
 }
 
-fn access(draft: &Draft, tool: &str) -> Access {
-    draft.variant.config.tools.get(tool).map(|entry| entry.code_mode_access).unwrap_or_default()
-}
-
-fn round(draft: &Draft, memory: &MemoryTools, index: usize) -> Round {
-    let trip = &draft.trace.trips[index];
+fn round(edited: &EditedTrace, memory: &MemoryTools, index: usize) -> SortedCalls {
+    let trip = &edited.trace.trips[index];
     // A trip of another thread straight after the calls is a sub-agent at work.
-    let is_read_next = draft.trace.trips.get(index + 1).is_some_and(|next| next.thread == trip.thread);
-    let is_forced = matches!(trip.prompt.settings.tool_choice, ToolChoice::Tool(_));
+    let is_read_next = edited.trace.trips.get(index + 1).is_some_and(|next| next.thread == trip.thread);
+    let is_forced = edit::forced_tool(trip).is_some();
     if trip.thread != Trip::MAIN_THREAD || !edit::is_plain_round(trip) || !is_read_next || is_forced {
-        return Round::default();
+        return SortedCalls::default();
     }
     let is_callable = |call: &ToolCall| {
         call.kind != CallKind::Custom
             && call.caller.is_none()
             && !memory.contains(&call.name)
-            && access(draft, &call.name) != Access::Direct
+            && edited.variant.config.access(&call.name) != Access::Direct
             && trip.prompt.tools.iter().any(|tool| tool.name == call.name && tool.kind == ToolKind::Function)
     };
-    let mut round = Round::default();
+    let mut round = SortedCalls::default();
     for exchange in edit::round_of(trip) {
         match exchange {
             (call, Some(result)) if is_callable(&call) && result.attachments.is_empty() => {
@@ -127,16 +124,16 @@ fn round(draft: &Draft, memory: &MemoryTools, index: usize) -> Round {
 
 /// The tools that this round calls twice, or that the round before or after calls too. Trying again
 /// after an error is no repetition.
-fn repeated(draft: &Draft, rounds: &[Round], index: usize) -> HashSet<Text> {
+fn repeated(edited: &EditedTrace, rounds: &[SortedCalls], index: usize) -> HashSet<Text> {
     let goes_on = |later: usize, tool: &Text| {
-        edit::continues(&draft.trace, later)
+        edit::continues(&edited.trace, later)
             && rounds[later - 1].calls_of(tool).any(|(_, result)| !result.is_error)
             && rounds[later].calls_of(tool).next().is_some()
     };
     let mut tools: HashSet<Text> = rounds[index].callable.iter().map(|(call, _)| call.name.clone()).collect();
     tools.retain(|tool| {
         rounds[index].calls_of(tool).nth(1).is_some()
-            || draft.fanned.as_ref() == Some(tool)
+            || edited.resampled_tool.as_ref() == Some(tool)
             || goes_on(index, tool)
             || goes_on(index + 1, tool)
     });
@@ -144,7 +141,7 @@ fn repeated(draft: &Draft, rounds: &[Round], index: usize) -> HashSet<Text> {
 }
 
 /// Whether one result of `round` holds an argument of each call that has any.
-fn is_feeding<'a>(round: &Round, calls: impl Iterator<Item = &'a ToolCall>) -> bool {
+fn is_feeding<'a>(round: &SortedCalls, calls: impl Iterator<Item = &'a ToolCall>) -> bool {
     let arguments: HashSet<&Text> = calls.map(|call| &call.arguments).collect();
     let mut wanted: Vec<_> = arguments.into_iter().map(|arguments| values_in(arguments)).collect();
     keep_distinctive(&mut wanted);

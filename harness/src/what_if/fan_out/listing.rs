@@ -31,11 +31,11 @@ impl Items {
     pub(super) fn resample_list(&mut self, content: &Text) -> Option<Text> {
         match serde_json::from_str::<&RawValue>(content) {
             Ok(json) => self.resample_array_in(content, json, MAX_DEPTH),
+            Err(_) if content.lines().count() < self.keys.len().max(2) => None,
             Err(_) => {
                 let named: BTreeSet<usize> =
                     content.lines().filter_map(|line| self.subject_of(line)).collect();
-                (named.len() == self.keys.len() && content.lines().nth(1).is_some())
-                    .then(|| self.resample_lines(content))
+                (named.len() == self.keys.len()).then(|| self.resample_lines(content))
             }
         }
     }

@@ -2,9 +2,10 @@
 
 mod listing;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
+use indexmap::IndexMap;
 use toolfare_fixtures::{Trace, Trip};
 use toolfare_mock_providers::tokens;
 use toolfare_reports::format::counted;
@@ -12,12 +13,10 @@ use toolfare_wire::{Text, ToolCall};
 
 use self::listing::Items;
 use super::edit::{self, Exchange};
-use super::{Draft, Skip};
-use crate::agent::MemoryTools;
-use crate::agent::code_mode;
+use super::{EditedTrace, MemoryTools, Skip};
+use crate::scenario::{CODE_TOOL, key};
 
-pub(super) const KEY: &str = "agent.fan_out";
-/// Every trip resends all before it, so their memory grows with the square of this.
+/// Every trip resends all before it, so their tokens grow with the square of this.
 const MAX_TRIPS: usize = 1_000;
 
 /// The calls of one tool that each handle one item.
@@ -28,13 +27,13 @@ struct Fan {
     trips: Range<usize>,
 }
 
-pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
-    let Some(count) = draft.config.fan_out.map(|count| count.0 as usize) else { return Ok(()) };
-    draft.needs_content()?;
-    let fans = direct_fans(&draft.trace, &MemoryTools::of(&draft.trace, draft.config));
+pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
+    let Some(count) = edited.config.fan_out.fan_out.map(|count| count.0 as usize) else { return Ok(()) };
+    edited.needs_content()?;
+    let fans = direct_fans(&edited.trace, &edited.memory_tools());
     // Of equally wide fans, the first.
     let widest =
-        fans.into_iter().chain(program_fans(&draft.trace)).rev().max_by_key(|fan| fan.arguments.len());
+        fans.into_iter().chain(program_fans(&edited.trace)).rev().max_by_key(|fan| fan.arguments.len());
     let fan = widest.ok_or("it holds no answered tool call to repeat")?;
     if fan.arguments.len() == count {
         return Ok(());
@@ -42,17 +41,17 @@ pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
     if fan.trips.len() > 1 && count > MAX_TRIPS {
         return Err("it makes one call a trip, and more than 1,000 trips are not derived");
     }
-    edit::check_not_rewritten(&draft.trace, fan.trips.start)?;
+    edit::check_not_rewritten(&edited.trace, fan.trips.start)?;
     let mut items = Items::new(&fan.arguments, count);
-    let lists = resample_lists(&mut draft.trace, &fan, &mut items);
+    let lists = resample_lists(&mut edited.trace, &fan, &mut items);
     let last = if fan.trips.is_empty() {
-        draft.staging.doubts_programs = true;
-        draft.trace.trips.iter().rposition(|trip| trip.reply.calls().any(is_program)).unwrap_or(0)
+        edited.doubts_programs = true;
+        edited.trace.trips.iter().rposition(|trip| trip.reply.calls().any(is_program)).unwrap_or(0)
     } else {
-        resample_calls(draft, &fan, count)
+        resample_calls(edited, &fan, count)
     };
-    draft.assume(
-        KEY,
+    edited.assume(
+        key::fan_out,
         format!(
             "{} is called for {}, not {}: the recorded items repeat in order, and other tools \
              are called as often as before.",
@@ -62,42 +61,49 @@ pub(super) fn apply(draft: &mut Draft) -> Result<(), Skip> {
         ),
     );
     for tool in lists {
-        draft
-            .assume(KEY, format!("The result of {tool} lists the items, so it grows and shrinks with them."));
+        edited.assume(
+            key::fan_out,
+            format!("The result of {tool} lists the items, so it grows and shrinks with them."),
+        );
     }
-    let scales = draft.config.fan_out_scales_answer.unwrap_or(true)
-        && edit::rewrite_answer(&mut draft.trace, last, |text| items.resample_lines(text));
+    let answer =
+        edit::later_in_thread(&edited.trace, last).find(|&at| edit::is_answer(&edited.trace.trips[at]));
+    let scale =
+        |at: usize| edit::rewrite_answer(&mut edited.trace.trips[at], |text| items.resample_lines(text));
+    let scales = edited.config.fan_out.fan_out_scales_answer && answer.is_some_and(scale);
     let answer = match scales {
         true => "Each line of the answer that names one item comes and goes with that item.",
         false => "The answer is as long as before, whatever the number of items.",
     };
-    draft.assume("agent.fan_out_scales_answer", answer);
-    if !fan.trips.is_empty() && draft.config.code_mode != Some(true) {
-        warn_of_output_limit(draft, last);
+    edited.assume(key::fan_out_scales_answer, answer);
+    if !fan.trips.is_empty() && edited.config.code_mode.code_mode != Some(true) {
+        warn_of_output_limit(edited, last);
     }
-    draft.fanned = Some(fan.tool);
+    edited.resampled_tool = Some(fan.tool);
     Ok(())
 }
 
-fn warn_of_output_limit(draft: &mut Draft, index: usize) {
-    let trip = &draft.trace.trips[index];
-    let written = || tokens::estimate_output(trip.prompt.protocol, draft.model(trip), &trip.reply.parts);
+fn warn_of_output_limit(edited: &mut EditedTrace, index: usize) {
+    let trip = &edited.trace.trips[index];
+    let written = || tokens::estimate_output(trip.prompt.protocol, edited.model(trip), &trip.reply.parts);
     if let Some(limit) = trip.prompt.settings.max_output_tokens.filter(|&limit| written() > limit) {
-        draft.notes.warnings.push(format!(
+        edited.notes.warn(format!(
             "the calls no longer fit in a reply of {limit} tokens, so a real model would need more trips than shown"
         ));
     }
 }
 
 fn is_program(call: &ToolCall) -> bool {
-    call.name == code_mode::TOOL_NAME
+    call.name == CODE_TOOL
 }
 
 fn direct_fans(trace: &Trace, memory: &MemoryTools) -> Vec<Fan> {
+    let last_of_thread: HashMap<&Text, usize> =
+        trace.trips.iter().map(|trip| &trip.thread).zip(0..).collect();
     let mut fans: Vec<Fan> = Vec::new();
     for (index, trip) in trace.trips.iter().enumerate() {
         // A last call with no trip after it is how some frameworks take their answer.
-        if !edit::is_plain_round(trip) || edit::next_in_thread(trace, index).is_none() {
+        if !edit::is_plain_round(trip) || last_of_thread[&trip.thread] == index {
             continue;
         }
         let answered =
@@ -145,15 +151,9 @@ fn program_fans(trace: &Trace) -> Vec<Fan> {
 }
 
 /// The arguments of each tool's calls, tools in the order of their first call.
-fn by_tool<'a>(calls: impl Iterator<Item = (&'a Text, &'a Text)>) -> Vec<(Text, Vec<Text>)> {
-    let (mut places, mut groups) = (BTreeMap::new(), Vec::<(Text, Vec<Text>)>::new());
-    for (tool, arguments) in calls {
-        let place = *places.entry(tool.as_str()).or_insert_with(|| {
-            groups.push((tool.clone(), Vec::new()));
-            groups.len() - 1
-        });
-        groups[place].1.push(arguments.clone());
-    }
+fn by_tool<'a>(calls: impl Iterator<Item = (&'a Text, &'a Text)>) -> IndexMap<Text, Vec<Text>> {
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    calls.for_each(|(tool, arguments)| groups.entry(tool.clone()).or_default().push(arguments.clone()));
     groups
 }
 
@@ -176,8 +176,8 @@ fn resample_lists(trace: &mut Trace, fan: &Fan, items: &mut Items) -> BTreeSet<S
 }
 
 /// Returns the index of the last trip that makes the calls.
-fn resample_calls(draft: &mut Draft, fan: &Fan, count: usize) -> usize {
-    let trace = &mut draft.trace;
+fn resample_calls(edited: &mut EditedTrace, fan: &Fan, count: usize) -> usize {
+    let trace = &mut edited.trace;
     let recorded = trace.trips[fan.trips.clone()].to_vec();
     let (items, others): (Vec<Exchange>, Vec<Exchange>) = recorded
         .iter()
@@ -200,17 +200,17 @@ fn resample_calls(draft: &mut Draft, fan: &Fan, count: usize) -> usize {
         };
         let trips =
             (0..count).map(|index| recorded.get(index).cloned().unwrap_or_else(|| copy(index))).collect();
-        edit::splice(trace, fan.trips.clone(), trips);
+        edit::splice(trace, [(fan.trips.clone(), trips)]);
         return fan.trips.start + count - 1;
     }
     let growth = (count + others.len()) as f64 / (items.len() + others.len()) as f64;
     edit::set_round(&mut trace.trips[fan.trips.start], (0..count).map(item).chain(others).collect());
     let gap = trace.trips[fan.trips.end].timing.gap_ms.as_mut().filter(|gap| **gap > 0.0);
-    if let Some(gap) =
-        gap.filter(|_| draft.config.parallel_tools != Some(true) && draft.config.tool_latency.is_none())
-    {
+    if let Some(gap) = gap.filter(|_| {
+        edited.config.timing.parallel_tools != Some(true) && edited.config.timing.tool_latency.is_none()
+    }) {
         *gap *= growth;
-        draft.assume("agent.parallel_tools", "A round's recorded tool time grows with its number of calls.");
+        edited.assume(key::parallel_tools, "A round's recorded tool time grows with its number of calls.");
     }
     fan.trips.start
 }

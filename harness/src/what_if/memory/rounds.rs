@@ -1,36 +1,27 @@
-//! The rounds that a memory tool adds. The defaults follow UC AI's published payables run.
-
-use std::collections::BTreeMap;
+//! The rounds that a memory tool adds.
 
 use serde_json::{Value, json};
 use toolfare_reports::format::counted;
 use toolfare_wire::{Part, Text, ToolCall, ToolResult};
 
-use super::{GROWTH_KEY, KEY, has_memory};
-use crate::agent::MemoryTools;
-use crate::agent::memory::{self, Store};
-use crate::what_if::{Draft, Skip, edit, filler};
+use super::has_memory;
+use crate::scenario::{MEMORY_TOOL, key};
+use crate::what_if::{EditedTrace, MemoryFiles, Skip, edit, filler};
 
-const WRITES: u32 = 3;
-const READS: u32 = 1;
-const NOTE_TOKENS: u32 = 80;
 const ROOT: &str = "/memories";
 const OWN_FILE: &str = "/memories/this-conversation.md";
 const NOTE: &str = "- This line stands in for a note on the task, its progress and what was decided.\n";
 
 /// Offers the tool, looks at the store first, and spreads the writes evenly up to the last trip.
-pub(in crate::what_if) fn add(draft: &mut Draft) -> Result<(), Skip> {
-    if draft.config.memory != Some(true)
-        || has_memory(&draft.trace, &MemoryTools::of(&draft.trace, draft.config))
-    {
+pub(in crate::what_if) fn add(edited: &mut EditedTrace) -> Result<(), Skip> {
+    if edited.config.memory.memory != Some(true) || has_memory(&edited.trace, &edited.memory_tools()) {
         return Ok(());
     }
-    draft.needs_content()?;
-    let places = draft.answered_trips();
+    edited.needs_content()?;
+    let places = edited.answered_trips();
     let first = *places.first().ok_or("no request of its main thread was answered")?;
-    edit::check_not_rewritten(&draft.trace, first)?;
-    let (writes, note) =
-        (draft.config.memory_writes.map_or(WRITES, |set| set.0) as usize, note(draft, first));
+    edit::check_not_rewritten(&edited.trace, first)?;
+    let (writes, note) = (edited.config.memory.memory_writes.0 as usize, note(edited, first));
     let status = |step: usize| format!("- Status: step {step} is done.");
     let write = |step: usize| match step {
         1 => json!({ "command": "create", "path": OWN_FILE, "file_text": format!("{note}\n{}", status(1)) }),
@@ -44,66 +35,67 @@ pub(in crate::what_if) fn add(draft: &mut Draft) -> Result<(), Skip> {
     let commands: Vec<_> = [(first, view(ROOT))].into_iter().chain(commands).collect();
     // From the end, so that the earlier places stay where they are.
     for (serial, (place, command)) in commands.into_iter().enumerate().rev() {
-        let call = edit::new_call("memory", serial, memory::TOOL_NAME.into(), command.to_string().into());
-        edit::insert_round(&mut draft.trace, place, vec![(call, None)]);
+        let call = edit::new_call("memory", serial, MEMORY_TOOL.into(), command.to_string().into());
+        edit::insert_round(&mut edited.trace, place, vec![(call, None)]);
     }
-    draft.trace.agent.memory = true;
-    draft.assume(KEY, "With memory the model first looks at the store, then makes the same calls and gives the same answer.");
-    draft.assume(
-        "agent.memory_writes",
+    edited.trace.agent.memory = true;
+    edited.assume(key::memory, "With memory the model first looks at the store, then makes the same calls and gives the same answer.");
+    edited.assume(
+        key::memory_writes,
         format!("A conversation writes {}, each in a trip of its own.", counted(writes as f64, "note")),
     );
     Ok(())
 }
 
 /// Leaves one file for each earlier conversation. The model sees them listed, and reads a few.
-pub(in crate::what_if) fn fill(draft: &mut Draft) -> Result<(), Skip> {
-    let Some(earlier) = draft.config.memory_conversations.map(|set| set.0).filter(|&count| count > 0) else {
+pub(in crate::what_if) fn fill(edited: &mut EditedTrace) -> Result<(), Skip> {
+    let earlier = edited.config.memory.memory_conversations.0;
+    if earlier == 0 {
         return Ok(());
-    };
-    draft.needs_content()?;
-    let tools = MemoryTools::of(&draft.trace, draft.config);
-    if !has_memory(&draft.trace, &tools) {
+    }
+    edited.needs_content()?;
+    let tools = edited.memory_tools();
+    if !has_memory(&edited.trace, &tools) {
         return Err("it has no memory tool; add one with `agent.memory=true`");
     }
     let lists_store = |call: &ToolCall| tools.contains(&call.name) && is_root_view(call);
     let listing = |&index: &usize| {
-        Some((index, draft.trace.trips[index].reply.calls().find(|call| lists_store(call))?))
+        Some((index, edited.trace.trips[index].reply.calls().find(|call| lists_store(call))?))
     };
     let (index, call) =
-        draft.answered_trips().iter().find_map(listing).ok_or("the model never lists /memories")?;
-    let (tool, next) = (call.name.clone(), edit::next_in_thread(&draft.trace, index));
+        edited.answered_trips().iter().find_map(listing).ok_or("the model never lists /memories")?;
+    let (tool, next) = (call.name.clone(), edit::later_in_thread(&edited.trace, index).next());
     let next = next.ok_or("the recording ends before the model reads its memory")?;
-    edit::check_not_rewritten(&draft.trace, index)?;
+    edit::check_not_rewritten(&edited.trace, index)?;
 
-    let note = note(draft, index);
+    let note = note(edited, index);
     let files = (1..=earlier).map(|number| (format!("{ROOT}/conversation-{number:04}.md"), note.clone()));
-    let files: BTreeMap<String, String> = files.collect();
-    let mut store = Store::with_files(&files).map_err(|_| "the notes do not fit in the store")?;
-    extend_recorded_listings(draft, &store.execute(&view(ROOT).to_string()), lists_store);
-    let reads = draft.config.memory_reads.map_or(READS, |set| set.0).min(earlier) as usize;
-    let read = |(serial, path): (usize, &String)| {
-        let call = edit::new_call("recall", serial, tool.clone(), view(path).to_string().into());
-        let result = ToolResult::answering(&call, store.execute(&call.arguments));
+    let files: MemoryFiles = files.collect();
+    let reads = edited.config.memory.memory_reads.0.min(earlier) as usize;
+    let paths = [ROOT].into_iter().chain(files.keys().take(reads).map(String::as_str));
+    let views: Vec<Text> = paths.map(|path| view(path).to_string().into()).collect();
+    let shown =
+        (edited.facts.agent.memory_results)(&files, &views).ok_or("the notes do not fit in the store")?;
+    extend_recorded_listings(edited, &shown[0], lists_store);
+    let read = |serial: usize| {
+        let call = edit::new_call("recall", serial, tool.clone(), views[serial + 1].clone());
+        let result = ToolResult::answering(&call, shown[serial + 1].as_str());
         (call, Some(result))
     };
     if reads > 0 {
-        edit::insert_round(&mut draft.trace, next, files.keys().take(reads).enumerate().map(read).collect());
+        edit::insert_round(&mut edited.trace, next, (0..reads).map(read).collect());
     }
-    if files.len() == memory::MAX_FILES && draft.trace.agent.memory {
-        draft
-            .notes
-            .warnings
-            .push(format!("the memory store is full at {earlier} files, so a new file is refused"));
+    if files.len() == edited.facts.agent.max_memory_files && edited.trace.agent.memory {
+        edited.notes.warn(format!("the memory store is full at {earlier} files, so a new file is refused"));
     }
-    draft.staging.memory_files = files;
+    edited.memory_files = files;
     let held = counted(f64::from(earlier), "file");
-    draft.assume(
-        GROWTH_KEY,
+    edited.assume(
+        key::memory_conversations,
         format!("The store holds {held}, one from each earlier conversation, and none was tidied away."),
     );
-    draft.assume(
-        "agent.memory_reads",
+    edited.assume(
+        key::memory_reads,
         format!("After listing the store the model reads {}.", counted(reads as f64, "file")),
     );
     Ok(())
@@ -119,20 +111,24 @@ fn is_root_view(call: &ToolCall) -> bool {
         && arguments["path"].as_str().is_some_and(|path| path.trim_end_matches('/') == ROOT)
 }
 
-fn note(draft: &mut Draft, index: usize) -> String {
-    let tokens = draft.config.memory_note_tokens.map_or(NOTE_TOKENS, |set| set.0);
-    draft.assume("agent.memory_note_tokens", format!("A note in memory takes {tokens} tokens."));
-    let trip = &draft.trace.trips[index];
-    filler::sized((trip.prompt.protocol, draft.model(trip)), tokens.into(), NOTE, |text| {
+fn note(edited: &mut EditedTrace, index: usize) -> String {
+    let tokens = edited.config.memory.memory_note_tokens.0;
+    edited.assume(key::memory_note_tokens, format!("A note in memory takes {tokens} tokens."));
+    let trip = &edited.trace.trips[index];
+    filler::sized((trip.prompt.protocol, edited.model(trip)), tokens.into(), NOTE, |text| {
         Part::Text(text.into())
     })
 }
 
 /// A recorded listing keeps its own entries, and gains those of `listing`.
-fn extend_recorded_listings(draft: &mut Draft, listing: &str, lists_store: impl Fn(&ToolCall) -> bool) {
+fn extend_recorded_listings(
+    edited: &mut EditedTrace,
+    listing: &str,
+    lists_store: impl Fn(&ToolCall) -> bool,
+) {
     // The first two lines are the heading and the root itself.
     let entries = listing.splitn(3, '\n').last().unwrap_or_default();
-    for trip in draft.trace.trips.iter_mut().filter(|trip| trip.reply.calls().any(&lists_store)) {
+    for trip in edited.trace.trips.iter_mut().filter(|trip| trip.reply.calls().any(&lists_store)) {
         let extended = |(call, mut result): edit::Exchange| {
             if let Some(result) = result.as_mut().filter(|_| lists_store(&call)) {
                 result.content = Text::from(format!("{}\n{entries}", result.content));

@@ -211,7 +211,7 @@ impl Site {
     async fn drive(&self, job: &Job<'_>, live: &Live<'_>, watch: &Watch) -> Outcome {
         let engine = Engine::new(&job.prepared, &job.provider, &job.traffic, MOST_AT_ONCE);
         let patience = || LEAST_PATIENCE.max(3 * live.slowest.get().max(job.slowest_trip()));
-        let gives_up = job.prepared.variant.config.agent.timeout.is_none();
+        let gives_up = job.prepared.variant.config.agent.client.timeout.is_none();
         let oversee = async {
             loop {
                 if !watch.goes_on() {
