@@ -74,7 +74,7 @@ pub(crate) fn definition(protocol: Protocol) -> Tool {
     });
     if protocol != Protocol::Gemini {
         schema["additionalProperties"] = false.into();
-        schema["$schema"] = "http://json-schema.org/edited-07/schema#".into();
+        schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     }
     Tool {
         name: TOOL_NAME.into(),
