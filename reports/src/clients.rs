@@ -28,7 +28,8 @@ pub(crate) fn wall_clock(result: &RunResult) -> Notes {
 
 fn describe_wall_clock(variant: &VariantResult) -> Option<String> {
     let WallClock { own_seconds: own, peak_memory_bytes: peak } = variant.wall_clock()?;
-    let (provider, basis) = (variant.mean(Metric::Seconds)?, variant.per_conversation.seconds.basis());
+    let (provider, basis) =
+        (variant.mean(Metric::Seconds)?, variant.per_conversation.get(Metric::Seconds).basis());
     Some(format!(
         "{} of its own between trips + {} at the provider ({basis}) = {} a conversation; peak memory {}",
         seconds(own),

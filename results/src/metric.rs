@@ -1,21 +1,130 @@
-//! What is measured of each conversation.
+//! What is measured of each conversation. Every file, table, plot and limit follows from the one list here.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
-use crate::{Basis, CallRecord, CallStatus, ConversationRecord, Distribution, Totals, TripRecord, Unit};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Metric {
-    ToolCalls,
-    RoundTrips,
-    InputTokens,
-    OutputTokens,
-    CostUsd,
-    Seconds,
-    CacheReadTokens,
-    CacheWriteTokens,
-    PeakContextTokens,
+use crate::{Basis, ConversationRecord, Distribution, Totals, Unit};
+
+/// A metric's value, if it is known, and its basis. `None` where it was not measured at all.
+type Reading = Option<(Option<f64>, Basis)>;
+
+macro_rules! metrics {
+    ($($name:ident { $key:literal, $label:literal, $dimension:ident, $limit:literal, $read:expr })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Metric {
+            $(#[serde(rename = $key)] $name),*
+        }
+
+        impl Metric {
+            pub const ALL: [Self; [$($key),*].len()] = [$(Self::$name),*];
+
+            /// Its name in a result file.
+            pub fn key(self) -> &'static str {
+                [$($key),*][self as usize]
+            }
+
+            /// Its name for people.
+            pub fn label(self) -> &'static str {
+                [$($label),*][self as usize]
+            }
+
+            pub fn dimension(self) -> Dimension {
+                [$(Dimension::$dimension),*][self as usize]
+            }
+
+            /// What a limit on it means, for the scenario's schema.
+            pub fn limit_help(self) -> &'static str {
+                [$($limit),*][self as usize]
+            }
+
+            pub(crate) fn read(self, totals: &Totals) -> Reading {
+                [$($read as fn(&Totals) -> Reading),*][self as usize](totals)
+            }
+        }
+    };
+}
+
+metrics! {
+    ToolCalls {
+        "tool_calls", "tool calls", Count, "A ceiling on mean tool calls, such as 12 or \"+0\".",
+        |it| count(it.tool_calls, it.shape_basis)
+    }
+    RoundTrips {
+        "round_trips", "trips", Count, "A ceiling on mean trips, such as 6 or \"+0\".",
+        |it| count(it.trips, it.shape_basis)
+    }
+    InputTokens {
+        "input_tokens", "input tokens", Tokens, "A ceiling on mean input tokens, such as \"+5%\".",
+        |it| count(it.billed.tokens.input, it.basis.input)
+    }
+    OutputTokens {
+        "output_tokens", "output tokens", Tokens, "A ceiling on mean output tokens.",
+        |it| count(it.billed.tokens.output, it.basis.output)
+    }
+    CostUsd {
+        "cost_usd", "cost", Dollars, "A ceiling on mean cost, such as 0.05 or \"+5%\".",
+        |it| Some((it.billed.cost_usd, it.basis.cost))
+    }
+    Seconds {
+        "seconds", "seconds", Seconds, "A ceiling on mean time, such as \"30s\".",
+        |it| Some((Some(it.seconds), it.basis.seconds))
+    }
+    CacheReadTokens {
+        "cache_read_tokens", "cache reads", Tokens, "A floor on mean cache reads, such as \"-10%\".",
+        |it| count(it.billed.tokens.cache_read, it.basis.cache())
+    }
+    CacheWriteTokens {
+        "cache_write_tokens", "cache writes", Tokens, "A ceiling on mean cache writes.",
+        |it| count(it.billed.tokens.cache_write, it.basis.cache())
+    }
+    PeakContextTokens {
+        "peak_context_tokens", "peak context", Tokens, "A ceiling on the mean of the largest trip's tokens.",
+        |it| count(it.peak_context_tokens, it.basis.input.max(it.basis.output))
+    }
+    SteadyCostUsd {
+        "steady_cost_usd", "steady cost", Dollars, "A ceiling on mean cost in steady traffic.",
+        |it| it.steady.map(|(steady, basis)| (steady.cost_usd, basis))
+    }
+    SteadyCacheReadTokens {
+        "steady_cache_read_tokens", "steady cache reads", Tokens, "A floor on those in steady traffic.",
+        |it| it.steady.and_then(|(steady, basis)| count(steady.tokens.cache_read, basis))
+    }
+    SteadyCacheWriteTokens {
+        "steady_cache_write_tokens", "steady cache writes", Tokens, "A ceiling on those in steady traffic.",
+        |it| it.steady.and_then(|(steady, basis)| count(steady.tokens.cache_write, basis))
+    }
+}
+
+fn count(count: u64, basis: Basis) -> Reading {
+    Some((Some(count as f64), basis))
+}
+
+impl Metric {
+    /// The columns of a summary table.
+    pub const MAIN: [Self; 6] = [
+        Self::ToolCalls,
+        Self::RoundTrips,
+        Self::InputTokens,
+        Self::OutputTokens,
+        Self::CostUsd,
+        Self::Seconds,
+    ];
+
+    fn is_always_stored(self) -> bool {
+        self <= Self::PeakContextTokens
+    }
+
+    /// Its value for one conversation, as [`Totals::get`] gives it.
+    pub fn of(self, record: &ConversationRecord) -> Option<f64> {
+        Totals::of(record).get(self)
+    }
+
+    /// The weakest basis among the terms of [`Metric::of`].
+    pub fn basis_of(self, record: &ConversationRecord) -> Basis {
+        Totals::of(record).basis(self)
+    }
 }
 
 /// What a figure counts.
@@ -40,140 +149,27 @@ impl Dimension {
     }
 }
 
-impl Metric {
-    pub const ALL: [Self; 9] = [
-        Self::ToolCalls,
-        Self::RoundTrips,
-        Self::InputTokens,
-        Self::OutputTokens,
-        Self::CostUsd,
-        Self::Seconds,
-        Self::CacheReadTokens,
-        Self::CacheWriteTokens,
-        Self::PeakContextTokens,
-    ];
-    /// The columns of a summary table.
-    pub const MAIN: [Self; 6] = [
-        Self::ToolCalls,
-        Self::RoundTrips,
-        Self::InputTokens,
-        Self::OutputTokens,
-        Self::CostUsd,
-        Self::Seconds,
-    ];
-
-    /// Its name in a result file.
-    pub fn key(self) -> &'static str {
-        self.row().0
-    }
-
-    /// Its name for people.
-    pub fn label(self) -> &'static str {
-        self.row().1
-    }
-
-    pub fn dimension(self) -> Dimension {
-        self.row().2
-    }
-
-    /// The one table of metrics. Every heading, axis and number format follows from it.
-    fn row(self) -> (&'static str, &'static str, Dimension) {
-        match self {
-            Self::ToolCalls => ("tool_calls", "tool calls", Dimension::Count),
-            Self::RoundTrips => ("round_trips", "trips", Dimension::Count),
-            Self::InputTokens => ("input_tokens", "input tokens", Dimension::Tokens),
-            Self::OutputTokens => ("output_tokens", "output tokens", Dimension::Tokens),
-            Self::CostUsd => ("cost_usd", "cost", Dimension::Dollars),
-            Self::Seconds => ("seconds", "seconds", Dimension::Seconds),
-            Self::CacheReadTokens => ("cache_read_tokens", "cache reads", Dimension::Tokens),
-            Self::CacheWriteTokens => ("cache_write_tokens", "cache writes", Dimension::Tokens),
-            Self::PeakContextTokens => ("peak_context_tokens", "peak context", Dimension::Tokens),
-        }
-    }
-
-    /// Its value for one conversation; `None` only for the cost of one with an unpriced trip.
-    pub fn of(self, record: &ConversationRecord) -> Option<f64> {
-        Totals::of(record).get(self)
-    }
-
-    /// The weakest basis among the terms of [`Metric::of`].
-    pub fn basis_of(self, record: &ConversationRecord) -> Basis {
-        Totals::of(record).basis(self)
-    }
-}
-
-impl ConversationRecord {
-    /// The tool calls that count: all but those the budget dropped.
-    pub fn calls(&self) -> impl Iterator<Item = &CallRecord> {
-        self.trips.iter().flat_map(TripRecord::counted_calls)
-    }
-}
-
-impl TripRecord {
-    pub(crate) fn counted_calls(&self) -> impl Iterator<Item = &CallRecord> {
-        self.calls.iter().filter(|call| call.status != CallStatus::Dropped)
-    }
-}
-
 /// One value of each metric for each conversation, whatever its outcome.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PerConversation {
-    pub tool_calls: Distribution,
-    pub round_trips: Distribution,
-    pub input_tokens: Distribution,
-    pub output_tokens: Distribution,
-    pub cost_usd: Distribution,
-    pub seconds: Distribution,
-    pub cache_read_tokens: Distribution,
-    pub cache_write_tokens: Distribution,
-    pub peak_context_tokens: Distribution,
-}
+#[derive(Clone, Debug, PartialEq)]
+pub struct PerConversation(Box<[Distribution; Metric::ALL.len()]>);
 
 impl Default for PerConversation {
     fn default() -> Self {
-        let count = || Distribution::new(Unit::Count);
-        Self {
-            tool_calls: count(),
-            round_trips: count(),
-            input_tokens: count(),
-            output_tokens: count(),
-            cost_usd: Distribution::new(Unit::NanoUsd),
-            seconds: Distribution::new(Unit::Microseconds),
-            cache_read_tokens: count(),
-            cache_write_tokens: count(),
-            peak_context_tokens: count(),
-        }
+        Self(Metric::ALL.map(|metric| Distribution::new(metric.dimension().unit())).into())
     }
-}
-
-/// The field that holds a metric, borrowed as `&` or `&mut`.
-macro_rules! field {
-    ($all:expr, $metric:expr, $($borrow:tt)+) => {
-        match $metric {
-            Metric::ToolCalls => $($borrow)+ $all.tool_calls,
-            Metric::RoundTrips => $($borrow)+ $all.round_trips,
-            Metric::InputTokens => $($borrow)+ $all.input_tokens,
-            Metric::OutputTokens => $($borrow)+ $all.output_tokens,
-            Metric::CostUsd => $($borrow)+ $all.cost_usd,
-            Metric::Seconds => $($borrow)+ $all.seconds,
-            Metric::CacheReadTokens => $($borrow)+ $all.cache_read_tokens,
-            Metric::CacheWriteTokens => $($borrow)+ $all.cache_write_tokens,
-            Metric::PeakContextTokens => $($borrow)+ $all.peak_context_tokens,
-        }
-    };
 }
 
 impl PerConversation {
     pub fn get(&self, metric: Metric) -> &Distribution {
-        field!(self, metric, &)
+        &self.0[metric as usize]
     }
 
     pub(crate) fn count(&mut self, totals: &Totals) {
-        for metric in Metric::ALL {
-            let (distribution, basis) = (field!(self, metric, &mut), totals.basis(metric));
-            match totals.get(metric) {
-                Some(value) => distribution.record(value, basis),
-                None => distribution.record_unknown(basis),
+        for (metric, distribution) in Metric::ALL.into_iter().zip(self.0.iter_mut()) {
+            match metric.read(totals) {
+                Some((Some(value), basis)) => distribution.record(value, basis),
+                Some((None, basis)) => distribution.record_unknown(basis),
+                None => {}
             }
         }
     }
@@ -181,16 +177,40 @@ impl PerConversation {
     /// From runs of the same conversations, each with its probability.
     pub(crate) fn expected(chances: &[(&Self, f64)]) -> Self {
         let mut expected = Self::default();
-        for metric in Metric::ALL {
-            let runs = chances.iter().map(|(run, chance)| (run.get(metric), *chance));
-            field!(expected, metric, &mut).merge_by_chance(runs);
+        for (metric, distribution) in Metric::ALL.into_iter().zip(expected.0.iter_mut()) {
+            distribution.merge_by_chance(chances.iter().map(|(run, chance)| (run.get(metric), *chance)));
         }
         expected
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
-        for metric in Metric::ALL {
-            field!(self, metric, &mut).merge(other.get(metric));
+        self.0.iter_mut().zip(other.0.iter()).for_each(|(ours, theirs)| ours.merge(theirs));
+    }
+}
+
+/// A metric that was not measured of every conversation is left out, as it is in a file from before that metric.
+impl Serialize for PerConversation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let conversations = self.get(Metric::RoundTrips).count().max(1);
+        let is_kept =
+            |metric: &Metric| metric.is_always_stored() || self.get(*metric).count() == conversations;
+        serializer
+            .collect_map(Metric::ALL.into_iter().filter(is_kept).map(|metric| (metric, self.get(metric))))
+    }
+}
+
+impl<'de> Deserialize<'de> for PerConversation {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (mut stored, mut all) = (BTreeMap::<String, _>::deserialize(deserializer)?, Self::default());
+        for (metric, distribution) in Metric::ALL.into_iter().zip(all.0.iter_mut()) {
+            match stored.remove(metric.key()) {
+                Some(values) => *distribution = values,
+                None if metric.is_always_stored() => {
+                    return Err(Error::missing_field(metric.key()));
+                }
+                None => {}
+            }
         }
+        Ok(all)
     }
 }

@@ -1,8 +1,13 @@
 //! The detailed record of one conversation.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
+use toolfare_wire::Usage;
+
+use crate::Spend;
 
 /// What a figure rests on, firmest first. A sum has the weakest basis of its terms.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -76,6 +81,30 @@ pub struct ConversationRecord {
     pub threads: Vec<crate::ThreadRecord>,
 }
 
+impl ConversationRecord {
+    /// The tool calls that count.
+    pub fn calls(&self) -> impl Iterator<Item = &CallRecord> {
+        self.trips.iter().flat_map(|trip| &trip.calls).filter(|call| call.counts())
+    }
+
+    /// The tools that any trip offers, besides memory.
+    pub fn offered(&self) -> BTreeSet<&str> {
+        let sources = self.trips.iter().flat_map(|trip| &trip.sources);
+        sources.filter(|it| it.kind == SourceKind::ToolDefinition).map(|it| it.name.as_str()).collect()
+    }
+
+    /// A digest of the task and how it went. Replay goes on to the recorded answer after a refusal, a call of
+    /// a tool that is no longer offered, or a broken last program, and each would pass for a saving.
+    pub fn work(&self) -> u32 {
+        let last_program = self.calls().filter_map(|call| call.program.as_ref()).last();
+        let is_broken = last_program.is_some_and(|program| program.error.is_some());
+        let refused = BTreeSet::from_iter(self.refusals.iter().map(|it| (&it.tool, &it.reason)));
+        let called = BTreeSet::from_iter(self.calls().filter(|call| !call.memory).map(|call| &*call.tool));
+        let task = self.task.as_ref().unwrap_or(&self.name);
+        crate::kept::digest(&(task, self.outcome, refused, &called - &self.offered(), is_broken))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TripRecord {
@@ -100,6 +129,17 @@ pub struct TripRecord {
     pub error: Option<String>,
 }
 
+impl TripRecord {
+    pub fn spend(&self) -> Spend {
+        Spend { tokens: self.tokens, cost_usd: self.cost_usd }
+    }
+
+    /// The input that `sources` leave out.
+    pub fn unexplained_tokens(&self) -> u64 {
+        self.sources.iter().fold(self.tokens.input, |rest, source| rest.saturating_sub(source.tokens))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tokens {
@@ -112,6 +152,28 @@ pub struct Tokens {
     pub reasoning: u64,
 }
 
+impl Tokens {
+    pub fn use_the_cache(self) -> bool {
+        self.cache_read > 0 || self.cache_write > 0
+    }
+}
+
+impl From<Usage> for Tokens {
+    fn from(Usage { input, cache_read, cache_write, output, reasoning, .. }: Usage) -> Self {
+        Self { input, cache_read, cache_write, output, reasoning }
+    }
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cache_read = self.cache_read.saturating_add(other.cache_read);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+        self.output = self.output.saturating_add(other.output);
+        self.reasoning = self.reasoning.saturating_add(other.reasoning);
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TripBasis {
@@ -119,6 +181,26 @@ pub struct TripBasis {
     pub output: Basis,
     pub cost: Basis,
     pub seconds: Basis,
+}
+
+impl TripBasis {
+    pub fn all(basis: Basis) -> Self {
+        Self { input: basis, output: basis, cost: basis, seconds: basis }
+    }
+
+    pub fn weaker(self, other: Self) -> Self {
+        Self {
+            input: self.input.max(other.input),
+            output: self.output.max(other.output),
+            cost: self.cost.max(other.cost),
+            seconds: self.seconds.max(other.seconds),
+        }
+    }
+
+    /// A modelled cache shows in the basis of the cost.
+    pub(crate) fn cache(self) -> Basis {
+        self.input.max(self.cost)
+    }
 }
 
 /// A share of one request's input. The total may be recorded; its split is always recounted.
@@ -160,6 +242,12 @@ pub struct CallRecord {
     pub result_bytes: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<ProgramRecord>,
+}
+
+impl CallRecord {
+    pub fn counts(&self) -> bool {
+        self.status != CallStatus::Dropped
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

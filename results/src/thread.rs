@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Tokens;
+use crate::{Spend, Tokens};
 
 /// The trips of one thread to one model, billed as in steady traffic: the cache is modelled, and
 /// already holds what another conversation would have sent too.
@@ -17,6 +17,9 @@ pub struct ThreadRecord {
     pub trips: u64,
     pub tokens: Tokens,
     pub cost_usd: Option<f64>,
+    /// Where the run itself was billed otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub as_billed: Option<AsBilled>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rates: Option<TokenRates>,
     /// Where the prompt stops repeating an earlier one, such as `the system prompt, from trip to trip`.
@@ -34,6 +37,37 @@ pub struct ThreadRecord {
     /// In the order that the model got them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<ResultRecord>,
+}
+
+/// The figures that depend on the cache.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AsBilled {
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub cost_usd: Option<f64>,
+}
+
+impl ThreadRecord {
+    pub fn steady(&self) -> Spend {
+        Spend { tokens: self.tokens, cost_usd: self.cost_usd }
+    }
+
+    pub fn billed(&self) -> Spend {
+        let Some(AsBilled { cache_read, cache_write, cost_usd }) = self.as_billed else {
+            return self.steady();
+        };
+        Spend { tokens: Tokens { cache_read, cache_write, ..self.tokens }, cost_usd }
+    }
+
+    pub fn set_spend(&mut self, billed: Spend, steady: Spend) {
+        let Spend { tokens: Tokens { cache_read, cache_write, .. }, cost_usd } = billed;
+        (self.tokens, self.cost_usd) = (steady.tokens, steady.cost_usd);
+        self.as_billed = (billed != steady).then_some(AsBilled { cache_read, cache_write, cost_usd });
+    }
+
+    pub fn has_content(&self) -> bool {
+        !self.prompt.is_empty() || !self.history.is_empty()
+    }
 }
 
 /// US dollars for a million tokens of a short prompt.

@@ -1,73 +1,106 @@
-//! One conversation's metrics, added up a trip at a time.
+//! One conversation's sums, added up a trip at a time. Every [`Metric`] is read from them.
 
-use crate::{Basis, ConversationRecord, Metric, TripRecord};
+use std::ops::AddAssign;
 
-/// For a caller that runs too many conversations at once to keep their trips.
-#[derive(Clone, Copy, Debug, Default)]
+use crate::{Basis, ConversationRecord, Metric, ThreadRecord, Tokens, TripBasis};
+
+/// Some tokens, and what they cost.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spend {
+    pub tokens: Tokens,
+    /// `None` once any of them has no price.
+    pub cost_usd: Option<f64>,
+}
+
+impl Default for Spend {
+    fn default() -> Self {
+        Self { tokens: Tokens::default(), cost_usd: Some(0.0) }
+    }
+}
+
+impl AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        self.tokens += other.tokens;
+        self.cost_usd = self.cost_usd.zip(other.cost_usd).map(|(ours, theirs)| ours + theirs);
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Totals {
-    values: [f64; Metric::ALL.len()],
-    bases: [Basis; Metric::ALL.len()],
-    unpriced: bool,
+    pub trips: u64,
+    pub tool_calls: u64,
+    pub billed: Spend,
+    /// The same trips in steady traffic, where that was worked out.
+    pub steady: Option<(Spend, Basis)>,
+    pub peak_context_tokens: u64,
+    pub seconds: f64,
+    /// The weakest of any trip.
+    pub basis: TripBasis,
+    /// Of the counts of calls and trips.
+    pub shape_basis: Basis,
 }
 
 impl Totals {
-    pub(crate) fn of(record: &ConversationRecord) -> Self {
+    /// The sums of a conversation that was kept in detail.
+    pub fn of(record: &ConversationRecord) -> Self {
         let mut totals = Self::default();
-        record.trips.iter().for_each(|trip| totals.add(trip));
-        let (seconds, basis) = match record.gave_up_at {
-            Some(at) => (at.max(totals.values[Metric::Seconds as usize]), record.shape_basis),
-            None => (totals.values[Metric::Seconds as usize], Basis::Recorded),
-        };
-        totals.close(record.shape_basis, seconds, basis);
+        for trip in &record.trips {
+            totals.add_trip(trip.spend(), trip.basis, &trip.calls);
+        }
+        let ends = record.trips.iter().map(|trip| trip.done_at.max(trip.tools_done_at));
+        let waits = record.gave_up_at.map_or(Basis::Recorded, |_| record.shape_basis);
+        totals.close(record.shape_basis, ends.chain(record.gave_up_at).fold(0.0, f64::max), waits);
+        if record.trips.is_empty() || !record.threads.is_empty() {
+            totals.set_steady(&record.threads, record.threads.iter().any(ThreadRecord::has_content));
+        }
         totals
     }
 
-    pub fn add(&mut self, trip: &TripRecord) {
-        let TripRecord { tokens, basis, .. } = trip;
-        // A modelled cache shows in the basis of the cost.
-        let cache_basis = basis.input.max(basis.cost);
-        self.unpriced |= trip.cost_usd.is_none();
-        self.sum(Metric::ToolCalls, trip.counted_calls().count() as f64, Basis::Recorded);
-        self.sum(Metric::RoundTrips, 1.0, Basis::Recorded);
-        self.sum(Metric::InputTokens, tokens.input as f64, basis.input);
-        self.sum(Metric::OutputTokens, tokens.output as f64, basis.output);
-        self.sum(Metric::CostUsd, trip.cost_usd.unwrap_or(0.0), basis.cost);
-        self.sum(Metric::CacheReadTokens, tokens.cache_read as f64, cache_basis);
-        self.sum(Metric::CacheWriteTokens, tokens.cache_write as f64, cache_basis);
-        self.peak(Metric::Seconds, trip.done_at.max(trip.tools_done_at), basis.seconds);
-        let context = tokens.input as f64 + tokens.output as f64;
-        self.peak(Metric::PeakContextTokens, context, basis.input.max(basis.output));
-    }
-
-    /// Call this after the last trip, with the basis of the counts of calls and trips, the seconds
-    /// that the whole took, and the basis of any time that its trips do not account for.
-    pub fn close(&mut self, shape_basis: Basis, seconds: f64, seconds_basis: Basis) {
-        if self.values[Metric::RoundTrips as usize] == 0.0 {
-            self.bases.fill(shape_basis);
+    /// The sums that threads hold.
+    pub fn of_threads(threads: &[ThreadRecord]) -> Self {
+        let mut totals = Self::default();
+        for thread in threads {
+            totals.trips = totals.trips.saturating_add(thread.trips);
+            totals.billed += thread.billed();
         }
-        self.sum(Metric::ToolCalls, 0.0, shape_basis);
-        self.sum(Metric::RoundTrips, 0.0, shape_basis);
-        self.values[Metric::Seconds as usize] = 0.0;
-        self.sum(Metric::Seconds, seconds, seconds_basis);
+        totals.set_steady(threads, false);
+        totals
     }
 
-    /// `None` only for the cost, once a trip is unpriced.
+    pub fn add_trip(&mut self, spend: Spend, basis: TripBasis, calls: &[crate::CallRecord]) {
+        self.trips += 1;
+        self.tool_calls += calls.iter().filter(|call| call.counts()).count() as u64;
+        self.billed += spend;
+        let context = spend.tokens.input.saturating_add(spend.tokens.output);
+        self.peak_context_tokens = self.peak_context_tokens.max(context);
+        self.basis = self.basis.weaker(basis);
+    }
+
+    /// Call this after the last trip. `waits` is the basis of any time that the trips do not account for.
+    pub fn close(&mut self, shape_basis: Basis, seconds: f64, waits: Basis) {
+        if self.trips == 0 {
+            self.basis = TripBasis::all(shape_basis);
+        }
+        (self.shape_basis, self.seconds) = (shape_basis, seconds);
+        self.basis.seconds = self.basis.seconds.max(waits);
+    }
+
+    /// A trace without content keeps its recorded cache, and one that is never cached needs no model.
+    pub fn set_steady(&mut self, threads: &[ThreadRecord], has_content: bool) {
+        let mut steady = Spend::default();
+        threads.iter().for_each(|thread| steady += thread.steady());
+        let is_modelled =
+            has_content && (steady.tokens.use_the_cache() || self.billed.tokens.use_the_cache());
+        self.steady = Some((steady, if is_modelled { Basis::Modelled } else { self.basis.cost }));
+    }
+
+    /// `None` for an unknown cost, and for steady traffic where it was not worked out.
     pub fn get(&self, metric: Metric) -> Option<f64> {
-        (metric != Metric::CostUsd || !self.unpriced).then_some(self.values[metric as usize])
+        metric.read(self)?.0
     }
 
     /// The weakest basis among the metric's terms.
     pub fn basis(&self, metric: Metric) -> Basis {
-        self.bases[metric as usize]
-    }
-
-    fn sum(&mut self, metric: Metric, value: f64, basis: Basis) {
-        self.values[metric as usize] += value;
-        self.bases[metric as usize] = self.basis(metric).max(basis);
-    }
-
-    fn peak(&mut self, metric: Metric, value: f64, basis: Basis) {
-        self.values[metric as usize] = self.values[metric as usize].max(value);
-        self.bases[metric as usize] = self.basis(metric).max(basis);
+        metric.read(self).map(|(_, basis)| basis).unwrap_or_default()
     }
 }

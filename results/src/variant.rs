@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::gate::Limits;
 use crate::load::LoadResult;
 use crate::{
-    ConversationRecord, Metric, Origin, Outcome, PerConversation, Published, Range, Refusal, Totals,
+    ConversationRecord, Metric, Origin, Outcome, PerConversation, Published, Range, Refusal, Spend, Totals,
     TripRecord, Unit,
 };
 
@@ -48,6 +48,9 @@ pub struct VariantResult {
     pub published: Vec<Published>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub load: Option<Box<LoadResult>>,
+    /// Present where `records` holds only a chosen few.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<crate::LeftOut>,
     /// One for each trace, however many copies of it ran.
     #[serde(default)]
     pub records: Vec<ConversationRecord>,
@@ -60,15 +63,11 @@ impl VariantResult {
 
     /// Adds a conversation to the sums and histograms without keeping its detail.
     pub fn count(&mut self, record: &ConversationRecord) {
-        for trip in record.trips.iter().filter(|trip| trip.cost_usd.is_none()) {
-            if !self.unpriced_models.contains(&trip.model) {
-                self.unpriced_models.insert(trip.model.clone());
-            }
-        }
+        record.trips.iter().filter(|it| it.cost_usd.is_none()).for_each(|it| self.note_unpriced(&it.model));
         self.count_totals(&Totals::of(record), record.outcome, &record.refusals);
     }
 
-    /// As [`Self::count`], but for the caller to add any `unpriced_models`.
+    /// As [`Self::count`], but for the caller to note any unpriced model.
     pub fn count_totals(&mut self, totals: &Totals, outcome: Outcome, refusals: &[Refusal]) {
         self.conversations += 1;
         self.outcomes.add(outcome, 1);
@@ -76,6 +75,12 @@ impl VariantResult {
         self.add_refusals(refusals);
         if outcome.is_wasted() {
             self.wasted.merge(&Wasted::by(totals));
+        }
+    }
+
+    pub fn note_unpriced(&mut self, model: &str) {
+        if !self.unpriced_models.contains(model) {
+            self.unpriced_models.insert(model.into());
         }
     }
 
@@ -200,14 +205,8 @@ impl Default for Wasted {
 }
 
 impl Wasted {
-    fn by(totals: &Totals) -> Self {
-        let count = |metric| totals.get(metric).unwrap_or(0.0) as u64;
-        Self {
-            tool_calls: count(Metric::ToolCalls),
-            input_tokens: count(Metric::InputTokens),
-            output_tokens: count(Metric::OutputTokens),
-            cost_usd: totals.get(Metric::CostUsd),
-        }
+    fn by(&Totals { tool_calls, billed: Spend { tokens, cost_usd }, .. }: &Totals) -> Self {
+        Self { tool_calls, input_tokens: tokens.input, output_tokens: tokens.output, cost_usd }
     }
 
     fn merge(&mut self, other: &Self) {

@@ -6,7 +6,6 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-use toolfare_results::Metric;
 use toolfare_results::gate::{Measure, Statistic};
 
 pub(super) fn schema(_: &mut SchemaGenerator) -> Schema {
@@ -32,17 +31,10 @@ pub(super) fn schema(_: &mut SchemaGenerator) -> Schema {
 
 fn describe(measure: Measure) -> &'static str {
     match measure {
-        Measure::Metric(Metric::ToolCalls) => "A ceiling on mean tool calls, such as 12 or \"+0\".",
-        Measure::Metric(Metric::RoundTrips) => "A ceiling on mean trips, such as 6 or \"+0\".",
-        Measure::Metric(Metric::InputTokens) => "A ceiling on mean input tokens, such as \"+5%\".",
-        Measure::Metric(Metric::OutputTokens) => "A ceiling on mean output tokens.",
-        Measure::Metric(Metric::CostUsd) => "A ceiling on mean cost, such as 0.05 or \"+5%\".",
-        Measure::Metric(Metric::Seconds) => "A ceiling on mean time, such as \"30s\".",
-        Measure::Metric(Metric::CacheReadTokens) => "A floor on mean cache reads, such as \"-10%\".",
-        Measure::Metric(Metric::CacheWriteTokens) => "A ceiling on mean cache writes.",
-        Measure::Metric(Metric::PeakContextTokens) => "A ceiling on the mean of the largest trip's tokens.",
+        Measure::Metric(metric) => metric.limit_help(),
         Measure::CompletionRate => "The least share of conversations that complete, such as \"99%\".",
         Measure::CacheHitRate => "The least share of input read from the cache, such as \"80%\" or \"-5%\".",
+        Measure::SteadyCacheHitRate => "The same in steady traffic.",
         Measure::Headroom => "The least that any conversation leaves of its tool budget, such as 1.",
         Measure::OwnSeconds => "A ceiling on your command's mean time between trips, such as \"+10%\".",
         Measure::PeakMemoryBytes => "A ceiling on your command's peak memory, such as \"500MB\".",

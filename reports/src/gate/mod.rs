@@ -13,7 +13,9 @@ impl MeasureWords16 for Measure {
     fn axis(self) -> Axis {
         match self {
             Self::Metric(metric) => Axis::of(metric),
-            Self::CompletionRate | Self::CacheHitRate => Axis::new("share", Quantity::Share),
+            Self::CompletionRate | Self::CacheHitRate | Self::SteadyCacheHitRate => {
+                Axis::new("share", Quantity::Share)
+            }
             Self::Headroom => Axis::new("calls or turns", Quantity::Count),
             Self::OwnSeconds => Axis::new("seconds", Quantity::Number),
             Self::PeakMemoryBytes => Axis::new("bytes", Quantity::Count),

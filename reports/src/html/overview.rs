@@ -182,7 +182,7 @@ pub(super) fn peaks(result: &RunResult) -> Vec<Block> {
         .numbers(["peak context", "cache reads", "cache writes"])
         .numbers(result.ran().find_map(heap).map(|_| "peak program heap"));
     for variant in result.ran() {
-        let context = &variant.per_conversation.peak_context_tokens;
+        let context = &variant.per_conversation.get(Metric::PeakContextTokens);
         let basis = if variant.origin == Origin::Derived { Basis::Modelled } else { Basis::Recounted };
         table.row([
             Cell::from(&variant.name),

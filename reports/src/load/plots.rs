@@ -5,7 +5,7 @@ use super::{Latencies, LoadResult, Period, Waits};
 use crate::html::{Block, section};
 use crate::plot::{Axis, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
 use crate::words::*;
-use crate::{Basis, Distribution, RunResult, VariantResult, format};
+use crate::{Basis, Distribution, Metric, RunResult, VariantResult, format};
 
 /// Variants past this many have their plots folded away.
 const MOST_UNFOLDED: usize = 2;
@@ -184,7 +184,7 @@ impl History<'_> {
                 Some(it.requests.cache_hits as f64 / it.requests.sent as f64)
             }),
         ];
-        let basis = self.variant.per_conversation.cache_read_tokens.basis().to_string();
+        let basis = self.variant.per_conversation.get(Metric::CacheReadTokens).basis().to_string();
         self.plot("Cache hits", &basis, Axis::new("share", Quantity::Share), lines)
     }
 
@@ -193,7 +193,7 @@ impl History<'_> {
             self.rate("input", Colour::BLUE, |period| period.requests.input_tokens),
             self.rate("output", Colour::ORANGE, |period| period.requests.output_tokens),
         ];
-        let basis = self.variant.per_conversation.peak_context_tokens.basis().to_string();
+        let basis = self.variant.per_conversation.get(Metric::PeakContextTokens).basis().to_string();
         self.plot("Tokens", &basis, Axis::new("a minute", Quantity::Count), lines)
     }
 
@@ -210,7 +210,7 @@ impl History<'_> {
             so_far("spent", Colour::BLUE, |period| period.requests.nano_usd),
             so_far("wasted", Colour::RED, |period| period.wasted_nano_usd),
         ];
-        let basis = self.variant.per_conversation.cost_usd.basis().to_string();
+        let basis = self.variant.per_conversation.get(Metric::CostUsd).basis().to_string();
         self.plot("Spend so far", &basis, Axis::new("US dollars", Quantity::Dollars), lines)
     }
 

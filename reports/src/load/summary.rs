@@ -117,7 +117,11 @@ pub(super) fn conversations(result: &RunResult) -> Table {
 
 /// A simulation invents its traffic, even where every trip's time was recorded.
 pub(super) fn rate_basis(variant: &VariantResult, load: &LoadResult) -> Basis {
-    if load.setup.url.is_some() { variant.per_conversation.seconds.basis() } else { Basis::Modelled }
+    if load.setup.url.is_some() {
+        variant.per_conversation.get(Metric::Seconds).basis()
+    } else {
+        Basis::Modelled
+    }
 }
 
 pub(super) fn conversations_key(result: &RunResult) -> String {
@@ -177,7 +181,7 @@ pub(super) fn spend(result: &RunResult) -> Table {
             number(requests.output_tokens as f64),
             cost(requests.cost_usd()),
             cost(variant.wasted.cost_usd),
-            variant.per_conversation.cost_usd.basis().to_string(),
+            variant.per_conversation.get(Metric::CostUsd).basis().to_string(),
         ]);
     }
     table

@@ -23,7 +23,8 @@ fn a_variant_adds_up() {
         json!({"tool_calls": 2, "input_tokens": 500, "output_tokens": 10, "cost_usd": 0.005})
     );
     let figures = &json["per_conversation"];
-    let means = Metric::ALL.map(|metric| figures[metric.key()]["mean"].as_f64().unwrap());
+    let means =
+        Vec::from_iter(Metric::ALL.iter().filter_map(|metric| figures[metric.key()]["mean"].as_f64()));
     assert_eq!(means, [2.0, 1.5, 2250.0, 15.0, 0.0225, 3.0, 0.0, 0.0, 1760.0]);
     assert_eq!(
         figures["input_tokens"],

@@ -72,7 +72,7 @@ impl Baseline {
                 result => Ok(summarise(&result)),
             },
             Some(version) if version > VERSION => Err(BaselineError::Newer(version)),
-            Some(_) => serde_json::from_str::<Self>(text).map_err(malformed)?.with_prompts_in_threads(),
+            Some(_) => serde_json::from_str::<Self>(text).map_err(malformed)?.unpacked(),
         }
     }
 
@@ -83,7 +83,7 @@ impl Baseline {
             let limits = std::mem::take(&mut variant.limits);
             for measure in Measure::all().filter(|&measure| !limits.names(measure)) {
                 // A variant kept from an earlier file stays as it was.
-                if variant.as_run.is_none() {
+                if !variant.is_fresh {
                     break;
                 }
                 variant.samples.remove(measure.key());
@@ -158,7 +158,8 @@ impl Baseline {
         self
     }
 
-    fn with_prompts_in_threads(mut self) -> Result<Self, BaselineError> {
+    fn unpacked(mut self) -> Result<Self, BaselineError> {
+        self.variants.iter_mut().for_each(Summary::name_steady_figures);
         let prompts = std::mem::take(&mut self.prompts);
         for Conversation { name, threads, prompts: places, .. } in Self::conversations(&mut self.variants) {
             if places.len() != threads.len() {

@@ -14,6 +14,7 @@ pub enum Measure {
     CompletionRate,
     /// The share of input tokens that were read from the cache.
     CacheHitRate,
+    SteadyCacheHitRate,
     /// The least that any conversation left of its budget.
     Headroom,
     /// The user's command's own time for a conversation, one value a repeat.
@@ -27,11 +28,21 @@ impl Measure {
     pub const COST: Self = Self::Metric(Metric::CostUsd);
     pub const SECONDS: Self = Self::Metric(Metric::Seconds);
     pub const CACHE_READS: Self = Self::Metric(Metric::CacheReadTokens);
+    pub const STEADY_COST: Self = Self::Metric(Metric::SteadyCostUsd);
+    pub const STEADY_CACHE_READS: Self = Self::Metric(Metric::SteadyCacheReadTokens);
+    /// Each measure that depends on the cache, and the same in steady traffic.
+    pub const BILLED_AND_STEADY: [(Self, Self); 4] = [
+        (Self::COST, Self::STEADY_COST),
+        (Self::CACHE_READS, Self::STEADY_CACHE_READS),
+        (Self::Metric(Metric::CacheWriteTokens), Self::Metric(Metric::SteadyCacheWriteTokens)),
+        (Self::CacheHitRate, Self::SteadyCacheHitRate),
+    ];
 
     pub fn all() -> impl Iterator<Item = Self> {
         let others = [
             Self::CompletionRate,
             Self::CacheHitRate,
+            Self::SteadyCacheHitRate,
             Self::Headroom,
             Self::OwnSeconds,
             Self::PeakMemoryBytes,
@@ -42,6 +53,7 @@ impl Measure {
     /// Those that a table shows when no limit asks for more.
     pub fn main() -> impl Iterator<Item = Self> {
         Metric::MAIN.into_iter().map(Self::Metric).chain([
+            Self::STEADY_COST,
             Self::CacheHitRate,
             Self::CompletionRate,
             Self::Headroom,
@@ -57,6 +69,7 @@ impl Measure {
             Self::Metric(metric) => (metric.key(), metric.label()),
             Self::CompletionRate => ("completion_rate", "completion rate"),
             Self::CacheHitRate => ("cache_hit_rate", "cache hit rate"),
+            Self::SteadyCacheHitRate => ("steady_cache_hit_rate", "steady cache hit rate"),
             Self::Headroom => ("headroom", "headroom"),
             Self::OwnSeconds => ("own_seconds", "own seconds"),
             Self::PeakMemoryBytes => ("peak_memory_bytes", "peak memory"),
@@ -66,7 +79,7 @@ impl Measure {
     pub fn dimension(self) -> Dimension {
         match self {
             Self::Metric(metric) => metric.dimension(),
-            Self::CompletionRate | Self::CacheHitRate => Dimension::Share,
+            Self::CompletionRate | Self::CacheHitRate | Self::SteadyCacheHitRate => Dimension::Share,
             Self::Headroom => Dimension::Count,
             Self::OwnSeconds => Dimension::Seconds,
             Self::PeakMemoryBytes => Dimension::Bytes,
@@ -83,22 +96,24 @@ impl Measure {
     }
 
     pub fn is_rate(self) -> bool {
-        matches!(self, Self::CompletionRate | Self::CacheHitRate)
+        self.dimension() == Dimension::Share
     }
 
     pub fn lower_is_worse(self) -> bool {
-        self.is_rate() || matches!(self, Self::Headroom | Self::CACHE_READS)
+        self.is_rate() || matches!(self.as_billed(), Self::Headroom | Self::CACHE_READS)
     }
 
     pub fn has_statistics(self) -> bool {
         !self.is_rate() && self != Self::Headroom
     }
 
-    pub fn follows_the_cache(self) -> bool {
-        matches!(
-            self,
-            Self::COST | Self::CacheHitRate | Self::CACHE_READS | Self::Metric(Metric::CacheWriteTokens)
-        )
+    /// The same in steady traffic; `None` if it does not depend on the cache.
+    pub fn steady(self) -> Option<Self> {
+        Self::BILLED_AND_STEADY.into_iter().find(|pair| pair.0 == self || pair.1 == self).map(|pair| pair.1)
+    }
+
+    pub fn as_billed(self) -> Self {
+        Self::BILLED_AND_STEADY.into_iter().find(|pair| pair.1 == self).map_or(self, |pair| pair.0)
     }
 }
 

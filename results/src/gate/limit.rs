@@ -92,7 +92,7 @@ fn amount(measure: Measure, text: &str) -> Option<f64> {
     let units: &[(&str, f64)] = match measure {
         Measure::SECONDS | Measure::OwnSeconds => &[("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0)],
         Measure::PeakMemoryBytes => &[("kb", 1e3), ("mb", 1e6), ("gb", 1e9)],
-        Measure::COST => return number(text.strip_prefix('$').unwrap_or(text)),
+        Measure::COST | Measure::STEADY_COST => return number(text.strip_prefix('$').unwrap_or(text)),
         _ => &[],
     };
     let text = text.to_lowercase();

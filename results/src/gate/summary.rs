@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Figure, Limits, Measure, Statistic};
 use crate::{
-    Basis, ConversationRecord, Distribution, Metric, Outcome, ThreadRecord, Tokens, Unit, VariantResult,
+    Basis, ConversationRecord, Distribution, Metric, Outcome, Spend, ThreadRecord, Totals, Unit,
+    VariantResult,
 };
 
 /// Values with how often each occurred.
@@ -19,7 +20,7 @@ pub struct Summary {
     /// `provider.cache`, where it was set.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub cache: String,
-    /// Cost and cache figures are those of steady traffic, whatever `cache` is.
+    /// Relative limits on cost and the cache are judged in steady traffic, whatever `cache` is.
     pub steady: bool,
     /// `figures` follow from `conversations` alone, as they do not under load or by chance.
     pub itemised: bool,
@@ -34,11 +35,14 @@ pub struct Summary {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub samples: BTreeMap<String, Sample>,
     pub conversations: Vec<Conversation>,
+    /// The summed [`Conversation::behaviour`] of any that are missing from `conversations`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<u32>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub unpriced_models: BTreeSet<String>,
-    /// The figures that the run itself reports.
+    /// It comes from a result, not from a baseline file.
     #[serde(skip)]
-    pub as_run: Option<Figures>,
+    pub is_fresh: bool,
     /// What makes the run unfit to be judged or kept.
     #[serde(skip)]
     pub defects: Vec<String>,
@@ -47,6 +51,40 @@ pub struct Summary {
     pub gaps: Vec<String>,
     #[serde(skip)]
     pub limits: Limits,
+}
+
+impl Summary {
+    /// A baseline may hold its steady figures alone, under the plain names. Where they were not modelled,
+    /// they are the billed ones too.
+    pub(super) fn name_steady_figures(&mut self) {
+        if !self.steady || self.figures.has(Measure::STEADY_CACHE_READS) {
+            return;
+        }
+        for (billed, steady) in Measure::BILLED_AND_STEADY {
+            let Some(values) = self.figures.0.get(billed.key()).cloned() else { continue };
+            if values.basis == Basis::Modelled {
+                self.figures.remove(billed);
+            }
+            self.figures.0.insert(steady.key().into(), values);
+        }
+    }
+
+    /// Whether its conversations tell what this measure was.
+    pub fn knows(&self, measure: Measure) -> bool {
+        match measure.steady() {
+            None => true,
+            Some(steady) if steady == measure => self.steady,
+            Some(_) => !self.steady || self.figures.has(Measure::CACHE_READS),
+        }
+    }
+
+    /// Equal for two sides whose conversations all behave alike, whether or not they are listed.
+    pub fn behaviour(&self) -> u32 {
+        self.conversations
+            .iter()
+            .map(Conversation::behaviour)
+            .fold(self.left_out.unwrap_or(0), u32::wrapping_add)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -95,57 +133,50 @@ struct Statistics {
 }
 
 impl Figures {
-    /// The figures of these conversations, each resting on what `basis` says.
-    pub fn of(conversations: &[&Conversation], basis: impl Fn(Measure) -> Basis) -> Self {
-        let mut figures = Self::default();
-        for metric in Metric::ALL {
-            let measure = Measure::Metric(metric);
-            let values: Option<Vec<f64>> = conversations.iter().map(|it| it.value(metric)).collect();
-            figures.add_spread(measure, &distribution(measure, values.unwrap_or_default(), basis(measure)));
+    /// The figures of these conversations of `side`.
+    pub fn of(conversations: &[&Conversation], side: &Summary) -> Self {
+        let mut figures = side.figures.clone();
+        figures.0.retain(|key, _| Measure::all().any(|it| it.key() == key && it.is_wall_clock()));
+        let totals = Vec::from_iter(conversations.iter().map(|it| it.totals()));
+        for metric in Metric::ALL.into_iter().filter(|&metric| side.knows(Measure::Metric(metric))) {
+            let (measure, values) = (Measure::Metric(metric), totals.iter().map(|it| it.get(metric)));
+            let values: Vec<f64> = values.collect::<Option<_>>().unwrap_or_default();
+            figures.add_spread(measure, &distribution(measure, values, side.figures.basis(measure)));
         }
         let completed = conversations.iter().filter(|it| it.outcome == Outcome::Completed).count();
-        let completion = completed as f64 / conversations.len() as f64;
-        figures.add_derived(
-            completion,
-            conversations.iter().copied(),
-            basis(Measure::Metric(Metric::RoundTrips)),
-        );
-        figures
+        figures.with_derived(completed as f64 / conversations.len() as f64, conversations.iter().copied())
     }
 
-    pub fn as_run(variant: &VariantResult, conversations: &[Conversation]) -> Self {
+    pub fn of_variant(variant: &VariantResult, conversations: &[Conversation]) -> Self {
         let mut figures = Self::default();
         for metric in Metric::ALL {
             figures.add_spread(Measure::Metric(metric), variant.per_conversation.get(metric));
         }
         let completion = variant.outcomes.get(Outcome::Completed) as f64 / variant.conversations as f64;
-        figures.add_derived(completion, conversations.iter(), variant.per_conversation.round_trips.basis());
-        figures
+        figures.with_derived(completion, conversations.iter())
     }
 
-    fn add_derived<'a>(
-        &mut self,
-        completion: f64,
-        all: impl Iterator<Item = &'a Conversation>,
-        shape: Basis,
-    ) {
-        let tokens = self.get(Measure::CACHE_READS.into()).zip(self.get(Measure::INPUT.into()));
+    fn with_derived<'a>(mut self, completion: f64, all: impl Iterator<Item = &'a Conversation>) -> Self {
+        let hit_rate = |reads: Measure| Some(self.get(reads.into())? / self.get(Measure::INPUT.into())?);
         let headroom = all.filter_map(|it| it.budget).map(Budget::headroom).reduce(f64::min);
+        let trips = Measure::Metric(Metric::RoundTrips);
         let derived = [
-            (Measure::CompletionRate, Some(completion), shape),
-            (
-                Measure::CacheHitRate,
-                tokens.map(|(read, input)| read / input),
-                self.basis(Measure::CACHE_READS),
-            ),
-            (Measure::Headroom, headroom, shape),
+            (Measure::CompletionRate, Some(completion), trips),
+            (Measure::CacheHitRate, hit_rate(Measure::CACHE_READS), Measure::CACHE_READS),
+            (Measure::SteadyCacheHitRate, hit_rate(Measure::STEADY_CACHE_READS), Measure::STEADY_CACHE_READS),
+            (Measure::Headroom, headroom, trips),
         ];
-        for (measure, value, basis) in derived {
+        for (measure, value, rests_on) in derived {
             if let Some(value) = value.filter(|value| value.is_finite()) {
                 let values = [(Statistic::Mean.key().into(), value)].into();
-                self.0.insert(measure.key().into(), Statistics { values, basis });
+                self.0.insert(measure.key().into(), Statistics { values, basis: self.basis(rests_on) });
             }
         }
+        self
+    }
+
+    pub fn has(&self, measure: Measure) -> bool {
+        self.0.contains_key(measure.key())
     }
 
     pub fn add_spread(&mut self, measure: Measure, spread: &Distribution) {
@@ -163,13 +194,6 @@ impl Figures {
         self.0.get(measure.key()).map(|statistics| statistics.basis).unwrap_or_default()
     }
 
-    /// Takes from `other` the measures that are missing here and that conversations do not hold.
-    pub fn with_wall_clock_of(mut self, other: &Self) -> Self {
-        let keys = Measure::all().filter(|measure| measure.is_wall_clock()).map(Measure::key);
-        self.0.extend(keys.filter_map(|key| Some((key.into(), other.0.get(key)?.clone()))));
-        self
-    }
-
     pub fn remove(&mut self, measure: Measure) {
         self.0.remove(measure.key());
     }
@@ -183,18 +207,20 @@ pub fn distribution(measure: Measure, values: impl IntoIterator<Item = f64>, bas
 
 impl Conversation {
     pub fn of(record: &ConversationRecord) -> Self {
-        let value = |metric: Metric| metric.of(record).unwrap_or_default();
+        let Totals { tool_calls, seconds, peak_context_tokens, .. } = Totals::of(record);
         let mut threads =
             if record.threads.is_empty() { bare_threads(record) } else { record.threads.clone() };
         for thread in &mut threads {
-            thread.cost_usd = thread.cost_usd.map(|usd| rounded(Unit::NanoUsd, usd));
+            let [billed, steady] = [thread.billed(), thread.steady()]
+                .map(|it| Spend { cost_usd: it.cost_usd.map(|usd| rounded(Unit::NanoUsd, usd)), ..it });
+            thread.set_spend(billed, steady);
         }
         Self {
             name: record.name.clone(),
             outcome: record.outcome,
-            tool_calls: value(Metric::ToolCalls) as u64,
-            seconds: rounded(Unit::Microseconds, value(Metric::Seconds)),
-            peak_context_tokens: value(Metric::PeakContextTokens) as u64,
+            tool_calls,
+            seconds: rounded(Unit::Microseconds, seconds),
+            peak_context_tokens,
             budget: record
                 .budget
                 .as_ref()
@@ -208,60 +234,40 @@ impl Conversation {
         self.threads.iter().any(|thread| thread.name == name)
     }
 
-    /// `None` only for the cost of a conversation with an unpriced model.
-    pub fn value(&self, metric: Metric) -> Option<f64> {
-        match metric {
-            Metric::ToolCalls => Some(self.tool_calls as f64),
-            Metric::Seconds => Some(self.seconds),
-            Metric::PeakContextTokens => Some(self.peak_context_tokens as f64),
-            _ => self.threads.iter().try_fold(0.0, |sum, thread| Some(sum + thread.value(metric)?)),
-        }
-    }
-}
-
-impl ThreadRecord {
-    /// `None` for an unknown cost, and for the metrics that only a whole conversation has.
-    pub fn value(&self, metric: Metric) -> Option<f64> {
-        let count = match metric {
-            Metric::RoundTrips => self.trips,
-            Metric::InputTokens => self.tokens.input,
-            Metric::OutputTokens => self.tokens.output,
-            Metric::CacheReadTokens => self.tokens.cache_read,
-            Metric::CacheWriteTokens => self.tokens.cache_write,
-            Metric::CostUsd => return self.cost_usd,
-            Metric::ToolCalls | Metric::Seconds | Metric::PeakContextTokens => return None,
-        };
-        Some(count as f64)
+    /// Without their bases, which only a whole variant keeps.
+    pub fn totals(&self) -> Totals {
+        let Self { tool_calls, seconds, peak_context_tokens, .. } = *self;
+        Totals { tool_calls, seconds, peak_context_tokens, ..Totals::of_threads(&self.threads) }
     }
 
-    pub fn has_content(&self) -> bool {
-        !self.prompt.is_empty() || !self.history.is_empty()
-    }
-
-    /// Counts one more trip.
-    pub fn add(&mut self, tokens: Tokens, cost_usd: Option<f64>) {
-        let so_far = if self.trips == 0 { Some(0.0) } else { self.cost_usd };
-        self.cost_usd = so_far.zip(cost_usd).map(|(sum, cost)| sum + cost);
-        self.trips += 1;
-        self.tokens = Tokens {
-            input: self.tokens.input.saturating_add(tokens.input),
-            cache_read: self.tokens.cache_read.saturating_add(tokens.cache_read),
-            cache_write: self.tokens.cache_write.saturating_add(tokens.cache_write),
-            output: self.tokens.output.saturating_add(tokens.output),
-            reasoning: self.tokens.reasoning.saturating_add(tokens.reasoning),
-        };
+    /// A digest of all that a change never passes in. A result that loses half of its bytes changes it.
+    pub fn behaviour(&self) -> u32 {
+        let threads = self.threads.iter().map(|thread| {
+            let results =
+                thread.results.iter().map(|it| (&it.tool, &it.shape, it.error, it.bytes.checked_ilog2()));
+            (&thread.name, &thread.model, &thread.reasoning, Vec::from_iter(results))
+        });
+        crate::kept::digest(&(&self.name, self.outcome, Vec::from_iter(threads)))
     }
 }
 
 /// Only the sums of each thread, as they were billed.
 fn bare_threads(record: &ConversationRecord) -> Vec<ThreadRecord> {
-    let mut threads: BTreeMap<(&str, &str), ThreadRecord> = BTreeMap::new();
+    let mut threads: BTreeMap<(&str, &str), (u64, Spend)> = BTreeMap::new();
     for trip in &record.trips {
-        let empty =
-            || ThreadRecord { name: trip.thread.clone(), model: trip.model.clone(), ..Default::default() };
-        threads.entry((&trip.thread, &trip.model)).or_insert_with(empty).add(trip.tokens, trip.cost_usd);
+        let (trips, spend) = threads.entry((&trip.thread, &trip.model)).or_default();
+        *trips += 1;
+        *spend += trip.spend();
     }
-    threads.into_values().collect()
+    let thread = |((name, model), (trips, Spend { tokens, cost_usd })): ((&str, &str), _)| ThreadRecord {
+        name: name.into(),
+        model: model.into(),
+        trips,
+        tokens,
+        cost_usd,
+        ..Default::default()
+    };
+    threads.into_iter().map(thread).collect()
 }
 
 fn rounded(unit: Unit, value: f64) -> f64 {

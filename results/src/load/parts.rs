@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Basis, Distribution, QuotaLimit, TripRecord, Unit};
+use crate::{Basis, Distribution, QuotaLimit, Spend, Unit};
 
 /// Every request counts, each retry included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,13 +27,13 @@ pub struct Requests {
 
 impl Requests {
     /// Sets the tokens and cost of one request.
-    pub fn bill(&mut self, trip: &TripRecord) {
-        self.input_tokens = trip.tokens.input;
-        self.cache_read_tokens = trip.tokens.cache_read;
-        self.output_tokens = trip.tokens.output;
-        self.cache_hits = (trip.tokens.cache_read > 0).into();
-        self.nano_usd = Unit::NanoUsd.to_steps(trip.cost_usd.unwrap_or(0.0));
-        self.unpriced = trip.cost_usd.is_none().into();
+    pub fn bill(&mut self, Spend { tokens, cost_usd }: Spend) {
+        self.input_tokens = tokens.input;
+        self.cache_read_tokens = tokens.cache_read;
+        self.output_tokens = tokens.output;
+        self.cache_hits = (tokens.cache_read > 0).into();
+        self.nano_usd = Unit::NanoUsd.to_steps(cost_usd.unwrap_or(0.0));
+        self.unpriced = cost_usd.is_none().into();
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -17,7 +17,6 @@ use toolfare_results::{ConversationRecord, ThreadRecord, TokenRates, TripRecord}
 use toolfare_wire::{Protocol, Request, Text, Tool, Usage};
 
 pub(crate) use self::clock::Window;
-use crate::accounting::record;
 use crate::agent::Script;
 use crate::engine::drive::Sent;
 use crate::experiments::hosting::Observed;
@@ -101,12 +100,17 @@ pub(crate) fn describe(
         for (at, place, asked) in trips {
             let (trip, call) = (&record.trips[at], threads[place].call(asked, own));
             let now = start + Duration::try_from_secs_f64(trip.sent_at).unwrap_or_default();
-            match provider.handle(now, call).ok().filter(|_| !asked.is_struck) {
-                Some(answer) => {
-                    record.threads[place].add(record::tokens(answer.bill.usage), answer.bill.cost_usd)
-                }
-                None => record.threads[place].add(trip.tokens, trip.cost_usd),
-            }
+            let answer = provider.handle(now, call).ok().filter(|_| !asked.is_struck);
+            let thread = &mut record.threads[place];
+            let (mut billed, mut steady) =
+                if thread.trips == 0 { Default::default() } else { (thread.billed(), thread.steady()) };
+            billed += trip.spend();
+            steady += answer.map_or(trip.spend(), |it| toolfare_results::Spend {
+                tokens: it.bill.usage.into(),
+                cost_usd: it.bill.cost_usd,
+            });
+            thread.trips += 1;
+            thread.set_spend(billed, steady);
         }
     }
 }

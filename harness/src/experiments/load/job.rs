@@ -123,7 +123,7 @@ impl<'a> Job<'a> {
 
     /// A warning where shards of a simulation do not add up to the whole run exactly.
     pub(super) fn separate_caches(&self, variant: &VariantResult) -> Option<String> {
-        let reads = &variant.per_conversation.cache_read_tokens;
+        let reads = &variant.per_conversation.get(Metric::CacheReadTokens);
         (self.traffic.shard.count > 1 && reads.basis() == Basis::Modelled && reads.max() > Some(0.0)).then(
             || {
                 "each shard warms a prompt cache of its own, so shards may miss more than one run would"

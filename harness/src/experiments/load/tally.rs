@@ -106,8 +106,8 @@ impl<'a> Tally<'a> {
             Some(_) => lost.insert(TripRecord::default()),
         };
         record::fill_trip(trip, account.script, sent, answer, account.due, account.wait_basis);
-        account.totals.add(trip);
-        requests.bill(trip);
+        account.totals.add_trip(trip.spend(), trip.basis, &trip.calls);
+        requests.bill(trip.spend());
         if trip.cost_usd.is_none() && !self.variant.unpriced_models.contains(&trip.model) {
             self.variant.unpriced_models.insert(trip.model.clone());
         }

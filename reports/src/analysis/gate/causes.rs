@@ -1,9 +1,11 @@
 //! Splits the difference between two runs of one conversation among its causes.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::slice::from_ref;
 
-use toolfare_results::gate::{Budget, Conversation};
-use toolfare_results::{Metric, Section, SectionKind, ThreadRecord};
+use toolfare_results::gate::{Budget, Conversation, Measure};
+use toolfare_results::{Metric, Section, SectionKind, Spend, ThreadRecord, Totals};
 
 use super::ledger::{Ledger, Reason};
 use super::pairing::Pair;
@@ -12,7 +14,7 @@ const OVERHEAD: &str = "the provider's own text and framing";
 const CACHED_SHARE: &str = "the share of input that is cached, or its price";
 
 /// The entries add up to the difference in `metric`.
-pub(super) fn of(pair: Pair<'_>, metric: Metric) -> Ledger {
+pub(super) fn of<'a>(pair: Pair<'a>, metric: Metric) -> Ledger {
     let mut ledger = Ledger::default();
     match metric {
         Metric::ToolCalls => return of_calls(pair),
@@ -20,12 +22,20 @@ pub(super) fn of(pair: Pair<'_>, metric: Metric) -> Ledger {
         Metric::PeakContextTokens => return of_peak(pair),
         _ => {}
     }
+    // A thread's own figures are those of steady traffic.
+    let Measure::Metric(billed) = Measure::Metric(metric).as_billed() else { return ledger };
+    let seen = |thread: &'a ThreadRecord| match thread.billed() {
+        Spend { tokens, cost_usd } if metric == billed && thread.as_billed.is_some() => {
+            Cow::Owned(ThreadRecord { tokens, cost_usd, ..thread.clone() })
+        }
+        _ => Cow::Borrowed(thread),
+    };
     for threads in pair.threads() {
-        let value = |thread: Option<&ThreadRecord>| thread.and_then(|it| it.value(metric)).unwrap_or(0.0);
-        let difference = value(threads.1) - value(threads.0);
+        let value = |thread: Option<&ThreadRecord>| Totals::of_threads(from_ref(thread?)).get(metric);
+        let difference = value(threads.1).unwrap_or(0.0) - value(threads.0).unwrap_or(0.0);
         let reason = match threads {
             (Some(base), Some(new)) => {
-                ledger.merge(Threads { pair, base, new }.split(metric, difference));
+                ledger.merge(Threads { pair, base: &seen(base), new: &seen(new) }.split(billed, difference));
                 continue;
             }
             (None, Some(new)) if !pair.base.has_thread(&new.name) => Reason::NewThread(new.name.clone()),
@@ -206,7 +216,7 @@ impl Threads<'_> {
     /// What changed in how the thread uses the cache.
     fn cache_change(self) -> Option<String> {
         let (base, new) = (self.base, self.new);
-        let uses = |thread: &ThreadRecord| thread.tokens.cache_read > 0 || thread.tokens.cache_write > 0;
+        let uses = |thread: &ThreadRecord| thread.tokens.use_the_cache();
         Some(match (&base.cache_break, &new.cache_break) {
             _ if !uses(base) && !uses(new) => return None,
             (before, Some(place)) if before.as_ref() != Some(place) => {

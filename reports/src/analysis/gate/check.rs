@@ -13,6 +13,8 @@ const ROUNDING: f64 = 1e-12;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Check {
     pub figure: Figure,
+    /// `figure`, or the same in steady traffic.
+    pub judged: Figure,
     /// As the user wrote it.
     pub bound: String,
     pub passed: bool,
@@ -39,6 +41,7 @@ impl Check {
     fn of(limit: &Limit, passed: bool, value: Option<f64>, allowed: Option<f64>) -> Self {
         Self {
             figure: limit.figure,
+            judged: limit.figure,
             bound: limit.bound().into(),
             passed,
             value,
@@ -47,7 +50,7 @@ impl Check {
         }
     }
 
-    fn judged(limit: &Limit, value: f64, allowed: f64) -> Self {
+    fn against(limit: &Limit, value: f64, allowed: f64) -> Self {
         let excess = if limit.figure.measure.lower_is_worse() { allowed - value } else { value - allowed };
         Self::of(limit, excess <= allowed.abs() * ROUNDING, Some(value), Some(allowed))
     }
@@ -61,35 +64,33 @@ impl Check {
     }
 }
 
-/// Holds for the run's own figure and for that of steady traffic: a recorded cache is blind to a change.
 fn absolute(limit: &Limit, new: &Summary) -> Result<Check, String> {
-    let Figure { measure, .. } = limit.figure;
-    let values = new.as_run.iter().chain([&new.figures]).filter_map(|figures| figures.get(limit.figure));
-    let worst = values.reduce(if measure.lower_is_worse() { f64::min } else { f64::max });
+    let measure = limit.figure.measure;
+    // A baseline may hold its steady figures alone.
+    let known = measure.steady().filter(|_| !new.knows(measure)).unwrap_or(measure);
+    let judged = Figure { measure: known, ..limit.figure };
     let (value, allowed) =
-        worst.zip(limit.worst_allowed(None)).ok_or_else(|| unknown(measure, new, "run"))?;
-    let check = Check::judged(limit, value, allowed);
+        new.figures.get(judged).zip(limit.worst_allowed(None)).ok_or_else(|| unknown(measure, new, "run"))?;
+    let check = Check::against(limit, value, allowed);
     let detail = match new.conversations.iter().find(|it| it.budget.is_some_and(|it| it.headroom() == value))
     {
         Some(Conversation { name, budget: Some(budget), .. }) if measure == Measure::Headroom => {
             format!(" ({name} needs {} of a tool budget of {})", budget.needed, budget.limit)
         }
-        _ if new.figures.get(limit.figure) != Some(value) => " as this run was billed".into(),
         _ => String::new(),
     };
-    let text =
-        format!("{}: {}{detail}, {}", limit.figure.label(), measure.format(Some(value)), check.verdict());
-    Ok(Check { text, ..check })
+    let text = format!("{}: {}{detail}, {}", judged.label(), measure.format(Some(value)), check.verdict());
+    Ok(Check { text, judged, ..check })
 }
 
 fn relative(limit: &Limit, pairing: &Pairing<'_>) -> Result<Check, String> {
-    let (figure, measure) = (limit.figure, limit.figure.measure);
+    let (figure, measure) = (pairing.judged(limit.figure), limit.figure.measure);
     same_cache(measure, pairing.base, pairing.new)?;
     let value = pairing.agents_value(figure).ok_or_else(|| unknown(measure, pairing.new, "run"))?;
     let base = pairing.base_figures.get(figure);
     let (base, allowed) =
         base.zip(limit.worst_allowed(base)).ok_or_else(|| unknown(measure, pairing.base, "baseline"))?;
-    let mut check = Check::judged(limit, value, allowed);
+    let mut check = Check { judged: figure, ..Check::against(limit, value, allowed) };
     let mut verdict = check.verdict();
     let is_sampled = measure.is_wall_clock() || (measure.has_statistics() && pairing.is_sampled);
     let is_worse = if measure.lower_is_worse() { value < base } else { value > base };
@@ -123,12 +124,12 @@ fn is_significant(figure: Figure, pairing: &Pairing<'_>) -> Result<bool, String>
 fn same_cache(measure: Measure, base: &Summary, new: &Summary) -> Result<(), String> {
     let mode = |side: &Summary| match side.cache.as_str() {
         "off" => "off".to_owned(),
-        _ if side.steady && measure.follows_the_cache() => "modelled in steady traffic".into(),
+        _ if side.steady && measure.steady().is_some() => "modelled in steady traffic".into(),
         "" => "recorded".into(),
         mode => mode.into(),
     };
     let (before, after) = (mode(base), mode(new));
-    if before == after || !(measure.follows_the_cache() || measure == Measure::SECONDS) {
+    if before == after || !(measure.steady().is_some() || measure == Measure::SECONDS) {
         return Ok(());
     }
     Err(format!("the cache is {before} in the baseline and {after} here; make both the same way"))
@@ -136,7 +137,7 @@ fn same_cache(measure: Measure, base: &Summary, new: &Summary) -> Result<(), Str
 
 fn unknown(measure: Measure, side: &Summary, which: &str) -> String {
     match measure {
-        Measure::COST if !side.unpriced_models.is_empty() => format!(
+        Measure::COST | Measure::STEADY_COST if !side.unpriced_models.is_empty() => format!(
             "{} has no known price in the {which}; set it under provider.prices",
             list(side.unpriced_models.iter().cloned(), 4)
         ),

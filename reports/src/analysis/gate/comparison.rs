@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use toolfare_results::gate::{Baseline, Figure, Limits, Measure, Summary};
+use toolfare_results::gate::{Baseline, Figure, Measure, Summary};
 use toolfare_results::{Basis, Metric, RunKind};
 
 use super::check::Check;
@@ -40,6 +40,9 @@ pub(crate) struct Compared {
     /// It fails in a way that a new baseline would not cure.
     #[serde(skip)]
     pub is_broken: bool,
+    /// Every figure that the baseline knows is the same.
+    #[serde(skip)]
+    pub is_unchanged: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -85,10 +88,10 @@ impl Comparison {
         if variants.is_empty() {
             variants.push(Compared::faulty(&new.name, "the run is empty: it has no variant"));
         }
-        if new.variants.iter().any(|it| it.steady && it.figures.get(Measure::CacheHitRate.into()) > Some(0.0))
-        {
+        if new.variants.iter().any(differs_when_steady) {
             notes.push(
-                "Cost and cache figures are for steady traffic, in which conversations share a warm cache."
+                "In steady traffic, conversations share a warm cache. Relative limits on cost and the cache \
+                 are judged there."
                     .into(),
             );
         }
@@ -116,11 +119,12 @@ impl Compared {
 
     fn new(new: &Summary, pairing: Option<&Pairing<'_>>) -> Self {
         let limits = &new.limits;
+        let checks = Vec::from_iter(limits.iter().map(|limit| Check::new(limit, new, pairing)));
         let mut compared = Self {
             name: new.name.clone(),
             faults: new.defects.clone(),
-            checks: limits.iter().map(|limit| Check::new(limit, new, pairing)).collect(),
-            figures: rows(new, pairing, limits),
+            figures: rows(new, pairing, &checks),
+            checks,
             ..Self::default()
         };
         if let Some(pairing) = pairing {
@@ -131,6 +135,8 @@ impl Compared {
             let measures = compared.measures_to_explain(pairing).filter(|&measure| seen.insert(measure));
             compared.explanations = measures.filter_map(|measure| pairing.explain(measure)).collect();
             compared.conversations = changed(pairing);
+            let mut known = compared.figures.iter().filter(|row| pairing.base.knows(row.figure.measure));
+            compared.is_unchanged = known.all(|row| row.base == row.new);
         }
         compared.faults.extend(new.gaps.iter().cloned());
         let fails_alone =
@@ -149,35 +155,31 @@ impl Compared {
 
     /// Those behind the broken limits, then the rest.
     fn measures_to_explain(&self, pairing: &Pairing<'_>) -> impl Iterator<Item = Measure> + use<> {
+        let judged = |measure: Measure| pairing.judged(measure.into()).measure;
         let mut broken: Vec<Measure> =
-            self.broken().filter_map(|it| explained_by(it.figure.measure)).collect();
+            self.broken().filter_map(|it| explained_by(it.judged.measure)).collect();
         // Cost is explained by everything that explains tokens, and by the cache as well.
-        broken.sort_by_key(|&measure| measure != Measure::COST);
+        broken.sort_by_key(|&measure| measure.as_billed() != Measure::COST);
         let cache_broke = pairing.pairs.iter().flat_map(|pair| pair.threads()).any(|threads| {
             matches!(threads, (Some(base), Some(new)) if new.cache_break.is_some() && new.cache_break != base.cache_break)
         });
         if cache_broke && broken.first() == Some(&Measure::INPUT) {
-            broken.insert(0, Measure::COST);
+            broken.insert(0, judged(Measure::COST));
         }
-        let others = [
-            Metric::InputTokens,
-            Metric::CostUsd,
-            Metric::OutputTokens,
-            Metric::RoundTrips,
-            Metric::ToolCalls,
-        ];
+        let counts = [Metric::OutputTokens, Metric::RoundTrips, Metric::ToolCalls].map(Measure::Metric);
         // Without a cost, nothing else would show a change of the cache.
-        let cache = pairing.new_figures.get(Measure::COST.into()).is_none().then_some(Measure::CACHE_READS);
-        broken.into_iter().chain(others.map(Measure::Metric)).chain(cache).chain([Measure::Headroom])
+        let cache = (!pairing.new_figures.has(Measure::COST)).then(|| judged(Measure::CACHE_READS));
+        let first = [Measure::INPUT, judged(Measure::COST), Measure::COST];
+        broken.into_iter().chain(first).chain(counts).chain(cache).chain([Measure::Headroom])
     }
 
     /// The largest cause that made a broken limit's figure worse.
     pub(crate) fn first_cause(&self) -> Option<&Cause> {
-        self.broken().find(|check| check.value.is_some() && explained_by(check.figure.measure).is_some())?;
+        self.broken().find(|check| check.value.is_some() && explained_by(check.judged.measure).is_some())?;
         let explanation = self.explanations.first()?;
-        let broken = |measure| self.broken().any(|check| explained_by(check.figure.measure) == Some(measure));
+        let broken = |measure| self.broken().any(|check| explained_by(check.judged.measure) == Some(measure));
         let measure = explanation.figure.measure;
-        let is_relevant = broken(measure) || (measure == Measure::COST && broken(Measure::INPUT));
+        let is_relevant = broken(measure) || (measure.as_billed() == Measure::COST && broken(Measure::INPUT));
         let is_worse = |cause: &&Cause| (cause.amount < 0.0) == measure.lower_is_worse();
         explanation.causes.iter().find(is_worse).filter(|_| is_relevant)
     }
@@ -190,7 +192,7 @@ impl Compared {
         let cause = self.first_cause();
         let explained = |check: &&Check| {
             cause.is_some()
-                && explained_by(check.figure.measure) == self.explanations.first().map(|it| it.figure.measure)
+                && explained_by(check.judged.measure) == self.explanations.first().map(|it| it.figure.measure)
         };
         let check = self.broken().find(explained).or(self.broken().next())?;
         Some(match cause {
@@ -205,13 +207,19 @@ fn explained_by(measure: Measure) -> Option<Measure> {
     match measure {
         Measure::Metric(_) | Measure::Headroom => Some(measure),
         Measure::CacheHitRate => Some(Measure::CACHE_READS),
+        Measure::SteadyCacheHitRate => Some(Measure::STEADY_CACHE_READS),
         Measure::CompletionRate => Some(Measure::Headroom),
         Measure::OwnSeconds | Measure::PeakMemoryBytes => None,
     }
 }
 
-fn rows(new: &Summary, pairing: Option<&Pairing<'_>>, limits: &Limits) -> Vec<Row> {
-    let limited = limits.iter().map(|limit| limit.figure);
+fn differs_when_steady(side: &Summary) -> bool {
+    let [billed, steady] = [Measure::CacheHitRate, Measure::SteadyCacheHitRate].map(Figure::from);
+    side.steady && side.figures.get(billed) != side.figures.get(steady)
+}
+
+fn rows(new: &Summary, pairing: Option<&Pairing<'_>>, checks: &[Check]) -> Vec<Row> {
+    let limited = checks.iter().flat_map(|check| [check.figure, check.judged]);
     let figures: BTreeSet<Figure> = Measure::main().map(Figure::from).chain(limited).collect();
     let after = pairing.map_or(&new.figures, |pairing| &pairing.new_figures);
     let row = |figure: Figure| {
@@ -225,18 +233,14 @@ fn rows(new: &Summary, pairing: Option<&Pairing<'_>>, limits: &Limits) -> Vec<Ro
 }
 
 fn changed(pairing: &Pairing<'_>) -> Vec<Changed> {
+    let cost = if pairing.base.knows(Measure::COST) { Metric::CostUsd } else { Metric::SteadyCostUsd };
     let mut pairs = pairing.pairs.clone();
-    pairs.retain(|pair| {
-        pair.difference(Metric::InputTokens) != 0.0 || pair.difference(Metric::CostUsd) != 0.0
-    });
+    pairs.retain(|pair| pair.difference(Metric::InputTokens) != 0.0 || pair.difference(cost) != 0.0);
     pairs.sort_by_key(|pair| std::cmp::Reverse(pair.difference(Metric::InputTokens).abs() as u64));
-    let changed = pairs.iter().map(|pair| {
-        let both = |metric| [pair.base.value(metric), pair.new.value(metric)];
-        Changed {
-            name: pair.new.name.clone(),
-            input_tokens: both(Metric::InputTokens),
-            cost_usd: both(Metric::CostUsd),
-        }
+    let changed = pairs.iter().map(|pair| Changed {
+        name: pair.new.name.clone(),
+        input_tokens: pair.values(Metric::InputTokens),
+        cost_usd: pair.values(cost),
     });
     changed.collect()
 }
@@ -259,7 +263,7 @@ fn unpaired(pairing: &Pairing<'_>) -> Option<String> {
     let names =
         pairing.new.conversations.iter().map(|it| it.name.as_str()).filter(|name| !paired.contains(name));
     let names = list(names, 4);
-    (!names.is_empty() && pairing.new.itemised).then(|| {
+    (!names.is_empty() && pairing.new.itemised && pairing.base.left_out.is_none()).then(|| {
         format!("Not in the baseline of {}, so held only to absolute limits: {names}.", pairing.new.name)
     })
 }
@@ -278,12 +282,11 @@ fn finding(variants: &[Compared], has_baseline: bool) -> String {
         count => format!("{} held", counted(count as f64, "limit")),
     };
     let largest = variants.iter().find_map(|it| Some((it, it.explanations.first()?.causes.first()?)));
-    let is_same = |row: &Row| row.base == row.new;
     match largest {
         Some((variant, cause)) => {
             format!("Passed: {limits}. The largest change{}: {}.", place(variant), cause.text)
         }
-        None if has_baseline && variants.iter().flat_map(|it| &it.figures).all(is_same) => {
+        None if has_baseline && variants.iter().all(|it| it.is_unchanged) => {
             format!("Passed: {limits}, and the figures are the same as in the baseline.")
         }
         None => format!("Passed: {limits}."),

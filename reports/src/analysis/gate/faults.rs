@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use toolfare_results::gate::{Limits, Losses, Measure, Statistic};
-use toolfare_results::{Outcome, ResultRecord, Stray, ThreadRecord, VariantResult};
+use toolfare_results::{Metric, Outcome, ResultRecord, Stray, ThreadRecord, VariantResult};
 
 use super::pairing::{Pair, Pairing};
 use super::significance::is_higher;
@@ -24,6 +24,8 @@ pub fn describe_stray(stray: &Stray) -> String {
         shorten(&stray.prompt, 80),
     )
 }
+const UNLISTED_CHANGE: &str = "some conversation is new, is missing, or differs in its ending, models or tool \
+    results, and a result keeps too few in detail to say which; make it with --keep-all";
 
 /// The requests that fit no recording.
 pub(super) fn strays(variant: &VariantResult) -> Vec<String> {
@@ -51,7 +53,7 @@ pub(super) fn gaps(variant: &VariantResult) -> Vec<String> {
     if gaps.is_empty() && variant.outcomes.get(Outcome::Diverged) > 0 {
         gaps.push("the agent diverged from its recordings".into());
     }
-    if variant.per_conversation.round_trips.max().is_none_or(|most| most == 0.0) {
+    if variant.per_conversation.get(Metric::RoundTrips).max().is_none_or(|most| most == 0.0) {
         gaps.insert(0, "the run is empty: no request was answered".into());
     }
     gaps
@@ -83,6 +85,22 @@ pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Vec<String> {
             found.add(5, no_longer_completes(pair), &pair.new.name);
         }
     }
+    let unlisted = match pairing.base.left_out.or(pairing.new.left_out) {
+        None => {
+            unpaired(pairing, &mut found);
+            None
+        }
+        Some(_) => (pairing.base.behaviour() != pairing.new.behaviour()).then(|| UNLISTED_CHANGE.to_owned()),
+    };
+    let describe = |((_, text), names): ((u8, String), BTreeSet<&str>)| {
+        format!("{text} ({})", list(names, NAMES_LISTED))
+    };
+    let losses =
+        pairing.base.losses.zip(pairing.new.losses).filter(|_| !limits.names(Measure::CompletionRate));
+    found.0.into_iter().map(describe).chain(unlisted).chain(losses.and_then(more_losses)).collect()
+}
+
+fn unpaired<'a>(pairing: &Pairing<'a>, found: &mut Found<'a>) {
     let paired: HashSet<&str> = pairing.pairs.iter().map(|pair| pair.base.name.as_str()).collect();
     let missing = pairing.base.conversations.iter().filter(|it| !paired.contains(it.name.as_str()));
     for conversation in missing {
@@ -95,12 +113,6 @@ pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Vec<String> {
             None => found.add(7, "a new conversation is mixed into the figures".into(), &new.name),
         }
     }
-    let describe = |((_, text), names): ((u8, String), BTreeSet<&str>)| {
-        format!("{text} ({})", list(names, NAMES_LISTED))
-    };
-    let losses =
-        pairing.base.losses.zip(pairing.new.losses).filter(|_| !limits.names(Measure::CompletionRate));
-    found.0.into_iter().map(describe).chain(losses.and_then(more_losses)).collect()
 }
 
 /// A client's second play of the recording `order` is named `order (2)`.

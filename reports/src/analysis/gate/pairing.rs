@@ -53,10 +53,7 @@ impl<'a> Pairing<'a> {
         let pairs: Vec<Pair> = new.conversations.iter().filter_map(pair).collect();
         let figures =
             |side: &Summary, pick: fn(&Pair<'a>) -> &'a Conversation| match base.itemised && new.itemised {
-                true => Figures::of(&Vec::from_iter(pairs.iter().map(pick)), |measure| {
-                    side.figures.basis(measure)
-                })
-                .with_wall_clock_of(&side.figures),
+                true => Figures::of(&Vec::from_iter(pairs.iter().map(pick)), side),
                 false => side.figures.clone(),
             };
         let (base_figures, new_figures) = (figures(base, |pair| pair.base), figures(new, |pair| pair.new));
@@ -68,11 +65,22 @@ impl<'a> Pairing<'a> {
         self.base.itemised && self.new.itemised
     }
 
+    /// The figure that a relative limit on `figure` is judged on. A recorded cache is blind to a change,
+    /// so that is the one of steady traffic, unless the two are the same.
+    pub(super) fn judged(&self, figure: Figure) -> Figure {
+        let Some(measure) = figure.measure.steady().filter(|_| self.base.steady && self.new.steady) else {
+            return figure;
+        };
+        let steady = Figure { measure, ..figure };
+        let differs = |figures: &Figures| figures.get(steady) != figures.get(figure);
+        if differs(&self.base_figures) || differs(&self.new_figures) { steady } else { figure }
+    }
+
     /// The new value, less what the price list and the estimator changed.
     pub(super) fn agents_value(&self, figure: Figure) -> Option<f64> {
         let value = self.new_figures.get(figure)?;
         let Measure::Metric(metric) = figure.measure else { return Some(value) };
-        let split = |pair: &Pair| Some((pair.new.value(metric)?, causes::of(*pair, metric).outside()));
+        let split = |pair: &Pair| Some((pair.new.totals().get(metric)?, causes::of(*pair, metric).outside()));
         let Some(splits) = self.pairs.iter().map(split).collect::<Option<Vec<_>>>() else {
             return Some(value);
         };
@@ -120,7 +128,13 @@ impl<'a> Pair<'a> {
         threads
     }
 
+    /// In the baseline, then now.
+    pub(super) fn values(self, metric: Metric) -> [Option<f64>; 2] {
+        [self.base, self.new].map(|side| side.totals().get(metric))
+    }
+
     pub(super) fn difference(self, metric: Metric) -> f64 {
-        self.new.value(metric).zip(self.base.value(metric)).map_or(0.0, |(new, base)| new - base)
+        let [base, new] = self.values(metric);
+        new.zip(base).map_or(0.0, |(new, base)| new - base)
     }
 }

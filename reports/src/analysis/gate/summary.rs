@@ -1,13 +1,12 @@
 //! Reduces a result to what a comparison needs.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use toolfare_results::gate::{
     Baseline, BaselineError, Conversation, Figures, Losses, Measure, Summary, distribution,
 };
-use toolfare_results::{
-    Basis, ConversationRecord, Distribution, Metric, RunKind, RunResult, ThreadRecord, VariantResult,
-};
+use toolfare_results::{Basis, Distribution, Metric, RunKind, RunResult, VariantResult};
 
 use super::faults;
 
@@ -25,54 +24,50 @@ pub fn read_baseline(text: &str) -> Result<Baseline, BaselineError> {
 }
 
 fn summary(variant: &VariantResult, kind: RunKind) -> Summary {
-    let records = &variant.records;
-    let mut conversations: Vec<Conversation> = records.iter().map(Conversation::of).collect();
+    let summaries = variant.left_out.iter().flat_map(|it| it.summaries.iter().cloned());
+    let mut conversations = Vec::from_iter(variant.records.iter().map(Conversation::of).chain(summaries));
     // Sorted, so that the order in which a command happened to finish them does not show.
     conversations.sort_by(|a, b| a.name.cmp(&b.name));
-    let mut as_run = Figures::as_run(variant, &conversations);
+    let mut figures = Figures::of_variant(&with_steady_figures(variant), &conversations);
     let mut samples = BTreeMap::new();
     for (measure, spread) in spreads_between_runs(variant, kind) {
-        as_run.add_spread(measure, &spread);
+        figures.add_spread(measure, &spread);
         samples.insert(measure.key().into(), spread.histogram());
     }
-    let itemised =
-        kind != RunKind::Load && variant.range.is_none() && records.len() as u64 == variant.conversations;
-    let steady = itemised && records.iter().all(|it| it.trips.is_empty() || !it.threads.is_empty());
-    let modelled = steady && records.iter().any(has_modelled_cache);
-    let basis = |measure: Measure| match modelled && measure.follows_the_cache() {
-        true => Basis::Modelled,
-        false => as_run.basis(measure),
-    };
+    let is_certain = kind != RunKind::Load && variant.range.is_none();
     Summary {
         name: variant.name.clone(),
         cache: variant.cache.clone(),
-        steady,
-        itemised,
+        steady: is_certain && figures.has(Measure::STEADY_CACHE_READS),
+        itemised: is_certain && conversations.len() as u64 == variant.conversations,
         live: variant.load.as_ref().is_some_and(|load| load.setup.url.is_some()),
         losses: (kind == RunKind::Load).then(|| Losses {
             lost: variant.outcomes.iter().filter(|(it, _)| it.is_wasted()).map(|(_, count)| count).sum(),
             of: variant.conversations,
         }),
-        figures: match itemised {
-            true => Figures::of(&Vec::from_iter(&conversations), basis).with_wall_clock_of(&as_run),
-            false => as_run.clone(),
-        },
+        figures,
         samples,
         conversations,
+        left_out: variant.left_out.as_ref().filter(|it| it.summaries.is_empty()).map(|it| it.behaviour),
         unpriced_models: variant.unpriced_models.clone(),
-        as_run: Some(as_run),
+        is_fresh: true,
         defects: faults::strays(variant),
         gaps: faults::gaps(variant),
         limits: variant.limits.clone(),
     }
 }
 
-/// A trace without content keeps its recorded cache, and so does one that is never cached.
-fn has_modelled_cache(record: &ConversationRecord) -> bool {
-    let billed = record.trips.iter().map(|trip| trip.tokens);
-    let mut all = billed.chain(record.threads.iter().map(|thread| thread.tokens));
-    record.threads.iter().any(ThreadRecord::has_content)
-        && all.any(|it| it.cache_read > 0 || it.cache_write > 0)
+/// A result may hold steady traffic in its records alone, so those are counted again.
+fn with_steady_figures(variant: &VariantResult) -> Cow<'_, VariantResult> {
+    let is_whole = variant.records.len() as u64 == variant.conversations && variant.range.is_none();
+    let has_threads = variant.records.iter().all(|it| it.trips.is_empty() || !it.threads.is_empty());
+    let is_counted = variant.per_conversation.get(Metric::SteadyCacheReadTokens).count() > 0;
+    if is_counted || !is_whole || !has_threads || variant.load.is_some() {
+        return Cow::Borrowed(variant);
+    }
+    let mut recounted = VariantResult::default();
+    variant.records.iter().for_each(|record| recounted.count(record));
+    Cow::Owned(recounted)
 }
 
 fn spreads_between_runs(variant: &VariantResult, kind: RunKind) -> Vec<(Measure, Distribution)> {
