@@ -28,9 +28,12 @@ mod prices;
 mod provider;
 mod proxy;
 mod quota;
+mod recent;
 mod rejection;
 #[cfg(feature = "wiremock")]
 mod replay;
+#[cfg(test)]
+mod samples;
 mod script;
 mod server;
 mod slots;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Json, Message, Part, Protocol, Text, is_default};
+use crate::{Json, Messages, Part, Protocol, Text, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Request {
@@ -12,7 +12,7 @@ pub struct Request {
     /// The blocks of system or developer text that lead the prompt.
     pub system: Arc<[Text]>,
     pub tools: Arc<[Tool]>,
-    pub messages: Vec<Message>,
+    pub messages: Messages,
     pub settings: Arc<Settings>,
     /// Kept apart from the blocks they mark, because clients move them on every trip.
     pub cache_marks: Vec<CacheMark>,

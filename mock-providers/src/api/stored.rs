@@ -47,7 +47,7 @@ impl StoredResponses {
             Some((result, &name)) => Part::Result(ToolResult { name: name.clone(), ..result.clone() }),
             None => part.clone(),
         };
-        let own = request.messages.drain(..);
+        let own = std::mem::take(&mut request.messages).into_iter();
         let own = own.map(|message| Message { parts: message.parts.iter().map(named).collect(), ..message });
         request.messages = before.iter().cloned().chain(own).collect();
         request.previous_response_id = None;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use toolfare_wire::{Part, Request, Role, Text, Tool};
+use toolfare_wire::{Part, Request, Role, Settings, Text, Tool};
 
 /// Characters shown on each side of a difference.
 const CONTEXT: usize = 24;
@@ -62,19 +62,22 @@ pub fn prefix_break(previous: &Request, next: &Request) -> Option<PrefixBreak> {
             after.map_or("", Text::as_str),
         );
     }
-    let [before, after] = [old, new].map(|it| {
+    let cached_by = |it: &Settings| {
         [
             ("tool choice", json(&it.tool_choice)),
             ("reasoning", json(&it.reasoning)),
             ("parallel calls", json(&it.parallel_tool_calls)),
             ("cache key", json(&it.cache_key)),
         ]
-    });
-    if let Some((_, Some(before), Some(after))) = first_unequal(&before, &after) {
+    };
+    if old != new
+        && let Some((_, Some(before), Some(after))) = first_unequal(&cached_by(old), &cached_by(new))
+    {
         let show = |(name, value): &(&str, String)| format!("{name} {}", value.trim_matches('"'));
         return found(Block::Settings, &show(before), &show(after));
     }
-    let (index, before, after) = first_unequal(&previous.messages, &next.messages)?;
+    let index = previous.messages.shared_len(&next.messages);
+    let (before, after) = (previous.messages.get(index), next.messages.get(index));
     let block = Block::Message { index, role: before?.role };
     match first_unequal(&before?.parts, after.map_or(&[], |message| &message.parts)) {
         Some((_, before, after)) => found(block, &shown(before, after), &shown(after, before)),
@@ -83,7 +86,8 @@ pub fn prefix_break(previous: &Request, next: &Request) -> Option<PrefixBreak> {
 }
 
 fn first_unequal<'a, T: PartialEq>(a: &'a [T], b: &'a [T]) -> Option<(usize, Option<&'a T>, Option<&'a T>)> {
-    (0..a.len().max(b.len())).map(|index| (index, a.get(index), b.get(index))).find(|(_, a, b)| a != b)
+    let len = if std::ptr::eq(a, b) { 0 } else { a.len().max(b.len()) };
+    (0..len).map(|index| (index, a.get(index), b.get(index))).find(|(_, a, b)| a != b)
 }
 
 /// A part as plain text where that shows how it differs from `other`.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use toolfare_wire::{Message, Part, Protocol, Request, Role};
+use toolfare_wire::{Message, Part, Protocol, Request, Role, Tool};
 
-use super::layout::{Layout, Meter};
+use super::layout::{Layout, Meter, Reading};
 use super::memo::Memo;
 use super::model::{Model, Style, signature};
 use super::render::Content;
@@ -69,6 +69,26 @@ impl Estimator {
             }
             _ => total,
         }
+    }
+
+    pub(super) fn head(&self, model: &Model, request: &Request) -> Estimate {
+        Layout::new(model, &mut self.scale(model.style)).head(request)
+    }
+
+    /// Tells `add` the tokens of each part, from the message at `from` on.
+    pub(super) fn messages(
+        &self,
+        model: &Model,
+        tools: &[Tool],
+        messages: &[Message],
+        from: usize,
+        reading: Reading,
+        mut add: impl FnMut(u64),
+    ) {
+        let scale = &mut self.scale(model.style);
+        let mut layout = Layout::new(model, scale);
+        layout.defer(tools);
+        (from..messages.len()).for_each(|at| layout.message(messages, at, reading, &mut add));
     }
 
     pub(super) fn reply(&self, protocol: Protocol, model: &str, parts: &[Part]) -> u64 {

@@ -22,6 +22,16 @@ pub(super) struct Layout<'a, M> {
     meter: &'a mut M,
     /// Tools that stay out of the prompt until the history refers to them.
     deferred: HashMap<&'a str, &'a Tool>,
+    /// The calls of the provider's own program: the model reads neither them nor their results.
+    unread: HashSet<&'a Text>,
+}
+
+/// How a message is read, which depends on what follows it.
+#[derive(Clone, Copy, Hash)]
+pub(super) struct Reading {
+    pub replayed: Replayed,
+    /// The model carries it on, so it has no framing.
+    pub is_open: bool,
 }
 
 /// What the parts of one message have in common.
@@ -34,16 +44,22 @@ struct Turn {
 
 impl<'a, M: Meter> Layout<'a, M> {
     pub(super) fn new(model: &'a Model, meter: &'a mut M) -> Self {
-        Self { model, meter, deferred: HashMap::new() }
+        Self { model, meter, deferred: HashMap::new(), unread: HashSet::new() }
     }
 
     pub(super) fn request(mut self, request: &'a Request) -> Estimate {
+        let head = self.head(request);
+        Estimate { history: self.history(&request.messages), ..head }
+    }
+
+    /// All but the history.
+    pub(super) fn head(&mut self, request: &'a Request) -> Estimate {
         Estimate {
             preamble: self.preamble(request),
             tools: request.tools.iter().map(|tool| self.tool(tool)).collect(),
             output_schema: self.output_schema(request),
             system: request.system.iter().enumerate().map(|(at, text)| self.system(at, text)).collect(),
-            history: self.history(&request.messages),
+            history: Vec::new(),
             closing: {
                 self.add_if(Unit::Request, true);
                 self.meter.end_block()
@@ -106,36 +122,45 @@ impl<'a, M: Meter> Layout<'a, M> {
         self.meter.end_block()
     }
 
-    fn history(&mut self, messages: &[Message]) -> Vec<u64> {
+    fn history(&mut self, messages: &'a [Message]) -> Vec<u64> {
         let last_asked = messages.iter().rposition(|message| message.role == Role::User);
         let mut blocks = Vec::with_capacity(messages.len());
-        let mut previous = Role::Assistant;
-        // The calls of the provider's own program: the model reads neither them nor their results.
-        let mut unread = HashSet::new();
         for (at, message) in messages.iter().enumerate() {
-            let mut turn = Turn::new(&message.parts, self.model.replayed(Some(at) > last_asked));
-            let mut is_open = at + 1 == messages.len() && self.is_continued(message);
-            for part in message.parts.iter() {
-                match part {
-                    Part::Call(call) if call.caller.is_some() => _ = unread.insert(&call.id),
-                    Part::Result(result) if !unread.is_empty() && unread.remove(&result.id) => {}
-                    _ => {
-                        if !std::mem::replace(&mut is_open, true) {
-                            self.open(message, previous, &turn);
-                        }
-                        self.part(part, &mut turn);
-                    }
-                }
-                blocks.push(self.meter.end_block());
-            }
-            previous = message.role;
+            let replayed = self.model.replayed(Some(at) > last_asked);
+            let is_open = at + 1 == messages.len() && self.model.continues(message);
+            self.message(messages, at, Reading { replayed, is_open }, |tokens| blocks.push(tokens));
         }
         blocks
     }
 
-    /// Claude carries on from a last turn of its own, which so needs no framing.
-    fn is_continued(&self, last: &Message) -> bool {
-        last.role == Role::Assistant && self.model.style.notation() == Notation::Claude
+    pub(super) fn defer(&mut self, tools: &'a [Tool]) {
+        self.deferred.extend(tools.iter().filter(|tool| tool.deferred).map(|tool| (&*tool.name, tool)));
+    }
+
+    /// Tells `add` the tokens of each part of the message at `at`.
+    pub(super) fn message(
+        &mut self,
+        messages: &'a [Message],
+        at: usize,
+        Reading { replayed, mut is_open }: Reading,
+        mut add: impl FnMut(u64),
+    ) {
+        let message = &messages[at];
+        let previous = messages[..at].last().map_or(Role::Assistant, |before| before.role);
+        let mut turn = Turn::new(&message.parts, replayed);
+        for part in message.parts.iter() {
+            match part {
+                Part::Call(call) if call.caller.is_some() => _ = self.unread.insert(&call.id),
+                Part::Result(result) if !self.unread.is_empty() && self.unread.remove(&result.id) => {}
+                _ => {
+                    if !std::mem::replace(&mut is_open, true) {
+                        self.open(message, previous, &turn);
+                    }
+                    self.part(part, &mut turn);
+                }
+            }
+            add(self.meter.end_block());
+        }
     }
 
     fn open(&mut self, message: &Message, previous: Role, turn: &Turn) {

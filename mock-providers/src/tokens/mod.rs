@@ -4,11 +4,13 @@
 //! unit of text and framing (`unit`). The estimate is those counts times the weights in
 //! `weights.json`, which the `fit_tokens` example fits on real bills. See `docs/tokens.md`.
 
+mod counter;
 mod estimator;
 mod layout;
 mod memo;
 mod model;
 mod render;
+mod sizes;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -18,8 +20,10 @@ use std::sync::LazyLock;
 
 use toolfare_wire::{Part, Protocol, Request};
 
+pub use counter::Counter;
 use estimator::Estimator;
 pub use model::Family;
+pub(crate) use sizes::Sizes;
 
 /// What the `fit_tokens` example shares with the estimator. No part of the stable API.
 #[doc(hidden)]
@@ -71,6 +75,11 @@ pub struct Anchor<'a> {
 /// A block that was counted before costs a few look-ups, whatever its size.
 pub fn estimate(protocol: Protocol, request: &Request) -> Estimate {
     FITTED.request(protocol, request)
+}
+
+/// The total of [`estimate`], in constant time for all but the first of a thread's requests.
+pub fn estimate_total(protocol: Protocol, request: &Request) -> u64 {
+    Sizes::of(protocol, &request.model, request).total()
 }
 
 /// The input tokens of `request`, estimating only how it differs from one whose bill is known. An

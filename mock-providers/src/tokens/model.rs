@@ -1,7 +1,7 @@
 //! What a model's name tells about how its prompts are rendered.
 
 use serde::{Deserialize, Serialize};
-use toolfare_wire::{Part, Protocol, Request};
+use toolfare_wire::{Message, Part, Protocol, Request, Role};
 
 /// Models that share a tokenizer and a way of rendering prompts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,7 +129,7 @@ impl Style {
 }
 
 /// What is billed of the reasoning that a client sends back.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Replayed {
     pub(super) text: bool,
     pub(super) signature: bool,
@@ -241,6 +241,11 @@ impl Model {
         Replayed { text, signature }
     }
 
+    /// Claude carries on from a last turn of its own, which so needs no framing.
+    pub(super) fn continues(&self, last: &Message) -> bool {
+        last.role == Role::Assistant && self.style.notation() == Notation::Claude
+    }
+
     /// How much of `signature` is the reasoning rather than its envelope.
     pub(super) fn sealed_length(&self, signature: &str) -> Option<usize> {
         signature.len().checked_sub(match self.style.notation() {
@@ -263,6 +268,6 @@ pub(super) fn signature(part: &Part) -> Option<&str> {
 
 /// A signature opens with the id of the key that sealed it, and Vertex AI has its own key. These are
 /// that id in base64, at the two alignments that occur.
-fn is_from_vertex(signature: &str) -> bool {
+pub(super) fn is_from_vertex(signature: &str) -> bool {
     signature.get(..12).is_some_and(|head| head.contains("AY89a1") || head.contains("Bjz1rX"))
 }

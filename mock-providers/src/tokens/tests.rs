@@ -250,8 +250,11 @@ fn an_anchors_output_sizes_the_reasoning_that_is_sent_back() {
     assert_near(estimate_anchored(RESPONSES, &second, &anchor), 100 + 3_000 + result, 1);
 
     let [_, result_only] = sealed_round();
-    let continued =
-        Request { messages: vec![result_only], previous_response_id: Some("resp_1".into()), ..first.clone() };
+    let continued = Request {
+        messages: vec![result_only].into(),
+        previous_response_id: Some("resp_1".into()),
+        ..first.clone()
+    };
     assert_eq!(estimate_anchored(RESPONSES, &continued, &anchor), 100 + 3_000 + result);
 }
 
@@ -298,6 +301,25 @@ proptest! {
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
+
+    #[test]
+    fn a_counter_agrees_with_the_plain_estimate(requests in crate::samples::requests(), models in 0..144usize) {
+        let (mut counter, mut last) = (Counter::default(), Vec::new());
+        for (trip, mut request) in requests.into_iter().enumerate() {
+            let (protocol, model) = MODELS[if trip % 5 == 4 { models / 12 } else { models % 12 }];
+            let (counted, kept) = counter.count(protocol, &model.into(), &request);
+            request.model = model.into();
+            let plain = estimate(protocol, &request);
+            prop_assert_eq!(counted, &plain);
+            prop_assert_eq!(counter.total(), plain.total());
+
+            let mut sizes = plain.history.into_iter();
+            let sized = |it: &Message| (it.clone(), Vec::from_iter(sizes.by_ref().take(it.parts.len())));
+            let messages: Vec<_> = request.messages.iter().map(sized).collect();
+            prop_assert_eq!(kept, messages.iter().zip(&last).take_while(|(a, b)| a == b).count());
+            last = messages;
+        }
+    }
 
     #[test]
     fn ids_marks_and_later_rounds_leave_a_block_as_it_was(

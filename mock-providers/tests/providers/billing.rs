@@ -129,7 +129,7 @@ fn a_break_names_the_first_block_that_differs() {
     assert_eq!(broken(&added), Block::Tool { index: 0, name: "email".into() });
     assert_eq!(broken(&|next| next.model = "gpt-5".into()), Block::Model);
     assert_eq!(
-        broken(&|next| _ = next.messages.drain(1..3)),
+        broken(&|next| _ = next.messages.to_mut().drain(1..3)),
         Block::Message { index: 1, role: Role::Assistant }
     );
 }

@@ -196,7 +196,7 @@ fn an_example_turn_may_be_edited_but_does_not_let_any_conversation_in() {
 fn an_invalid_request_gets_the_providers_own_error() {
     let trace = refund(GPT);
     let mut request = request(&trace, 1);
-    request.messages.pop();
+    request.messages.to_mut().pop();
     for traces in [&[&trace][..], &[]] {
         let error = send_unplaced(&provider(traces, ""), &request).unwrap_err().error;
         assert!(error.message.contains("must be followed by tool messages"), "{}", error.message);

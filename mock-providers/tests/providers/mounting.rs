@@ -21,7 +21,8 @@ async fn a_mounted_trace_is_billed_and_leaves_room_for_other_mocks() {
     // $3 a million tokens in, and $15 out.
     assert_near(replay.cost_usd().unwrap(), 0.0099 + 0.0018, 1e-9);
 
-    let other = Request { messages: vec![Message::text(Role::User, "Write a haiku.")], ..request(&trace, 0) };
+    let other =
+        Request { messages: vec![Message::text(Role::User, "Write a haiku.")].into(), ..request(&trace, 0) };
     client.ask(Protocol::Gemini, &other).await;
     assert!(replay.refusals()[0].contains("fits no trace"));
 }

@@ -82,7 +82,8 @@ async fn changed_results_and_tool_definitions_are_replayed_and_counted() {
 async fn a_request_that_fits_no_trace_or_breaks_a_rule_gets_a_400() {
     let trace = refund(CLAUDE);
     let client = serve(&[&trace], "");
-    let other = Request { messages: vec![Message::text(Role::User, "Write a haiku.")], ..request(&trace, 0) };
+    let other =
+        Request { messages: vec![Message::text(Role::User, "Write a haiku.")].into(), ..request(&trace, 0) };
     let error = client.ask(Protocol::Anthropic, &other).await.0.error.unwrap();
     assert_eq!(error.status, 400);
     assert!(error.message.contains("trip 1 of \"refund\"") && error.message.contains("haiku"), "{error:?}");
@@ -113,7 +114,7 @@ async fn headers_name_the_place_and_the_attempt() {
 fn continuing(trace: &Trace, reply: &Reply, result: &str) -> Request {
     let result = Part::Result(ToolResult::answering(reply.calls().next().unwrap(), result));
     let messages = vec![Message::new(Role::Tool, [result])];
-    Request { messages, previous_response_id: Some(reply.id.clone()), ..request(trace, 0) }
+    Request { messages: messages.into(), previous_response_id: Some(reply.id.clone()), ..request(trace, 0) }
 }
 
 #[tokio::test]

@@ -17,7 +17,13 @@ const HELLO: &str = r#"{"model": "gpt-4o", "messages": [{"role": "user", "conten
 
 fn hello(model: &str, stream: bool) -> Request {
     let messages = vec![Message::text(Role::User, "Hello")];
-    Request { model: model.into(), messages, stream, stream_usage: stream, ..Request::default() }
+    Request {
+        model: model.into(),
+        messages: messages.into(),
+        stream,
+        stream_usage: stream,
+        ..Request::default()
+    }
 }
 
 async fn connect(client: &Client, bytes: &str) -> TcpStream {

@@ -96,7 +96,7 @@ impl History {
             model: body.get("model").text(),
             system: self.system.into(),
             tools: self.tools.into(),
-            messages: self.messages,
+            messages: self.messages.into(),
             settings: settings.into(),
             cache_marks: self.marks,
             stream: body.get("stream").is_true(),

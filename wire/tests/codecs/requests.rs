@@ -118,7 +118,7 @@ fn calls_without_ids_are_paired_with_their_results_where_ids_are_needed() {
         Message::new(Role::Assistant, [call("", "f", "{}"), call("", "g", "{}")]),
         Message::new(Role::Tool, [result("", "g", "2"), result("", "f", "1")]),
     ];
-    let body = sent(OpenAiChat, &Request { messages, ..Request::default() });
+    let body = sent(OpenAiChat, &Request { messages: messages.into(), ..Request::default() });
     let [asked, g, f] = &body["messages"].as_array().unwrap()[..] else { panic!("{body}") };
     assert_eq!([&f["tool_call_id"], &g["tool_call_id"]], [0, 1].map(|i| &asked["tool_calls"][i]["id"]));
     assert_ne!(f["tool_call_id"], g["tool_call_id"]);
@@ -144,7 +144,7 @@ fn credentials_in_the_body_are_dropped_and_other_members_kept() {
 fn ollama_streams_unless_told_not_to() {
     let read = request(Ollama, json!({"model": "m", "system": "s", "prompt": "hi"}));
     assert_eq!(
-        (read.stream, read.system.len(), read.messages),
+        (read.stream, read.system.len(), read.messages.to_vec()),
         (true, 1, vec![Message::text(Role::User, "hi")])
     );
 }

@@ -78,7 +78,7 @@ pub(crate) fn requests() -> impl Strategy<Value = Request> {
                 model: model.into(),
                 system: system.into_iter().map(Into::into).collect(),
                 tools: tools.into_iter().enumerate().map(tool).collect(),
-                messages: rounds.concat(),
+                messages: rounds.concat().into(),
                 settings: Settings {
                     tool_choice,
                     max_output_tokens: Some(limit),
