@@ -1,13 +1,13 @@
 #!/usr/bin/env python3
 """Measures toolfare beside its peers, and prints the table of docs/performance.md.
 
-Needs Linux with apt, two cores, wrk, cargo, npm and Python 3.12. Peers go under target/peers.
+Needs Linux with apt, two cores, wrk and cargo; without --alone, npm and Python 3.12 too. Peers go under
+target/peers.
 """
 
 import argparse
 import os
 import resource
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -17,7 +17,7 @@ import driver_rows
 import mock_rows
 import peers
 import soak
-from rig import ROOT, Rig, Row
+from rig import Rig, Row, add_builds, build, table_head
 
 ROWS: dict[str, Callable[[Rig], list[Row]]] = {
     "small": mock_rows.small,
@@ -36,7 +36,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "rows", nargs="*", help=f"any of {', '.join(ROWS | ON_REQUEST)}; default: all but soak"
     )
-    parser.add_argument("--toolfare", type=Path, help="the binary to measure; default: build it")
+    add_builds(parser)
     parser.add_argument("--alone", action="store_true", help="leave out every peer but nginx")
     parser.add_argument("--install", action="store_true", help="install the peers, and measure nothing")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the length of every run")
@@ -44,11 +44,6 @@ def arguments() -> argparse.Namespace:
     for row in set(parsed.rows) - set(ROWS | ON_REQUEST):
         parser.error(f"there is no row called {row}")
     return parsed
-
-
-def build() -> Path:
-    subprocess.run(["cargo", "build", "--profile=dist", "--locked", "-p", "toolfare"], cwd=ROOT, check=True)
-    return ROOT / "target/dist/toolfare"
 
 
 def main() -> int:
@@ -61,12 +56,14 @@ def main() -> int:
         sys.exit("the server and the client need a core each")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    toolfare = (asked.toolfare or build()).resolve()
+    toolfare = asked.toolfare or build()
     all_hold = True
-    print("| Work | toolfare | Peers | Target | Measured | Holds |\n|---|---|---|---|---|---|", flush=True)
+    print(table_head(["Work", "toolfare", "Peers", "Target", "Measured", "Holds"], asked.against), flush=True)
     for name in asked.rows or ROWS:
         with tempfile.TemporaryDirectory() as folder:
-            rig = Rig(toolfare, Path(folder), cores[0], cores[-1], asked.scale, not asked.alone)
+            rig = Rig(
+                toolfare, Path(folder), cores[0], cores[-1], asked.scale, not asked.alone, asked.against
+            )
             for row in (ROWS | ON_REQUEST)[name](rig):
                 print(row, flush=True)
                 all_hold &= row.holds is not False

@@ -7,18 +7,21 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import bodies
 import hosts
 import peers
 from bodies import Json
 from hosts import Serving
-from rig import Command, Rig, Row, cpu_seconds, megabytes, note
+from rig import Command, Rig, Row, T, cpu_seconds, in_turns, megabytes, note
 
 CONCURRENCY = 32
 TOKENIZER = "openai-community/gpt2"
 DELAY_MS = 5
 ROUNDS = 3
+# A start takes milliseconds, so chance moves it more.
+STARTS = 15
 
 # Given an origin, and whether to stream.
 Driver = Callable[[Rig, str, bool], Command]
@@ -46,7 +49,7 @@ def load(rig: Rig, origin: str, stream: bool, *flags: object) -> Command:
 
 
 def toolfare(rig: Rig, origin: str, stream: bool) -> Command:
-    return load(rig, origin, stream, "--concurrency", CONCURRENCY, "--duration", f"{rig.seconds(4)}s")
+    return load(rig, origin, stream, "--concurrency", CONCURRENCY, "--duration", f"{rig.scaled(4)}s")
 
 
 def inference_perf(rig: Rig, origin: str, stream: bool) -> Command:
@@ -63,7 +66,7 @@ def inference_perf(rig: Rig, origin: str, stream: bool) -> Command:
 
 def aiperf(rig: Rig, origin: str, stream: bool) -> Command:
     target = f"-m {bodies.MODEL} --tokenizer {TOKENIZER} -u {origin} --endpoint-type chat"
-    work = f"--concurrency {CONCURRENCY} --benchmark-duration {rig.seconds(5)}"
+    work = f"--concurrency {CONCURRENCY} --benchmark-duration {rig.scaled(5)}"
     work += " --isl 10 --num-dataset-entries 100"
     quiet = "--no-gpu-telemetry --no-server-metrics --ui none"
     return [peers.aiperf(), "profile", *f"{target} {work} {quiet}".split(), *["--streaming"] * stream]
@@ -109,14 +112,30 @@ def run_to_result(rig: Rig, command: Command) -> Json:
     return completed_variant(rig)
 
 
-def seconds_to_result(rig: Rig) -> float:
-    with hosts.nginx(rig, bodies.small()) as server:
-        command, times = load(rig, server.origin, False, "--concurrency", 1, "--conversations", 1), []
-        for _ in range(ROUNDS):
-            began = time.monotonic()
-            run_to_result(rig, command)
-            times.append(time.monotonic() - began)
-    return statistics.median(times)
+def of_each_build(rig: Rig, rounds: int, measure: Callable[[Rig], T]) -> list[list[T]]:
+    """A figure for each round: those of this build, and then of the other, if any."""
+    builds = rig.builds()
+    found: list[list[T]] = [[] for _ in builds]
+    for index in in_turns(range(len(builds)), rounds):
+        found[index].append(measure(builds[index]))
+    return found
+
+
+def median_costs(rig: Rig, stream: bool) -> list[Cost]:
+    def measure(build: Rig) -> Cost:
+        found = cost(build, toolfare, stream)
+        completed_variant(build)
+        return found
+
+    runs = of_each_build(rig, ROUNDS, measure)
+    return [sorted(each, key=lambda it: it.cpu_ms_a_request)[ROUNDS // 2] for each in runs]
+
+
+def seconds_to_result(origin: str, rig: Rig) -> float:
+    command = load(rig, origin, False, "--concurrency", 1, "--conversations", 1)
+    began = time.monotonic()
+    run_to_result(rig, command)
+    return time.monotonic() - began
 
 
 def cost_and_start(rig: Rig) -> list[Row]:
@@ -128,8 +147,7 @@ def cost_and_start(rig: Rig) -> list[Row]:
         return f"{it.cpu_ms_a_request:.3g} ms, {it.peak_megabytes:.0f} MB"
 
     for stream in False, True:
-        ours = cost(rig, toolfare, stream)
-        completed_variant(rig)
+        ours, *against = median_costs(rig, stream)
         theirs = {name: cost(rig, driver, stream) for name, driver in others.items()}
         for name, it in theirs.items():
             starts[name] = min(it.seconds_to_first_request, starts.get(name, it.seconds_to_first_request))
@@ -140,31 +158,45 @@ def cost_and_start(rig: Rig) -> list[Row]:
             (f"{times:.0f} x less", times >= 40 and ours.peak_megabytes < 100) if times else ("", None)
         )
         rows.append(Row(work, describe(ours), described, "40 x less, under 100 MB", measured, holds))
-    seconds = seconds_to_result(rig)
+        for other in against:
+            rows[-1].against = describe(other)
+            rows[-1].ratio = f"{other.cpu_ms_a_request / ours.cpu_ms_a_request:.2f} x"
+    with hosts.nginx(rig, bodies.small()) as server:
+        runs = of_each_build(rig, STARTS, partial(seconds_to_result, server.origin))
+    seconds, *other_seconds = map(statistics.median, runs)
     times = min((start / seconds for start in starts.values()), default=None)
     described = ", ".join(f"{name} {start:.1f} s" for name, start in starts.items())
     measured, holds = (f"{times:.0f} x sooner", times >= 30) if times else ("", None)
-    return [
-        *rows,
-        Row("Start to first result", f"{seconds * 1e3:.0f} ms", described, "30 x sooner", measured, holds),
-    ]
+    row = Row("Start to first result", f"{seconds * 1e3:.0f} ms", described, "30 x sooner", measured, holds)
+    for taken in other_seconds:
+        row.against, row.ratio = f"{taken * 1e3:.0f} ms", f"{taken / seconds:.2f} x"
+    return [*rows, row]
 
 
-def added_ms(rig: Rig, serving: Serving, rate: float, delay_ms: int) -> float:
-    """At p99, from when each request was due. The server's own lateness counts too."""
-    flags = "--rate", f"{rate:.0f}/s", "--warm-up", "1s", "--duration", f"{rig.seconds(3)}s"
+def added_ms(rig: Rig, serving: Serving, rate: float, delay_ms: int) -> list[float]:
+    """For each build, at p99, from when each request was due. The server's own lateness counts too."""
+    flags = "--rate", f"{rate:.0f}/s", "--warm-up", "1s", "--duration", f"{rig.scaled(3)}s"
+
+    def measure(origin: str, build: Rig) -> float:
+        run = run_to_result(build, load(build, origin, False, *flags))
+        return float(run["per_conversation"]["seconds"]["p99"]) * 1e3 - delay_ms
+
     with serving as server:
-        runs = [run_to_result(rig, load(rig, server.origin, False, *flags)) for _ in range(ROUNDS)]
-    added: list[float] = [run["per_conversation"]["seconds"]["p99"] * 1e3 - delay_ms for run in runs]
-    note(f"added to {delay_ms} ms: {', '.join(f'{each:.2f} ms' for each in added)}")
-    return statistics.median(added)
+        runs = of_each_build(rig, ROUNDS, partial(measure, server.origin))
+    for added in runs:
+        note(f"added to {delay_ms} ms: {', '.join(f'{each:.2f} ms' for each in added)}")
+    return [statistics.median(added) for added in runs]
 
 
 def added_latency(rig: Rig) -> list[Row]:
     with hosts.nginx(rig, bodies.small()) as server:
-        top = run_to_result(rig, toolfare(rig, server.origin, False))["conversations"] / rig.seconds(4)
+        top = run_to_result(rig, toolfare(rig, server.origin, False))["conversations"] / rig.scaled(4)
     at_once = added_ms(rig, hosts.nginx(rig, bodies.small()), top / 2, 0)
     delayed = added_ms(rig, hosts.of_known_delay(rig, DELAY_MS), top / 2, DELAY_MS)
-    ours = f"at {top / 2:,.0f}/s: {at_once:.2f} ms on nginx, {delayed:.2f} ms on a {DELAY_MS} ms server"
-    p99, work = max(at_once, delayed), "Driver's added latency at half its top rate"
-    return [Row(work, ours, "", "p99 under 2 ms", f"{p99:.2f} ms", p99 < 2)]
+    builds = list(zip(at_once, delayed, strict=True))
+    texts = [f"{nginx:.2f} ms on nginx, {slow:.2f} ms on a {DELAY_MS} ms server" for nginx, slow in builds]
+    p99, work = max(builds[0]), "Driver's added latency at half its top rate"
+    row = Row(work, f"at {top / 2:,.0f}/s: {texts[0]}", "", "p99 under 2 ms", f"{p99:.2f} ms", p99 < 2)
+    if rig.against:
+        row.against, row.ratio = texts[1], f"{max(builds[1]) / p99:.2f} x"
+    return [row]

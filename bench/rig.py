@@ -1,16 +1,20 @@
 """What every row shares: pinned processes, what they use, and the form of a row."""
 
+import argparse
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
 Command = Sequence[object]
+T = TypeVar("T")
+VERDICTS = {True: "yes", False: "NO", None: ""}
 
 
 @dataclass
@@ -22,10 +26,14 @@ class Row:
     measured: str
     # None where there is no target, or a peer that it needs was left out.
     holds: bool | None
+    # The other build's figure, and how many times better this build's is. Empty without `--against`.
+    against: str = ""
+    ratio: str = ""
 
     def __str__(self) -> str:
-        verdict = {True: "yes", False: "NO", None: ""}[self.holds]
-        return f"| {' | '.join([self.work, self.ours, self.peers, self.target, self.measured, verdict])} |"
+        verdict = VERDICTS[self.holds]
+        compared = [self.against, self.ratio] if self.against else []
+        return table_line([self.work, self.ours, self.peers, self.target, self.measured, verdict, *compared])
 
 
 @dataclass
@@ -36,8 +44,14 @@ class Rig:
     client_core: int
     scale: float
     with_peers: bool
+    against: Path | None
 
-    def seconds(self, usual: int) -> int:
+    def builds(self) -> list["Rig"]:
+        """This rig, and then the same with the build that it is measured against, if any."""
+        return [self, replace(self, toolfare=self.against, against=None)] if self.against else [self]
+
+    def scaled(self, usual: int) -> int:
+        """Seconds or rounds."""
         return max(1, round(usual * self.scale))
 
     def write(self, name: str, text: str) -> Path:
@@ -59,6 +73,38 @@ class Rig:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+
+
+def add_builds(parser: argparse.ArgumentParser) -> None:
+    def binary(path: str) -> Path:
+        if not Path(path).is_file():
+            raise argparse.ArgumentTypeError(f"there is no file called {path}")
+        return Path(path).resolve()
+
+    parser.add_argument("--toolfare", type=binary, help="the binary to measure; default: build it")
+    parser.add_argument("--against", type=binary, help="another build, to measure in turns with it")
+
+
+def build() -> Path:
+    subprocess.run(["cargo", "build", "--profile=dist", "--locked", "-p", "toolfare"], cwd=ROOT, check=True)
+    return ROOT / "target/dist/toolfare"
+
+
+def in_turns(contenders: Iterable[T], rounds: int) -> Iterator[T]:
+    """Each of them once a round, back and forth, so that a drift in the machine's speed favours none."""
+    order = list(contenders)
+    for _ in range(rounds):
+        yield from order
+        order.reverse()
+
+
+def table_line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def table_head(names: list[str], against: Path | None) -> str:
+    names = [*names, "Against", "Times better"] if against else names
+    return f"{table_line(names)}\n{'|---' * len(names)}|"
 
 
 def note(text: str) -> None:

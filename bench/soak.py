@@ -16,7 +16,15 @@ MOST_GROWTH = 0.05
 
 
 def soak(rig: Rig) -> list[Row]:
-    seconds, chat = rig.seconds(600), bodies.agent(ever_new=True)
+    (row, peak), *others = map(soak_build, rig.builds())
+    for other, other_peak in others:
+        row.against, row.ratio = other.ours, f"{other_peak / peak:.2f} x"
+    return [row]
+
+
+def soak_build(rig: Rig) -> tuple[Row, float]:
+    """With the highest peak, in MB."""
+    seconds, chat = rig.scaled(600), bodies.agent(ever_new=True)
     # The mock stores each of these histories, for a later `previous_response_id`.
     said = [{"role": "user", "content": bodies.NONCE + bodies.RESULT}] * bodies.ROUNDS
     stored = {"model": bodies.MODEL, "input": said}
@@ -40,4 +48,5 @@ def soak(rig: Rig) -> list[Row]:
     ours = "; ".join(f"{name} {', '.join(f'{peak:.0f}' for peak in each)} MB" for name, each in peaks.items())
     work_done = f"Peak memory at each tenth of {seconds} s and {requests:,} new requests"
     target = f"under {MOST_GROWTH:.0%} more in the second half"
-    return [Row(work_done, ours, "", target, f"{growth:+.1%}", growth < MOST_GROWTH and not broken)]
+    row = Row(work_done, ours, "", target, f"{growth:+.1%}", growth < MOST_GROWTH and not broken)
+    return row, max(each[-1] for each in peaks.values())
