@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The whole 400-point sweep of code mode against classic, which is too slow for a debug build.
+# The whole 400-point sweep of code mode against classic, of which the tests run only a part.
 set -euo pipefail
 
 out=target/break-even

@@ -2,10 +2,8 @@
 # Lints the project's workflows, with the action that they use, and the workflow that `init` writes.
 set -euo pipefail
 
-tools=$PWD/target/actionlint
-[ -x "$tools/bin/actionlint" ] ||
-  micromamba create --quiet --yes --prefix "$tools" --channel conda-forge actionlint=1.7.12 shellcheck=0.11.0
-PATH=$tools/bin:$PATH
+actionlint=$(.ci/tool actionlint)
+PATH=$(dirname "$actionlint"):$PATH
 
 actionlint .github/workflows/*.yml
 

@@ -2,15 +2,9 @@
 # Opens real reports in Chromium and checks that no label overlaps or is clipped, on a desktop or a phone.
 set -euo pipefail
 
-if ! browser=${CHROMIUM:-$(command -v chromium || command -v chromium-browser || command -v google-chrome)}; then
-  as_root=()
-  [ "$(id -u)" = 0 ] || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq chromium >/dev/null
-  browser=$(command -v chromium)
-fi
+browser=$(.ci/tool chromium)
+modules=$(.ci/tool playwright)
 work=$PWD/target/report-layout
-npm install --silent --no-audit --no-fund --prefix "$work" playwright-core@1.64.1
 
 for workload in cold-chain payables-desk payables-triage credit-note; do
   "$TOOLFARE" run "$workload" --out "$work/$workload" >/dev/null
@@ -26,4 +20,4 @@ sed 's/"classic\(-default-limit\)\?"/"WWW Шифрование 東京の注文 m
   "$work/cold-chain/result.json" >"$work/long-names.json"
 "$TOOLFARE" report "$work/long-names.json" --out "$work/long-names" >/dev/null
 
-NODE_PATH=$work/node_modules node .ci/report-layout.cjs "$browser" "$work"/*/report.html
+NODE_PATH=$modules node .ci/report-layout.cjs "$browser" "$work"/*/report.html

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 PATH=$PATH:/usr/sbin
-command -v ip >/dev/null || { apt-get update --quiet && apt-get install --quiet --yes iproute2; }
+.ci/tool ip >/dev/null
 python=$(.ci/venv ray)
 "$(.ci/venv sdks)" -m mypy --python-executable "$python" examples/ray
 PATH=$(dirname "$TOOLFARE"):$(dirname "$python"):$PATH

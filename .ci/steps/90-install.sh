@@ -7,6 +7,8 @@ work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 # Shared, so that the dependencies are not built again for each way.
 export CARGO_TARGET_DIR=$root/target
+# What an install finds and packs does not depend on the optimiser, which would take most of the time.
+export CARGO_PROFILE_DEV_OPT_LEVEL=0 MATURIN_PEP517_ARGS="--profile dev"
 
 check() {
   cd "$(mktemp -d -p "$work")"
@@ -19,7 +21,7 @@ check() {
   cd "$root"
 }
 
-CARGO_INSTALL_ROOT=$work/from-clone eval "$(grep '^cargo install ' README.md) --quiet"
+CARGO_INSTALL_ROOT=$work/from-clone eval "$(grep '^cargo install ' README.md) --quiet --debug"
 check "$work/from-clone/bin/toolfare"
 
 python3 -m venv "$work/venv"
@@ -28,7 +30,7 @@ pip=("$work/venv/bin/pip" --quiet --disable-pip-version-check)
 "${pip[@]}" install --no-index "$work"/wheels/toolfare-*.whl
 check "$work/venv/bin/toolfare"
 
-(cd "$work" && cargo install --quiet --locked --git "file://$root" --root from-git toolfare)
+(cd "$work" && cargo install --quiet --debug --locked --git "file://$root" --root from-git toolfare)
 check "$work/from-git/bin/toolfare"
 
 # The unpacked crates stand in for a registry that holds them.
@@ -43,5 +45,5 @@ for crate in target/package/*.crate; do
     *) patches+=(--config "patch.crates-io.${folder%-*}.path='$work/$folder'") ;;
   esac
 done
-(cd "$work" && cargo install --quiet --path "$main" --root from-crates "${patches[@]}")
+(cd "$work" && cargo install --quiet --debug --path "$main" --root from-crates "${patches[@]}")
 check "$work/from-crates/bin/toolfare"
