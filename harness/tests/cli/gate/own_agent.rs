@@ -15,7 +15,7 @@ fn each_change_to_the_agent_is_named_first() {
     if let Ok(quirk) = env::var("GATE_QUIRK") {
         return play_the_agent(&quirk);
     }
-    let folder = accepted(&[]);
+    let folder = accepted("none", &[]);
     let findings = [
         ("none", 0, "Passed: 1 limit held, and the figures are the same"),
         ("dated", 0, "Passed: 1 limit held. The largest change: system prompt"),
@@ -45,7 +45,7 @@ fn each_change_to_the_agent_is_named_first() {
 
 #[test]
 fn a_run_that_fails_does_not_replace_the_baseline_and_a_sound_one_repeats_it() {
-    let folder = accepted(&[]);
+    let folder = accepted("none", &[]);
     let before = folder.read("base.json");
     for (quirk, code) in [("quits", 3), ("crashes", 3), ("none", 0)] {
         assert_eq!(run(&folder, quirk, &["--update-baseline"]), code, "{quirk}");
@@ -57,15 +57,15 @@ fn a_run_that_fails_does_not_replace_the_baseline_and_a_sound_one_repeats_it() {
 #[cfg(unix)]
 fn repeats_give_a_sample_of_the_commands_own_figures() {
     let flags = ["--repeat", "5", "--limit", "peak_memory_bytes=+50%"];
-    let folder = accepted(&flags);
-    assert_eq!([run(&folder, "none", &flags), run(&folder, "heavy", &flags)], [0, 1]);
+    let folder = accepted("light", &flags);
+    assert_eq!([run(&folder, "light", &flags), run(&folder, "heavy", &flags)], [0, 1]);
     assert_has(comparison(&folder)["finding"].as_str().unwrap(), "Failed: peak memory");
 }
 
-fn accepted(flags: &[&str]) -> Folder {
+fn accepted(quirk: &str, flags: &[&str]) -> Folder {
     let folder = Folder::new();
     traces().iter().for_each(|(name, trace)| _ = folder.write(name, trace));
-    assert_eq!(run(&folder, "none", &[flags, &["--update-baseline"]].concat()), 0);
+    assert_eq!(run(&folder, quirk, &[flags, &["--update-baseline"]].concat()), 0);
     folder
 }
 
@@ -78,7 +78,13 @@ fn run(folder: &Folder, quirk: &str, flags: &[&str]) -> i32 {
 }
 
 fn play_the_agent(quirk: &str) {
-    let _ballast = std::hint::black_box(vec![1_u8; if quirk == "heavy" { 200 << 20 } else { 0 }]);
+    // A peak below toolfare's own is only sampled, and this agent may end between two samples.
+    let mebibytes = match quirk {
+        "light" => 100,
+        "heavy" => 300,
+        _ => 0,
+    };
+    let _ballast = std::hint::black_box(vec![1_u8; mebibytes << 20]);
     let (origin, started) = (env::var("TOOLFARE_URL").unwrap(), Timestamp::now());
     let heading = match quirk {
         "absent" => return,
