@@ -10,6 +10,8 @@ mod pauses;
 mod player;
 mod script;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod toolbox;
 mod turns;
 

@@ -19,14 +19,11 @@ pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
     };
     let obeying: Vec<bool> = edited.trace.trips.iter().map(obeys).collect();
     if !obeying.contains(&true) {
-        return Err(
-            "only Claude models wait for a mark before they cache; `provider.cache=off` shows a run with no cache",
-        );
+        return Err("only Claude models wait for a mark before they cache; `provider.cache=off` shows a run with no cache".into());
     }
-    if marks == CacheMarks::Recorded
-        && edited.trace.trips.iter().all(|trip| trip.prompt.cache_marks.is_empty())
-    {
-        let reason = "its requests carry no cache marks; add them with `agent.cache_marks`";
+    let is_marked = edited.trace.trips.iter().any(|trip| !trip.prompt.cache_marks.is_empty());
+    if marks == CacheMarks::Recorded && !is_marked {
+        let reason = format!("its requests carry no cache marks; add them with `{}`", key::cache_marks);
         edited.skip(key::cache_lifetime, reason);
         return Ok(());
     }
@@ -36,29 +33,24 @@ pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
         is_changed |= std::mem::replace(&mut trip.prompt.cache_marks, new.clone()) != new;
     }
     if !is_changed {
-        return Err("its requests are already marked that way");
+        return Err("its requests are already marked that way".into());
     }
-    match marks {
-        CacheMarks::Recorded => {}
-        CacheMarks::None => edited.notes.state(key::cache_marks, "Requests carry no cache marks."),
-        CacheMarks::Prompt => edited.notes.state(
-            key::cache_marks,
-            "Each request marks the end of its tools and system prompt for the cache.",
-        ),
-        CacheMarks::History => edited.notes.state(
-            key::cache_marks,
-            "Each request marks its system prompt and its newest block for the cache.",
-        ),
-    }
-    match lifetime {
-        Some(CacheLifetime::FiveMinutes) => {
-            edited.notes.state(key::cache_lifetime, "Marks ask for five minutes.")
+    let placed = match marks {
+        CacheMarks::Recorded => None,
+        CacheMarks::None => Some("Requests carry no cache marks."),
+        CacheMarks::Prompt => {
+            Some("Each request marks the end of its tools and system prompt for the cache.")
         }
-        Some(CacheLifetime::OneHour) => {
-            edited.notes.state(key::cache_lifetime, "Marks ask for an hour, at the higher price of a write.")
+        CacheMarks::History => {
+            Some("Each request marks its system prompt and its newest block for the cache.")
         }
-        None => {}
-    }
+    };
+    let kept = lifetime.map(|lifetime| match lifetime {
+        CacheLifetime::FiveMinutes => "Marks ask for five minutes.",
+        CacheLifetime::OneHour => "Marks ask for an hour, at the higher price of a write.",
+    });
+    placed.into_iter().for_each(|text| edited.notes.state(key::cache_marks, text));
+    kept.into_iter().for_each(|text| edited.notes.state(key::cache_lifetime, text));
     Ok(())
 }
 

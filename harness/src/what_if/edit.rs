@@ -236,7 +236,7 @@ pub(super) fn check_not_rewritten(trace: &Trace, index: usize) -> Result<(), Ski
             && parts().any(|part| part.as_result().is_some())
     };
     match trace.trips[index + 1..].iter().any(rewrites) {
-        true => Err("the client rewrites its history later on, and what it would keep is unknown"),
+        true => Err("the client rewrites its history later on, and what it would keep is unknown".into()),
         false => Ok(()),
     }
 }

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use toolfare_fixtures::{Origin, Trace, Trip};
-use toolfare_wire::{Text, ToolCall};
+use toolfare_wire::{Text, Tool, ToolCall};
 
 use super::{Case, Cases, Facts, MemoryFiles, MemoryTools, Notes, Skip, WhatIf};
 use crate::scenario::{AgentConfig, Variant};
@@ -85,12 +85,12 @@ impl<'a> EditedTrace<'a> {
         self.notes.state(key, text);
     }
 
-    pub(super) fn skip(&mut self, key: &str, reason: Skip) {
-        self.notes.warn_of(format!("`{key}` does not apply to"), reason, &self.trace.name);
+    pub(super) fn skip(&mut self, key: &str, reason: impl Into<Skip>) {
+        self.notes.warn_of(format!("`{key}` does not apply to"), reason.into(), &self.trace.name);
     }
 
     pub(super) fn needs_content(&self) -> Result<(), Skip> {
-        if self.trace.usage_only { Err("the recording holds usage but no content") } else { Ok(()) }
+        if self.trace.usage_only { Err("the recording holds usage but no content".into()) } else { Ok(()) }
     }
 
     /// The model that this trip is billed as.
@@ -100,6 +100,10 @@ impl<'a> EditedTrace<'a> {
 
     pub(super) fn main_trips(&self) -> impl Iterator<Item = &Trip> {
         self.trace.trips.iter().filter(|trip| trip.thread == Trip::MAIN_THREAD)
+    }
+
+    pub(super) fn main_tools(&self) -> impl Iterator<Item = &Tool> {
+        self.main_trips().flat_map(|trip| trip.prompt.tools.iter())
     }
 
     /// The places of the main thread's trips that got a reply.

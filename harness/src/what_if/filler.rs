@@ -19,3 +19,8 @@ pub(super) fn sized(
     let per_probe = cost(PROBE_BYTES).saturating_sub(framing).max(1);
     repeated((wanted.saturating_sub(framing) * PROBE_BYTES as u64 / per_probe) as usize)
 }
+
+/// The same as plain text.
+pub(super) fn text(reader: (Protocol, &str), wanted: u64, pattern: &str) -> String {
+    sized(reader, wanted, pattern, |text| Part::Text(text.into()))
+}

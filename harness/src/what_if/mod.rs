@@ -20,6 +20,7 @@ mod tool_search;
 mod unused_tools;
 mod words;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::OnceLock;
 
@@ -35,7 +36,7 @@ pub(crate) use notes::Notes;
 use crate::scenario::{AgentConfig, Variant, key};
 
 /// Why a what-if leaves a trace as it is.
-type Skip = &'static str;
+type Skip = Cow<'static, str>;
 /// A what-if and its key.
 type WhatIf = (&'static str, fn(&mut EditedTrace) -> Result<(), Skip>);
 

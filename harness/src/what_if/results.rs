@@ -26,7 +26,7 @@ pub(super) fn encode(edited: &mut EditedTrace) -> Result<(), Skip> {
         (value.is_object() || value.is_array()).then(|| encode(text, &value))?.filter(|text| !text.is_empty())
     };
     if !rewrite(&mut edited.trace, encoded) {
-        return Err("none of its tool results is JSON that would change");
+        return Err("none of its tool results is JSON that would change".into());
     }
     edited.notes.state(
         key::result_encoding,
@@ -40,7 +40,7 @@ pub(super) fn truncate(edited: &mut EditedTrace) -> Result<(), Skip> {
     edited.needs_content()?;
     let cut = |text: &str| Some([&text[..text.char_indices().nth(most as usize)?.0], CUT_MARK].concat());
     if !rewrite(&mut edited.trace, |text| cut(text).filter(|cut| cut.len() < text.len())) {
-        return Err("none of its tool results is longer than that");
+        return Err("none of its tool results is longer than that".into());
     }
     let most = number(f64::from(most));
     edited.assume(

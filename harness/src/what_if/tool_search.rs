@@ -19,8 +19,8 @@ pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
         return Ok(());
     }
     edited.needs_content()?;
-    if edited.main_trips().flat_map(|trip| trip.prompt.tools.iter()).any(|tool| tool.deferred) {
-        return Err("it already defers its tools");
+    if edited.main_tools().any(|tool| tool.deferred) {
+        return Err("it already defers its tools".into());
     }
     let deferred = deferrable(edited);
     let first = edited.answered_trips().first().copied().filter(|_| !deferred.is_empty());
@@ -63,11 +63,10 @@ pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
 fn deferrable(edited: &EditedTrace) -> HashSet<Text> {
     let memory = edited.memory_tools();
     let mut needed = named_in_programs(&edited.trace, edited.variant.program.as_ref());
-    needed
-        .extend(edited.stand_ins.values().flat_map(|stand_in| &stand_in.calls).map(|call| call.name.clone()));
+    let inner_calls = edited.stand_ins.values().flat_map(|stand_in| &stand_in.calls);
+    needed.extend(inner_calls.map(|call| call.name.clone()));
     needed.extend(edited.main_trips().filter_map(edit::forced_tool).cloned());
-    let tools = edited.main_trips().flat_map(|trip| trip.prompt.tools.iter());
-    (tools.filter(|tool| !matches!(tool.kind, ToolKind::BuiltIn { .. })).map(|tool| &tool.name))
+    (edited.main_tools().filter(|tool| !matches!(tool.kind, ToolKind::BuiltIn { .. })).map(|tool| &tool.name))
         .filter(|name| **name != CODE_TOOL && !memory.contains(name) && !needed.contains(name))
         .filter(|name| edited.offered.get(name) != Some(&false))
         .cloned()

@@ -23,7 +23,7 @@ pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
     let unused: BTreeSet<String> =
         offered.filter(|name| !called.contains(&Text::from(*name))).map(String::from).collect();
     if unused.is_empty() {
-        return Err("it offers no tool of its own that is never called");
+        return Err("it offers no tool of its own that is never called".into());
     }
     edited.offered.extend(unused.iter().map(|name| (name.as_str().into(), false)));
     let traces = counted(edited.variant.traces.len() as f64, "conversation");

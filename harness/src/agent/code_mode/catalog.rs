@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolfare_wire::{Json, Protocol, Text, Tool};
 
-use super::TOOL_NAME;
+use crate::scenario::CODE_TOOL;
 
 const DESCRIPTION: &str = "Runs one JavaScript program that can call other tools and returns only what the \
     program computes. Choose it whenever a task takes many tool calls, or when the tools return bulky data that \
@@ -52,7 +52,7 @@ pub(crate) fn definition(callable: &[Tool], protocol: Protocol) -> Definition {
         schema["additionalProperties"] = false.into();
     }
     let tool = Tool {
-        name: TOOL_NAME.into(),
+        name: CODE_TOOL.into(),
         description: DESCRIPTION.into(),
         parameters: Some(schema.into()),
         ..Tool::default()

@@ -19,7 +19,6 @@ use calls::Calls;
 pub(crate) use calls::MAX_CALLS;
 pub(crate) use catalog::definition;
 
-pub(crate) use crate::scenario::CODE_TOOL as TOOL_NAME;
 use crate::scenario::ExecutionKeys;
 
 const HINT: &str = "Correct the program and send it again. Put await in front of every callTool, call only \

@@ -14,7 +14,7 @@ use toolfare_wire::{Protocol, Text, Tool};
 
 pub(crate) use store::{MAX_FILES, Store};
 
-pub(crate) use crate::scenario::MEMORY_TOOL as TOOL_NAME;
+use crate::scenario::MEMORY_TOOL;
 use crate::what_if::MemoryFiles;
 
 pub(crate) const TAG: &str = "memory";
@@ -77,7 +77,7 @@ pub(crate) fn definition(protocol: Protocol) -> Tool {
         schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     }
     Tool {
-        name: TOOL_NAME.into(),
+        name: MEMORY_TOOL.into(),
         description: DESCRIPTION.into(),
         parameters: Some(schema.into()),
         ..Tool::default()

@@ -3,10 +3,9 @@
 use toolfare_results::{Basis, BudgetAdvice, CallStatus};
 
 use crate::agent::Script;
-use crate::agent::code_mode;
 use crate::experiments::measure::Prepared;
 use crate::failure::Failure;
-use crate::scenario::{Override, key};
+use crate::scenario::{CODE_TOOL, Override, key};
 
 /// `None` for a variant without traces.
 pub(crate) fn budget(prepared: &Prepared<'_>, seed: u64) -> Result<Option<BudgetAdvice>, Failure> {
@@ -31,7 +30,7 @@ fn room_for_programs(prepared: &Prepared<'_>, seed: u64) -> Result<u32, Failure>
     let worst = Prepared::without_detail(&worst, seed)?;
     let room = |(shown, worst): (&Script, &Script)| {
         let calls = worst.steps.iter().flat_map(|step| &step.calls);
-        let programs: Vec<_> = calls.filter(|call| call.tool == code_mode::TOOL_NAME).collect();
+        let programs: Vec<_> = calls.filter(|call| call.tool == CODE_TOOL).collect();
         let failed = programs.iter().filter(|call| call.status != CallStatus::Ok).count() as u32;
         // Only derived programs fail more often in the worst case; recorded ones get the difference.
         let unseen = if programs.is_empty() { 0 } else { most_failures.saturating_sub(failed) };

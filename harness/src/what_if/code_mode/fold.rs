@@ -106,8 +106,7 @@ fn arguments_of(code: &str) -> Text {
 fn assumed_texts(reader: (Protocol, &str), case: Case) -> (Text, Text) {
     let as_call = |code: &str| Part::Call(edit::new_call("", "", CODE_TOOL.into(), arguments_of(code)));
     let code = filler::sized(reader, case.program_tokens, CODE, as_call);
-    let result = filler::sized(reader, case.result_tokens, RESULT, |text| Part::Text(text.into()));
-    (arguments_of(&code), result.into())
+    (arguments_of(&code), filler::text(reader, case.result_tokens, RESULT).into())
 }
 
 /// The calls of each program. Programs share nothing, so each makes the feeding calls again.

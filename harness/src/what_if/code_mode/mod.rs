@@ -23,22 +23,19 @@ const KEYS_OF_DERIVED_PROGRAMS: [&str; 6] = [
 ];
 
 pub(super) fn derive(edited: &mut EditedTrace) -> Result<(), Skip> {
-    let code_mode = edited.config.code_mode.code_mode;
-    if code_mode != Some(true) || edited.trace.agent.code_mode {
-        let variant = edited.variant;
-        for key in KEYS_OF_DERIVED_PROGRAMS.iter().filter(|key| code_mode != Some(false) && variant.sets(key))
-        {
-            edited.skip(key, "it needs `agent.code_mode=true` and a trace without programs");
+    let (keys, variant) = (&edited.config.code_mode, edited.variant);
+    if keys.code_mode == Some(false) {
+        return Ok(());
+    }
+    if keys.code_mode.is_none() || edited.trace.agent.code_mode {
+        for unused in KEYS_OF_DERIVED_PROGRAMS.iter().filter(|key| variant.sets(key)) {
+            edited.skip(unused, format!("it needs `{}=true` and a trace without programs", key::code_mode));
         }
         return Ok(());
     }
     edited.needs_content()?;
-    if !edited
-        .main_trips()
-        .flat_map(|trip| trip.prompt.tools.iter())
-        .any(|tool| tool.kind == ToolKind::Function)
-    {
-        return Err("it defines no tool that a program could call");
+    if !edited.main_tools().any(|tool| tool.kind == ToolKind::Function) {
+        return Err("it defines no tool that a program could call".into());
     }
     let stretches = stretch::find(edited);
     if let Some(first) = stretches.first() {
@@ -47,12 +44,9 @@ pub(super) fn derive(edited: &mut EditedTrace) -> Result<(), Skip> {
     edited.trace.agent.code_mode = true;
     let folded: BTreeSet<String> =
         stretches.iter().flat_map(|stretch| &stretch.calls).map(|(call, _)| call.name.to_string()).collect();
-    for listed in
-        edited.config.code_mode.program_tools.iter().flatten().filter(|tool| !folded.contains(*tool))
-    {
-        edited
-            .notes
-            .warn(format!("`{}` names {listed}, but a trace has no call of it to fold", key::program_tools));
+    for listed in keys.program_tools.iter().flatten().filter(|tool| !folded.contains(*tool)) {
+        let key = key::program_tools;
+        edited.notes.warn(format!("`{key}` names {listed}, but a trace has no call of it to fold"));
     }
     if stretches.is_empty() {
         state_nothing_to_fold(edited);
@@ -85,16 +79,14 @@ fn state_nothing_to_fold(edited: &mut EditedTrace) {
         "Where there is nothing to fold, code mode only costs more tokens: the code tool's definition \
          and catalog are still sent on every trip.",
     );
+    let key = key::program_tools;
     let reason = match edited.config.code_mode.program_tools {
-        None => {
-            "no tool is called repeatedly in a row, so there is nothing to fold unless \
-             `agent.program_tools` lists tools"
-        }
-        Some(_) => {
-            "the model reads no result of a tool in `agent.program_tools`, so there is nothing to fold"
-        }
+        None => format!(
+            "no tool is called repeatedly in a row, so there is nothing to fold unless `{key}` lists tools"
+        ),
+        Some(_) => format!("the model reads no result of a tool in `{key}`, so there is nothing to fold"),
     };
-    edited.notes.warn_of("code mode only costs more tokens in".into(), reason, &edited.trace.name);
+    edited.notes.warn_of("code mode only costs more tokens in".into(), reason.into(), &edited.trace.name);
 }
 
 fn state_folding(edited: &mut EditedTrace, tools: &str, stretches: usize) {
@@ -128,21 +120,16 @@ fn state_folding(edited: &mut EditedTrace, tools: &str, stretches: usize) {
 
 fn state_cases(edited: &mut EditedTrace) {
     let (keys, cases, shown) = (&edited.config.code_mode, Cases::of(edited.config), edited.case);
-    let failures = counted(f64::from(shown.failures), "failed program");
+    let failures = format!("{} before each that works", counted(shown.failures.into(), "failed program"));
+    let seen = "The model still sees the folded tools, and reads what feeds a program before writing it.";
     let hiding = match keys.program_hides_tools {
-        None if !cases.is_pinned() => {
-            "The model still sees the folded tools, and reads what feeds a program before writing it. \
-             In the best case they are hidden."
-        }
+        None if !cases.is_pinned() => &format!("{seen} In the best case they are hidden."),
         _ if shown.hides_tools => "The folded tools are hidden from the model: only programs call them.",
-        _ => "The model still sees the folded tools, and reads what feeds a program before writing it.",
+        _ => seen,
     };
     edited.assume(key::program_hides_tools, hiding);
     if cases.is_pinned() {
-        edited.assume(
-            key::program_case,
-            format!("One case is pinned, with {failures} before each that works."),
-        );
+        edited.assume(key::program_case, format!("One case is pinned, with {failures}."));
     } else {
         let (rate, most) =
             (percent(keys.program_failure_rate.0), counted(f64::from(cases.worst().failures), "failure"));
@@ -153,7 +140,7 @@ fn state_cases(edited: &mut EditedTrace) {
         edited.assume(key::program_max_failures, format!("The worst case has {most} in a row."));
         edited.assume(
             key::program_case,
-            format!("Means are expected values. Outcomes and trips in detail have {failures} before each that works."),
+            format!("Means are expected values. Outcomes and trips in detail have {failures}."),
         );
         let spread = percent(keys.program_size_spread.0);
         edited.assume(

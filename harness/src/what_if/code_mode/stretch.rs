@@ -35,40 +35,29 @@ impl SortedCalls {
 
 pub(super) fn find(edited: &EditedTrace) -> Vec<Stretch> {
     let (trace, memory) = (&edited.trace, edited.memory_tools());
-    let rounds: Vec<SortedCalls> =
-        (0..trace.trips.len()).map(|index| round(edited, &memory, index)).collect();
-    let repeated: Vec<HashSet<Text>> =
-        (0..rounds.len()).map(|index| repeated(edited, &rounds, index)).collect();
+    let rounds: Vec<_> = (0..trace.trips.len()).map(|index| round(edited, &memory, index)).collect();
+    let repeated: Vec<_> = (0..rounds.len()).map(|index| repeated(edited, &rounds, index)).collect();
     let mut feeds = vec![false; rounds.len()];
     for index in (1..rounds.len()).rev().filter(|&index| edit::continues(trace, index)) {
-        let fed = rounds[index]
-            .callable
-            .iter()
-            .filter(|(call, _)| feeds[index] || repeated[index].contains(&call.name));
-        feeds[index - 1] =
-            repeated[index - 1].is_empty() && is_feeding(&rounds[index - 1], fed.map(|(call, _)| call));
+        let fed = rounds[index].callable.iter().map(|(call, _)| call);
+        let fed = fed.filter(|call| feeds[index] || repeated[index].contains(&call.name));
+        feeds[index - 1] = repeated[index - 1].is_empty() && is_feeding(&rounds[index - 1], fed);
     }
+    let only_in_programs = |call: &ToolCall| edited.variant.config.access(&call.name) == Access::Code;
     let mut stretches: Vec<Stretch> = Vec::new();
     for (index, SortedCalls { callable, mut others }) in rounds.into_iter().enumerate() {
-        let (calls, unfolded): (Vec<_>, Vec<_>) = callable.into_iter().partition(|(call, _)| {
-            let by_default = || feeds[index] || repeated[index].contains(&call.name);
-            edited
-                .config
-                .code_mode
-                .program_tools
-                .as_ref()
-                .map_or_else(by_default, |listed| listed.iter().any(|tool| call.name == **tool))
-                || edited.variant.config.access(&call.name) == Access::Code
-        });
+        let is_chosen = |call: &ToolCall| match &edited.config.code_mode.program_tools {
+            Some(listed) => listed.iter().any(|tool| call.name == **tool),
+            None => feeds[index] || repeated[index].contains(&call.name),
+        };
+        let (calls, unfolded): (Vec<_>, Vec<_>) =
+            callable.into_iter().partition(|(call, _)| is_chosen(call) || only_in_programs(call));
         others.extend(unfolded.into_iter().map(|(call, result)| (call, Some(result))));
         if !calls.is_empty() {
-            let may_be_read = feeds[index]
-                && calls.iter().all(|(call, _)| edited.variant.config.access(&call.name) != Access::Code);
-            extend(
-                &mut stretches,
-                trace,
-                Stretch { trips: index..index + 1, feeding_trips: may_be_read.into(), calls, kept: others },
-            );
+            let may_be_read = feeds[index] && !calls.iter().any(|(call, _)| only_in_programs(call));
+            let next =
+                Stretch { trips: index..index + 1, feeding_trips: may_be_read.into(), calls, kept: others };
+            extend(&mut stretches, trace, next);
         }
     }
     // Rounds that fed no program are the program.

@@ -11,7 +11,7 @@ pub(in crate::what_if) fn unfold(edited: &mut EditedTrace) -> Result<(), Skip> {
         return Ok(());
     }
     if edit::calls(&edited.trace).any(|call| call.caller.is_some()) {
-        return Err("its programs ran at the provider, which keeps their rounds to itself");
+        return Err("its programs ran at the provider, which keeps their rounds to itself".into());
     }
     let is_code_tool = |name: &Text| *name == CODE_TOOL;
     let has_program = |trip: &Trip| trip.reply.calls().any(|call| is_code_tool(&call.name));

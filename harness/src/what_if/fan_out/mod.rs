@@ -39,7 +39,7 @@ pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
         return Ok(());
     }
     if fan.trips.len() > 1 && count > MAX_TRIPS {
-        return Err("it makes one call a trip, and more than 1,000 trips are not derived");
+        return Err("it makes one call a trip, and more than 1,000 trips are not derived".into());
     }
     edit::check_not_rewritten(&edited.trace, fan.trips.start)?;
     let mut items = Items::new(&fan.arguments, count);
@@ -177,7 +177,7 @@ fn resample_lists(trace: &mut Trace, fan: &Fan, items: &mut Items) -> BTreeSet<S
 
 /// Returns the index of the last trip that makes the calls.
 fn resample_calls(edited: &mut EditedTrace, fan: &Fan, count: usize) -> usize {
-    let trace = &mut edited.trace;
+    let trace = &mut *edited.trace;
     let recorded = trace.trips[fan.trips.clone()].to_vec();
     let (items, others): (Vec<Exchange>, Vec<Exchange>) = recorded
         .iter()
@@ -206,9 +206,8 @@ fn resample_calls(edited: &mut EditedTrace, fan: &Fan, count: usize) -> usize {
     let growth = (count + others.len()) as f64 / (items.len() + others.len()) as f64;
     edit::set_round(&mut trace.trips[fan.trips.start], (0..count).map(item).chain(others).collect());
     let gap = trace.trips[fan.trips.end].timing.gap_ms.as_mut().filter(|gap| **gap > 0.0);
-    if let Some(gap) = gap.filter(|_| {
-        edited.config.timing.parallel_tools != Some(true) && edited.config.timing.tool_latency.is_none()
-    }) {
+    let timing = &edited.config.timing;
+    if let Some(gap) = gap.filter(|_| timing.parallel_tools != Some(true) && timing.tool_latency.is_none()) {
         *gap *= growth;
         edited.assume(key::parallel_tools, "A round's recorded tool time grows with its number of calls.");
     }

@@ -49,7 +49,7 @@ pub(super) fn remove(edited: &mut EditedTrace) -> Result<(), Skip> {
     edited.needs_content()?;
     let tools = edited.memory_tools();
     if !has_memory(&edited.trace, &tools) {
-        return Err("it has no memory tool; name your own in `agent.memory_tools`");
+        return Err(format!("it has no memory tool; name your own in `{}`", key::memory_tools).into());
     }
     remove_prompt(edited, &tools);
     edited.trace.agent.memory = false;
@@ -73,13 +73,11 @@ fn remove_prompt(edited: &mut EditedTrace, tools: &MemoryTools) {
         most_removed = most_removed.max(before - length(&prompt.system));
     }));
     let removed = counted(most_removed as f64, "character");
-    match (most_removed, given) {
-        (0, Some(_)) => edited.skip(key::memory_prompt, "its system prompt does not hold that text"),
-        (0, None) if edited.trace.agent.memory => {}
-        (0, None) => edited.notes.state(key::memory_prompt, "No part of the system prompt is about memory."),
-        _ => edited.notes.state(
-            key::memory_prompt,
-            format!("The memory instructions are {removed} of the system prompt."),
-        ),
-    }
+    let text = match (most_removed, given) {
+        (0, Some(_)) => return edited.skip(key::memory_prompt, "its system prompt does not hold that text"),
+        (0, None) if edited.trace.agent.memory => return,
+        (0, None) => "No part of the system prompt is about memory.",
+        _ => &format!("The memory instructions are {removed} of the system prompt."),
+    };
+    edited.notes.state(key::memory_prompt, text);
 }

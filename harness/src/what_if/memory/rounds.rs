@@ -1,8 +1,9 @@
 //! The rounds that a memory tool adds.
 
 use serde_json::{Value, json};
+use toolfare_fixtures::Trace;
 use toolfare_reports::format::counted;
-use toolfare_wire::{Part, Text, ToolCall, ToolResult};
+use toolfare_wire::{Text, ToolCall, ToolResult};
 
 use super::has_memory;
 use crate::scenario::{MEMORY_TOOL, key};
@@ -56,7 +57,7 @@ pub(in crate::what_if) fn fill(edited: &mut EditedTrace) -> Result<(), Skip> {
     edited.needs_content()?;
     let tools = edited.memory_tools();
     if !has_memory(&edited.trace, &tools) {
-        return Err("it has no memory tool; add one with `agent.memory=true`");
+        return Err(format!("it has no memory tool; add one with `{}=true`", key::memory).into());
     }
     let lists_store = |call: &ToolCall| tools.contains(&call.name) && is_root_view(call);
     let listing = |&index: &usize| {
@@ -76,7 +77,7 @@ pub(in crate::what_if) fn fill(edited: &mut EditedTrace) -> Result<(), Skip> {
     let views: Vec<Text> = paths.map(|path| view(path).to_string().into()).collect();
     let shown =
         (edited.facts.agent.memory_results)(&files, &views).ok_or("the notes do not fit in the store")?;
-    extend_recorded_listings(edited, &shown[0], lists_store);
+    extend_recorded_listings(&mut edited.trace, &shown[0], lists_store);
     let read = |serial: usize| {
         let call = edit::new_call("recall", serial, tool.clone(), views[serial + 1].clone());
         let result = ToolResult::answering(&call, shown[serial + 1].as_str());
@@ -115,20 +116,14 @@ fn note(edited: &mut EditedTrace, index: usize) -> String {
     let tokens = edited.config.memory.memory_note_tokens.0;
     edited.assume(key::memory_note_tokens, format!("A note in memory takes {tokens} tokens."));
     let trip = &edited.trace.trips[index];
-    filler::sized((trip.prompt.protocol, edited.model(trip)), tokens.into(), NOTE, |text| {
-        Part::Text(text.into())
-    })
+    filler::text((trip.prompt.protocol, edited.model(trip)), tokens.into(), NOTE)
 }
 
 /// A recorded listing keeps its own entries, and gains those of `listing`.
-fn extend_recorded_listings(
-    edited: &mut EditedTrace,
-    listing: &str,
-    lists_store: impl Fn(&ToolCall) -> bool,
-) {
+fn extend_recorded_listings(trace: &mut Trace, listing: &str, lists_store: impl Fn(&ToolCall) -> bool) {
     // The first two lines are the heading and the root itself.
     let entries = listing.splitn(3, '\n').last().unwrap_or_default();
-    for trip in edited.trace.trips.iter_mut().filter(|trip| trip.reply.calls().any(&lists_store)) {
+    for trip in trace.trips.iter_mut().filter(|trip| trip.reply.calls().any(&lists_store)) {
         let extended = |(call, mut result): edit::Exchange| {
             if let Some(result) = result.as_mut().filter(|_| lists_store(&call)) {
                 result.content = Text::from(format!("{}\n{entries}", result.content));
