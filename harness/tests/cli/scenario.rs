@@ -124,3 +124,20 @@ fn traces_given_together_pool_into_one_variant() {
     assert_eq!(mean(pooled, "tool_calls"), 2.0);
     assert!(result["warnings"][0].as_str().unwrap().contains("notes.json"));
 }
+
+#[test]
+fn files_read_at_once_are_reported_in_their_order() {
+    let folder = Folder::new();
+    // The first takes far longer to read than the others.
+    for (number, trips) in [300, 1, 1, 1].into_iter().enumerate() {
+        folder.write(&format!("in/{number}.json"), rounds(&vec![1; trips]).to_string());
+    }
+    let result = folder.json(&["run", "in", "--set", "agent.max_tool_calls=1"]);
+    let names = result["variants"][0]["records"].as_array().unwrap().iter().map(|record| &record["name"]);
+    assert_eq!(Vec::from_iter(names), ["0", "1", "2", "3"]);
+
+    let cut = |trips| rounds(&vec![1; trips]).to_string().trim_end_matches('}').to_owned();
+    let message =
+        folder.write("a.json", cut(300)).write("b.json", cut(1)).refused(&["run", "a.json", "b.json"]);
+    assert!(message.contains("a.json") && !message.contains("b.json"), "{message}");
+}
