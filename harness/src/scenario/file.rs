@@ -55,6 +55,7 @@ pub(super) struct VariantFile {
     /// Replaces the scenario's lenders of tool results.
     pub results_from: Option<Vec<String>>,
     /// Figures measured elsewhere, shown beside ours with the difference.
+    #[schemars(skip_serializing_if = "Vec::is_empty")]
     pub published: Vec<Published>,
     #[serde(flatten)]
     #[schemars(with = "Config")]
