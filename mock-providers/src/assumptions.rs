@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use toolfare_fixtures::Trip;
+use toolfare_fixtures::BilledAs;
 
 use crate::Provider;
 use crate::billing::CachePolicy;
 use crate::model::Model;
-use crate::script::{Cue, Script};
+use crate::script::{Script, ScriptedTrip};
 
 type Assumption = (&'static str, String);
 
@@ -16,12 +16,13 @@ impl Provider {
     /// What the bills and times of these traces assume, as (scenario key, sentence).
     pub fn assumptions(&self) -> Vec<Assumption> {
         let mut all = Vec::new();
-        let mut said = HashSet::new();
+        let (mut said, mut last) = (HashSet::new(), None);
         for script in &self.scripts {
-            for (trip, cue) in script.trace.trips.iter().zip(&script.cues) {
-                let case = Case::of(self, script, trip, cue);
-                if said.insert((Arc::as_ptr(&cue.model), Arc::as_ptr(&cue.anchor.model), case)) {
-                    all.extend(self.about_trips(cue, case));
+            for (index, trip) in script.trips.iter().enumerate() {
+                let case = Case::of(self, script, index);
+                let key = (Arc::as_ptr(&trip.model), Arc::as_ptr(&trip.recorded_model), case);
+                if last.replace(key) != Some(key) && said.insert(key) {
+                    all.extend(self.about_trips(trip, case));
                 }
             }
         }
@@ -36,7 +37,7 @@ impl Provider {
                 format!("Requests run {slots} at a time, each at full speed; the rest wait in order."),
             )
         }));
-        if self.pressure.cache_overflowed() {
+        if self.account.cache_overflowed() {
             let sentence =
                 "The modelled cache was full and dropped live entries, so its hit rate may be too low.";
             all.push(("provider.cache", sentence.into()));
@@ -47,11 +48,11 @@ impl Provider {
         all
     }
 
-    fn about_trips(&self, cue: &Cue, case: Case) -> Vec<Assumption> {
-        let (model, recorded) = (&*cue.model, &*cue.anchor.model);
+    fn about_trips(&self, trip: &ScriptedTrip, case: Case) -> Vec<Assumption> {
+        let (model, recorded) = (&*trip.model, &*trip.recorded_model);
         let mut all: Vec<_> = self.about_model(model).collect();
         if !case.same_model {
-            let tokens = match (case.usage_only, model.family == recorded.family) {
+            let tokens = match (case.usage_only, model.parsed.family == recorded.parsed.family) {
                 (true, _) => "with the recorded token counts, as there is no content to recount",
                 (false, true) => "with the same reasoning",
                 (false, false) => "without the reasoning that the recording hides",
@@ -63,7 +64,7 @@ impl Provider {
         if !case.timed {
             all.push(self.about_speed(model));
         } else if case.pinned || !case.same_model {
-            let speed = self.pacer.speed(&model.quote.id);
+            let speed = self.pacer.speed(model);
             let sentence = format!("Recorded times are kept, and adjusted for a changed reply by {speed}.");
             all.push(("provider.latency", sentence));
         }
@@ -78,12 +79,12 @@ impl Provider {
     }
 
     fn about_model(&self, model: &Model) -> impl Iterator<Item = Assumption> {
-        let quota = self.pressure.quota.as_ref().map(|quota| ("provider.quota", quota.describe(model)));
+        let quota = self.account.quota.as_ref().map(|quota| ("provider.quota", quota.describe(model)));
         quota.into_iter().chain([("provider.prices", model.quote.describe(&model.name))])
     }
 
     fn about_speed(&self, model: &Model) -> Assumption {
-        ("provider.latency", format!("{} takes {}.", model.name, self.pacer.speed(&model.quote.id)))
+        ("provider.latency", format!("{} takes {}.", model.name, self.pacer.speed(model)))
     }
 }
 
@@ -101,15 +102,21 @@ struct Case {
 }
 
 impl Case {
-    fn of(provider: &Provider, script: &Script, trip: &Trip, cue: &Cue) -> Self {
-        let same_model = cue.anchor.is_model(&cue.model);
+    fn of(provider: &Provider, script: &Script, index: usize) -> Self {
+        let (trip, scripted) = (&script.trace.trips[index], &script.trips[index]);
+        let same_model = scripted.recorded_model.is_priced_as(&scripted.model);
+        let is_changed = |BilledAs { protocol, request, reply, is_borrowed }: &BilledAs| {
+            *is_borrowed
+                || (*protocol, reply) != (trip.prompt.protocol, &trip.reply)
+                || *request != script.request(index)
+        };
         Self {
             policy: script.cache,
             usage_only: script.trace.usage_only,
             has_usage: trip.usage.is_some() || trip.reply.error.is_some(),
             has_split: trip.usage.is_some_and(|usage| usage.plain_input() < usage.input),
             same_model,
-            pinned: trip.billed_as.as_ref().is_some_and(|recorded| *recorded != cue.exchange),
+            pinned: trip.billed_as.as_deref().is_some_and(is_changed),
             timed: provider.pacer.recorded_total(trip.timing, same_model).is_some(),
         }
     }

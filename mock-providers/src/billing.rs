@@ -1,41 +1,48 @@
 //! Counts one request and its reply, from the recorded bill where there is one.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::cell::OnceCell;
+use std::sync::Arc;
 
-use toolfare_fixtures::BilledAs;
-use toolfare_wire::{CacheMark, MarkAt, Part, Protocol, Request, Usage};
+use toolfare_fixtures::Trip;
+use toolfare_wire::{CacheMark, MarkAt, Part, Protocol, Reply, Request, Usage};
 
 use crate::Basis;
 use crate::cache::{self, Plan, Sections, Split};
 use crate::model::Model;
-use crate::tokens::{self, Estimate};
+use crate::tokens::{self, Sizes};
 use crate::unchanged::{same_parts, same_prompt};
 
 /// A recorded exchange, from which a changed one is billed by the difference.
-pub(crate) struct Anchor {
-    pub exchange: Arc<BilledAs>,
-    pub model: Arc<Model>,
-    pub usage: Option<Usage>,
+pub(crate) struct Anchor<'a> {
+    protocol: Protocol,
+    request: Cow<'a, Request>,
+    reply: &'a Reply,
+    /// It is a neighbour's exchange, which tells nothing of this trip's reply.
+    is_borrowed: bool,
+    model: &'a Model,
+    usage: Option<Usage>,
     /// Not needed until something changes, so an unchanged run loads no tokenizer.
-    estimate: OnceLock<Estimate>,
+    sizes: OnceCell<Sizes>,
 }
 
-impl Anchor {
-    pub(crate) fn new(exchange: Arc<BilledAs>, model: Arc<Model>, usage: Option<Usage>) -> Self {
-        Self { exchange, model, usage, estimate: OnceLock::new() }
+impl<'a> Anchor<'a> {
+    /// `request` gives the trip's own, for a trip whose bill is not pinned to another.
+    pub(crate) fn new(trip: &'a Trip, request: impl FnOnce() -> Request, model: &'a Model) -> Self {
+        let (protocol, request, reply, is_borrowed) = match trip.billed_as.as_deref() {
+            Some(it) => (it.protocol, Cow::Borrowed(&it.request), &it.reply, it.is_borrowed),
+            None => (trip.prompt.protocol, Cow::Owned(request()), &trip.reply, false),
+        };
+        Self { protocol, request, reply, is_borrowed, model, usage: trip.usage, sizes: OnceCell::new() }
     }
 
-    fn estimate(&self) -> &Estimate {
-        self.estimate.get_or_init(|| estimate(self.exchange.protocol, &self.model, &self.exchange.request))
-    }
-
-    pub(crate) fn is_model(&self, model: &Model) -> bool {
-        self.model.quote.id == model.quote.id
+    fn sizes(&self) -> &Sizes {
+        self.sizes.get_or_init(|| Sizes::of(self.protocol, &self.model.counted_as, &self.request))
     }
 }
 
 /// All that follows from a request alone, whenever it arrives.
+#[derive(Clone)]
 pub(crate) struct Count {
     pub model: Arc<Model>,
     /// With the recorded cache split, if that still applies.
@@ -48,6 +55,7 @@ pub(crate) struct Count {
     pub same_reply: bool,
 }
 
+#[derive(Clone)]
 pub(crate) enum CacheUse {
     /// `usage` holds the split.
     Settled(Basis),
@@ -74,17 +82,17 @@ pub(crate) struct Sent<'a> {
     protocol: Protocol,
     request: &'a Request,
     model: Arc<Model>,
-    estimate: OnceLock<Estimate>,
+    sizes: OnceCell<Sizes>,
 }
 
 impl<'a> Sent<'a> {
     pub(crate) fn new(protocol: Protocol, request: &'a Request, model: Arc<Model>) -> Self {
-        Self { protocol, request, model, estimate: OnceLock::new() }
+        Self { protocol, request, model, sizes: OnceCell::new() }
     }
 
     /// Counts the request, answered with `output` generated tokens.
     pub(crate) fn generated(self, output: u64, policy: CachePolicy) -> Count {
-        let mut usage = Usage { input: self.estimate().total(), output, ..Usage::default() };
+        let mut usage = Usage { input: self.sizes().total(), output, ..Usage::default() };
         let cache = match usage.input < self.model.cache.minimum() {
             true => CacheUse::Settled(Basis::Recorded),
             false => self.cache_use(policy, None, &mut usage),
@@ -100,20 +108,20 @@ impl<'a> Sent<'a> {
         reply: &[Part],
         policy: CachePolicy,
     ) -> Count {
-        let same_model = anchor.is_model(&self.model);
-        let same_protocol = self.protocol == anchor.exchange.protocol;
-        let same_request = same_model && same_protocol && same_prompt(&anchor.exchange.request, self.request);
-        let is_own = !anchor.exchange.is_borrowed;
-        let same_reply = is_own && same_model && same_parts(&anchor.exchange.reply.parts, reply);
-        let same_family = same_model || anchor.model.family == self.model.family;
+        let same_model = anchor.model.is_priced_as(&self.model);
+        let same_protocol = self.protocol == anchor.protocol;
+        let same_request = same_model && same_protocol && same_prompt(&anchor.request, self.request);
+        let is_own = !anchor.is_borrowed;
+        let same_reply = is_own && same_model && same_parts(&anchor.reply.parts, reply);
+        let same_family = same_model || anchor.model.parsed.family == self.model.parsed.family;
         let comparable = |_: &Usage| same_family;
         let (input, input_basis) = match recorded.filter(comparable) {
             Some(billed) if same_request => (billed.input, Basis::Recorded),
             Some(billed) => (
-                tokens::anchored(billed.input, anchor.estimate().total(), self.estimate().total()),
+                tokens::anchored(billed.input, anchor.sizes().total(), self.sizes().total()),
                 Basis::Recounted,
             ),
-            None => (self.estimate().total(), Basis::Recounted),
+            None => (self.sizes().total(), Basis::Recounted),
         };
         let written = || {
             let reply = if same_family { Cow::Borrowed(reply) } else { reply.iter().map(unsealed).collect() };
@@ -123,8 +131,8 @@ impl<'a> Sent<'a> {
         let (output, output_basis) = match billed_output {
             Some(billed) if same_reply => (billed.output, Basis::Recorded),
             Some(billed) => {
-                let BilledAs { protocol, reply, .. } = &*anchor.exchange;
-                let was = tokens::estimate_output(*protocol, &anchor.model.counted_as, &reply.parts);
+                let was =
+                    tokens::estimate_output(anchor.protocol, &anchor.model.counted_as, &anchor.reply.parts);
                 (tokens::anchored(billed.output, was, written()), Basis::Recounted)
             }
             None => (written(), Basis::Recounted),
@@ -132,14 +140,14 @@ impl<'a> Sent<'a> {
         let reasoning = billed_output
             .map_or(0, |billed| if same_reply { billed.reasoning } else { billed.reasoning.min(output) });
         let mut usage = Usage { input, output, reasoning, ..Usage::default() };
-        let same_caching = same_model && same_cache_requests(&anchor.exchange.request, self.request);
+        let same_caching = same_model && same_cache_requests(&anchor.request, self.request);
         let split = recorded
             .filter(|_| same_caching)
             .map(|billed| self.carried(anchor, &billed, input, same_request));
         let policy = match policy {
             CachePolicy::Recorded if !same_request => CachePolicy::PartlyRecorded,
             CachePolicy::Reshaped => {
-                let kept_place = anchor.exchange.request.messages.len() == self.request.messages.len();
+                let kept_place = anchor.request.messages.len() == self.request.messages.len();
                 let used_cache = split.is_some_and(|(split, _)| split != Split::default());
                 let holds = same_request || (kept_place && used_cache);
                 if holds { CachePolicy::PartlyRecorded } else { CachePolicy::Modelled }
@@ -165,8 +173,8 @@ impl<'a> Sent<'a> {
         }
     }
 
-    fn estimate(&self) -> &Estimate {
-        self.estimate.get_or_init(|| estimate(self.protocol, &self.model, self.request))
+    fn sizes(&self) -> &Sizes {
+        self.sizes.get_or_init(|| Sizes::of(self.protocol, &self.model.counted_as, self.request))
     }
 
     fn carried(&self, anchor: &Anchor, billed: &Usage, input: u64, same_request: bool) -> (Split, Basis) {
@@ -174,8 +182,8 @@ impl<'a> Sent<'a> {
         if same_request || split == Split::default() {
             return (split, Basis::Recorded);
         }
-        let recorded = Sections::of(&anchor.exchange.request, anchor.estimate(), billed.input);
-        let sent = Sections::of(self.request, self.estimate(), input);
+        let recorded = Sections::of(anchor.sizes(), billed.input);
+        let sent = Sections::of(self.sizes(), input);
         (cache::carry_over(split, &recorded, &sent), Basis::Modelled)
     }
 
@@ -186,8 +194,7 @@ impl<'a> Sent<'a> {
         usage: &mut Usage,
     ) -> CacheUse {
         let input = usage.input;
-        let plan =
-            || cache::plan(self.model.cache, &self.model.quote.id, self.request, self.estimate(), input);
+        let plan = || Plan::of(self.model.cache, &self.model.quote.id, self.request, self.sizes(), input);
         match (policy, recorded) {
             (CachePolicy::Off, Some((split, _))) if split != Split::default() => {
                 CacheUse::Settled(Basis::Modelled)
@@ -203,7 +210,7 @@ impl<'a> Sent<'a> {
             }
             _ => match plan() {
                 // Too short to cache, or not marked: the split is certain, unless the recording disagrees.
-                plan if plan.writes.is_empty()
+                plan if plan.writes_nothing()
                     && recorded.is_none_or(|(split, _)| split == Split::default()) =>
                 {
                     CacheUse::Settled(Basis::Recorded)
@@ -229,8 +236,13 @@ impl Count {
     }
 
     /// The recorded usage as it stands, for a trip that cannot be recounted.
-    pub(crate) fn as_recorded(anchor: &Anchor, model: Arc<Model>, usage: Usage, policy: CachePolicy) -> Self {
-        let same = anchor.is_model(&model);
+    pub(crate) fn as_recorded(
+        recorded: &Model,
+        model: Arc<Model>,
+        usage: Usage,
+        policy: CachePolicy,
+    ) -> Self {
+        let same = recorded.is_priced_as(&model);
         let basis = if same { Basis::Recorded } else { Basis::Modelled };
         let uncached = Split::default().applied_to(usage);
         let (usage, cache_basis) = match policy {
@@ -248,15 +260,6 @@ impl Count {
             same_reply: same,
         }
     }
-}
-
-/// The estimate for the model that is billed, which a request may know by another name.
-fn estimate(protocol: Protocol, model: &Model, request: &Request) -> Estimate {
-    let mut request = Cow::Borrowed(request);
-    if request.model != model.counted_as {
-        request.to_mut().model = model.counted_as.clone();
-    }
-    tokens::estimate(protocol, &request)
 }
 
 /// Without the signature that stands for hidden reasoning, which another family of models does not share.

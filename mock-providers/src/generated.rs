@@ -9,6 +9,7 @@ const MAX_TOKENS: u64 = 1_000_000;
 /// Each is one token in the common vocabularies.
 const WORDS: [&str; 8] = ["this", "text", "stands", "in", "for", "a", "real", "reply"];
 
+#[derive(Clone)]
 pub(crate) struct Generated {
     pub tokens: u64,
     whole: Reply,

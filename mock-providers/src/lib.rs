@@ -10,6 +10,7 @@
 //! For other programs, `Replay` and [`ProviderConfig`] are kept stable. The rest is shared by toolfare's own
 //! crates.
 
+mod account;
 mod api;
 mod assumptions;
 mod billing;
@@ -23,7 +24,7 @@ mod generated;
 mod latency;
 mod locate;
 mod model;
-mod pressure;
+mod model_name;
 mod prices;
 mod provider;
 mod proxy;
@@ -48,11 +49,12 @@ pub use call::{Answer, Bill, Call, Pace, Place};
 pub use config::{ConfigError, ProviderConfig, TimeSpan};
 pub use faults::{Fault, FaultConfig, Outage};
 pub use latency::{Latency, LatencySource, LatencyTable};
+pub use model_name::{Family, Maker, ModelName};
 pub use prices::{ModelPrices, ModelRef, PriceList, Tariff};
 pub use provider::Provider;
 pub use proxy::{Proxy, Tally, Upstream};
 pub use quota::{BucketState, Limit, QuotaConfig, QuotaRules, Tier, charge_at};
-pub use rejection::{Cause, Rejection};
+pub use rejection::{Cause, LazyError, Rejection};
 #[cfg(feature = "wiremock")]
 pub use replay::Replay;
 pub use server::Server;

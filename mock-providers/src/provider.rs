@@ -1,5 +1,6 @@
 //! The provider, without I/O: told the time and a request, it gives a timed answer or a rejection.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -7,15 +8,15 @@ use std::time::Duration;
 use toolfare_fixtures::Trace;
 use toolfare_wire::{Reply, Text, Usage};
 
+use crate::account::Account;
 use crate::billing::{CachePolicy, Count, Sent};
-use crate::digest::digest;
+use crate::digest::{DigestMap, digest};
 use crate::draws::Draws;
 use crate::generated::Generated;
-use crate::latency::{Pacer, Timed};
+use crate::latency::{Pacer, Sample, Timed};
 use crate::locate::Locator;
 use crate::model::Models;
-use crate::pressure::Pressure;
-use crate::script::{Script, timed_trips};
+use crate::script::{Script, recorded_ref};
 use crate::{
     Answer, Basis, Bill, CacheMode, Call, ConfigError, Limit, ModelRef, Place, PriceList, ProviderConfig,
     Rejection,
@@ -25,54 +26,88 @@ use crate::{
 pub struct Provider {
     pub(crate) config: ProviderConfig,
     pub(crate) scripts: Vec<Script>,
-    pub(crate) models: Models,
+    pub(crate) models: Arc<Models>,
     pub(crate) pacer: Arc<Pacer>,
     pub(crate) generated: Generated,
-    pub(crate) pressure: Pressure,
+    pub(crate) account: Account,
     /// `config.model`, as requests name models.
     model: Option<Text>,
     seed: u64,
     pub(crate) paced: bool,
     /// Built for the first call that names no place.
     locator: OnceLock<Locator>,
-    /// Stands in for the conversation of calls that name none.
-    strangers: AtomicU64,
+    /// Counts the calls for generated text that name no place, and stands in for their conversation.
+    unplaced_calls: AtomicU64,
 }
 
 /// What is to be said to a call, before the provider's state has its say.
-struct Draft {
+struct Draft<'a> {
     place: Option<Place>,
-    reply: Reply,
-    count: Arc<Count>,
+    count: Cow<'a, Count>,
     timed: Option<Timed>,
+    reply: Cow<'a, Reply>,
 }
 
 impl Provider {
     /// With no traces, the provider answers every request with generated text.
     pub fn new(traces: Vec<Arc<Trace>>, config: &ProviderConfig, seed: u64) -> Result<Self, ConfigError> {
+        Ok(Self::with_pace_of(&traces, config, seed)?.playing(traces))
+    }
+
+    /// A provider of no traces, whose pace is fitted to the recorded times of `traces` if `config` asks for
+    /// that. [`Self::for_traces`] makes any number of providers from it.
+    pub fn with_pace_of(
+        traces: &[Arc<Trace>],
+        config: &ProviderConfig,
+        seed: u64,
+    ) -> Result<Self, ConfigError> {
         let model = config.model.as_deref().map(|name| Text::from(name.trim()));
         if model.as_ref().is_some_and(Text::is_empty) {
             return Err(ConfigError("provider.model is empty; name a model or leave the key out".into()));
         }
         config.faults.check()?;
         let models = Models::new(PriceList::new(config)?);
-        let scripts: Vec<Script> = traces
-            .into_iter()
-            .map(|trace| Script::new(trace, &models, model.as_ref(), config.cache))
-            .collect();
         Ok(Self {
             config: config.clone(),
-            pacer: Pacer::new(config.latency.as_ref(), || timed_trips(&scripts))?.into(),
+            pacer: Pacer::new(config.latency.as_ref(), || timed_trips(traces, &models))?.into(),
             generated: Generated::new(config.reply_tokens)?,
-            pressure: Pressure::new(config)?,
-            scripts,
-            models,
+            account: Account::new(config)?,
+            scripts: Vec::new(),
+            models: models.into(),
             model,
             seed,
             paced: true,
             locator: OnceLock::new(),
-            strangers: AtomicU64::new(0),
+            unplaced_calls: AtomicU64::new(0),
         })
+    }
+
+    /// A provider of `traces`, with an empty cache and a full quota. It has this one's settings and pace, and
+    /// shares its looked-up models and prices.
+    pub fn for_traces(&self, traces: Vec<Arc<Trace>>) -> Self {
+        self.with(self.config.clone(), self.pacer.clone()).playing(traces)
+    }
+
+    /// `config` has this one's model and prices, and no setting that has not been checked.
+    fn with(&self, config: ProviderConfig, pacer: Arc<Pacer>) -> Self {
+        Self {
+            account: Account::new(&config).expect("these settings have made a provider before"),
+            config,
+            pacer,
+            generated: self.generated.clone(),
+            scripts: Vec::new(),
+            models: self.models.clone(),
+            model: self.model.clone(),
+            seed: self.seed,
+            paced: self.paced,
+            locator: OnceLock::new(),
+            unplaced_calls: AtomicU64::new(0),
+        }
+    }
+
+    fn playing(self, traces: Vec<Arc<Trace>>) -> Self {
+        let script = |trace| Script::new(trace, &self.models, self.model.as_ref(), self.config.cache);
+        Self { scripts: traces.into_iter().map(script).collect(), ..self }
     }
 
     /// For a caller that delivers each answer at once instead of waiting out its [`crate::Pace`]. What
@@ -81,11 +116,9 @@ impl Provider {
         Self { paced: false, ..self }
     }
 
-    /// A provider of one of these traces, with an empty cache and a full quota. It keeps this one's pace.
-    pub fn alone(&self, trace: usize) -> Result<Self, ConfigError> {
-        let config = ProviderConfig { latency: None, ..self.config.clone() };
-        let alone = Self::new(vec![self.scripts[trace].trace.clone()], &config, self.seed)?;
-        Ok(Self { config: self.config.clone(), pacer: self.pacer.clone(), paced: self.paced, ..alone })
+    /// [`Self::for_traces`], for one of this provider's own.
+    pub fn alone(&self, trace: usize) -> Self {
+        self.for_traces(vec![self.scripts[trace].trace.clone()])
     }
 
     /// A provider of the same traces that never fails or makes a call wait, and that models its cache
@@ -95,12 +128,12 @@ impl Provider {
         let ProviderConfig { model, prices, context_window, .. } = self.config.clone();
         let config = ProviderConfig { model, prices, context_window, cache, ..ProviderConfig::default() };
         let traces = self.scripts.iter().map(|script| script.trace.clone()).collect();
-        Self::new(traces, &config, self.seed).expect("these settings have made a provider before").unpaced()
+        self.with(config, Arc::default()).playing(traces).unpaced()
     }
 
     /// The rates of the model that a trip is billed as, when it is sent as its trace has it.
     pub fn tariff(&self, place: Place) -> Option<&crate::Tariff> {
-        self.scripts[place.trace].cues[place.trip].model.quote.tariff.as_ref()
+        self.scripts[place.trace].trips[place.trip].model.quote.tariff.as_ref()
     }
 
     pub fn prices(&self) -> &PriceList {
@@ -115,23 +148,23 @@ impl Provider {
         if let Some(rejection) = fault.and_then(|fault| Rejection::of_fault(call.protocol, fault)) {
             return Err(rejection);
         }
-        let (usage, cache_basis, found) = self.pressure.read_cache(now, &call, &count);
+        let (usage, cache_basis, found) = self.account.read_cache(now, &call, &count);
         let mut answer = Answer {
             place,
             bill: unpriced_bill(&count, usage, cache_basis),
-            pace: self.pacer.pace(&count.model.quote.id, &usage, timed, draws),
+            pace: self.pacer.pace(&count.model, &usage, timed, draws),
             fault: fault.filter(|_| reply.error.is_none()),
             quota: Vec::new(),
-            reply,
+            reply: reply.into_owned(),
         };
         self.config.faults.strike(call.protocol, &mut answer);
         answer.bill.cost_usd = cost(&count, &answer);
-        answer.quota = self.pressure.admit(now, &call, &count, &answer.bill.usage)?;
-        answer.pace = self.pressure.queue(now, &call, answer.pace)?;
+        answer.quota = self.account.admit(now, &call, &count, &answer.bill.usage)?;
+        answer.pace = self.account.queue(now, &call, answer.pace)?;
         let delay = if self.paced { answer.pace.first_token } else { Duration::ZERO };
-        self.pressure.write_cache(now, delay, &call, &count, found);
+        self.account.write_cache(now, delay, &call, &count, found);
         if answer.fault.is_none() && self.ends_its_trace(place) {
-            self.pressure.end_conversation(&call);
+            self.account.end_conversation(&call);
         }
         Ok(answer)
     }
@@ -144,26 +177,26 @@ impl Provider {
 
     /// The trip that such a client is given for this trip's request: itself, if it is reachable.
     pub fn stand_in(&self, trace: usize, trip: usize) -> Option<Place> {
-        let cue = self.scripts.get(trace)?.cues.get(trip)?;
-        self.locator().locate(&cue.exchange.request).ok()
+        let script = self.scripts.get(trace).filter(|script| trip < script.trips.len())?;
+        self.locator().locate(&script.request(trip)).ok()
     }
 
     /// The model whose quota a trip draws on, when it is sent as its trace has it.
     pub fn quota_holder(&self, place: Place) -> &str {
-        &self.scripts[place.trace].cues[place.trip].model.quote.id
+        &self.scripts[place.trace].trips[place.trip].model.quote.id
     }
 
     /// The limits of that model, other traffic's share included.
     pub fn quota_limits(&self, place: Place) -> Vec<(Limit, u64)> {
-        let model = &self.scripts[place.trace].cues[place.trip].model;
-        self.pressure.quota.as_ref().map(|quota| quota.limits(model)).unwrap_or_default()
+        let model = &self.scripts[place.trace].trips[place.trip].model;
+        self.account.quota.as_ref().map(|quota| quota.limits(model)).unwrap_or_default()
     }
 
     fn locator(&self) -> &Locator {
         self.locator.get_or_init(|| Locator::new(&self.scripts))
     }
 
-    fn draft(&self, call: &Call<'_>) -> Result<Draft, Rejection> {
+    fn draft(&self, call: &Call<'_>) -> Result<Draft<'_>, Rejection> {
         let draft = match call.place {
             Some(_) if self.scripts.is_empty() => self.generate(call),
             None if self.scripts.is_empty() => {
@@ -184,8 +217,9 @@ impl Provider {
         let found = self.locator().locate(call.request);
         // The recording shows what the real host does with a request that breaks the rules.
         let recorded_so = |place: &Place| {
-            let recorded = &self.scripts[place.trace].cues[place.trip].exchange;
-            recorded.protocol == call.protocol && recorded.protocol.validate(&recorded.request).is_err()
+            let script = &self.scripts[place.trace];
+            script.trace.trips[place.trip].prompt.protocol == call.protocol
+                && call.protocol.validate(&script.request(place.trip)).is_err()
         };
         match call.protocol.validate(call.request) {
             Err(error) if !found.as_ref().is_ok_and(recorded_so) => {
@@ -206,8 +240,8 @@ impl Provider {
         window.filter(|_| !(draft.count.same_request && recorded.is_some()))
     }
 
-    fn replay(&self, place: Place, call: &Call<'_>) -> Result<Draft, Rejection> {
-        let script = self.scripts.get(place.trace).filter(|script| place.trip < script.cues.len());
+    fn replay(&self, place: Place, call: &Call<'_>) -> Result<Draft<'_>, Rejection> {
+        let script = self.scripts.get(place.trace).filter(|script| place.trip < script.trips.len());
         let script = script.ok_or_else(|| {
             let (trace, trip) = (place.trace + 1, place.trip + 1);
             Rejection::diverged(format!(
@@ -216,16 +250,16 @@ impl Provider {
         })?;
         let trip = &script.trace.trips[place.trip];
         let count = script.count(place.trip, call, &self.models, self.model.as_ref());
-        let mut reply = trip.reply.clone();
+        let mut reply = Cow::Borrowed(&trip.reply);
         if !count.same_model {
-            reply.model = count.model.name.clone();
+            reply.to_mut().model = count.model.name.clone();
         }
         let (same_model, unchanged) = (count.same_model, count.same_request && count.same_reply);
         let timed = Timed { timing: trip.timing, usage: trip.usage, same_model, unchanged };
         Ok(Draft { place: Some(place), reply, count, timed: Some(timed) })
     }
 
-    fn generate(&self, call: &Call<'_>) -> Draft {
+    fn generate(&self, call: &Call<'_>) -> Draft<'_> {
         let asked = self.model.as_ref().unwrap_or(&call.request.model);
         let model = self.models.get(ModelRef { protocol: call.protocol, host: None, asked, answered: asked });
         let (reply, output) = self.generated.reply(call.request);
@@ -236,8 +270,8 @@ impl Provider {
         let count = Sent::new(call.protocol, call.request, model).generated(output, policy);
         Draft {
             place: None,
-            reply: Reply { model: asked.clone(), ..reply },
-            count: Arc::new(count),
+            reply: Cow::Owned(Reply { model: asked.clone(), ..reply }),
+            count: Cow::Owned(count),
             timed: None,
         }
     }
@@ -246,18 +280,32 @@ impl Provider {
         let conversation = match (call.place, place) {
             (Some(place), _) => place.conversation,
             // Counted by trip, so that the order in which conversations interleave changes no draw.
-            (None, Some(Place { trace, trip, .. })) => {
-                digest((trace, self.scripts[trace].cues[trip].strangers.fetch_add(1, Ordering::Relaxed)))
-            }
-            (None, None) => self.strangers.fetch_add(1, Ordering::Relaxed),
+            (None, Some(Place { trace, trip, .. })) => digest((
+                trace,
+                self.scripts[trace].trips[trip].unplaced_calls.fetch_add(1, Ordering::Relaxed),
+            )),
+            (None, None) => self.unplaced_calls.fetch_add(1, Ordering::Relaxed),
         };
         let trip = call.place.or(place).map_or(0, |place| place.trip);
         Draws { seed: self.seed, conversation, trip, attempt: call.attempt }
     }
 
     fn ends_its_trace(&self, place: Option<Place>) -> bool {
-        place.is_some_and(|place| place.trip + 1 == self.scripts[place.trace].cues.len())
+        place.is_some_and(|place| place.trip + 1 == self.scripts[place.trace].trips.len())
     }
+}
+
+/// The recorded times of the successful trips, by the digest of the id of the model that took them.
+fn timed_trips(traces: &[Arc<Trace>], models: &Models) -> DigestMap<Vec<Sample>> {
+    let mut samples = DigestMap::<Vec<Sample>>::default();
+    for trip in traces.iter().flat_map(|trace| &trace.trips) {
+        let usage = trip.usage.filter(|_| trip.reply.error.is_none());
+        if let Some((usage, ms)) = usage.zip(trip.timing.total_ms.filter(|ms| *ms > 0.0)) {
+            let model = models.get(recorded_ref(trip)).quote.id.digest();
+            samples.entry(model).or_default().push(Sample { usage, seconds: ms / 1e3 });
+        }
+    }
+    samples
 }
 
 fn unpriced_bill(count: &Count, usage: Usage, cache_basis: Basis) -> Bill {

@@ -1,8 +1,10 @@
 //! The ways a provider turns a request away.
 
+use std::ops::Deref;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use toolfare_wire::{ApiError, Protocol, RateLimit, Refusal};
+use toolfare_wire::{ApiError, Protocol, RateLimit, Refusal, Text};
 
 use crate::quota::Throttle;
 use crate::{BucketState, Fault, Limit};
@@ -10,7 +12,7 @@ use crate::{BucketState, Fault, Limit};
 /// A request that the provider turned away unbilled.
 #[derive(Clone, Debug)]
 pub struct Rejection {
-    pub error: ApiError,
+    pub error: LazyError,
     /// Exactly how long until the quota has room. A client learns it rounded up, or not at all:
     /// see [`Protocol::advertised_wait`].
     pub retry_after: Option<Duration>,
@@ -34,9 +36,42 @@ pub enum Cause {
     Fault(Fault),
 }
 
+/// Reads as an [`ApiError`]. A search for capacity meets millions of rate limits and shows a few, so their
+/// words are found only when something other than the status is read.
+#[derive(Clone, Debug)]
+pub struct LazyError {
+    pub status: u16,
+    words: Box<Words>,
+}
+
+#[derive(Clone, Debug)]
+enum Words {
+    Known(ApiError),
+    RateLimit { protocol: Protocol, model: Text, hit: RateLimit<'static>, worded: OnceLock<ApiError> },
+}
+
+impl From<ApiError> for LazyError {
+    fn from(error: ApiError) -> Self {
+        Self { status: error.status, words: Box::new(Words::Known(error)) }
+    }
+}
+
+impl Deref for LazyError {
+    type Target = ApiError;
+
+    fn deref(&self) -> &ApiError {
+        match &*self.words {
+            Words::Known(error) => error,
+            Words::RateLimit { protocol, model, hit, worded } => {
+                worded.get_or_init(|| protocol.refuse(Refusal::RateLimit(RateLimit { model, ..*hit })))
+            }
+        }
+    }
+}
+
 impl From<ApiError> for Rejection {
     fn from(error: ApiError) -> Self {
-        Self { error, retry_after: None, diverged: false, cause: Cause::Other, quota: Box::default() }
+        Self::because(Cause::Other, error)
     }
 }
 
@@ -50,15 +85,14 @@ impl Rejection {
         Self::because(Cause::ContextWindow, protocol.refuse(Refusal::ContextOverflow { tokens, limit }))
     }
 
-    pub(crate) fn throttled(protocol: Protocol, model: &str, throttle: Throttle) -> Self {
+    pub(crate) fn throttled(protocol: Protocol, model: &Text, throttle: Throttle) -> Self {
         let Throttle { limit, capacity, used, requested, wait, state } = throttle;
-        let hit = RateLimit { model, quota: limit.on_the_wire(), limit: capacity, used, requested, wait };
+        let hit = RateLimit { model: "", quota: limit.on_the_wire(), limit: capacity, used, requested, wait };
         let cause = if wait.is_some() { Cause::Quota(limit) } else { Cause::TooLarge(limit) };
-        Self {
-            retry_after: wait,
-            quota: state.into(),
-            ..Self::because(cause, protocol.refuse(Refusal::RateLimit(hit)))
-        }
+        let words =
+            Box::new(Words::RateLimit { protocol, model: model.clone(), hit, worded: OnceLock::new() });
+        let error = LazyError { status: 429, words };
+        Self { error, retry_after: wait, diverged: false, cause, quota: state.into() }
     }
 
     pub(crate) fn queue_full(protocol: Protocol) -> Self {
@@ -77,6 +111,6 @@ impl Rejection {
     }
 
     fn because(cause: Cause, error: ApiError) -> Self {
-        Self { cause, ..error.into() }
+        Self { error: error.into(), retry_after: None, diverged: false, cause, quota: Box::default() }
     }
 }

@@ -40,7 +40,12 @@ fn message() -> impl Strategy<Value = Message> {
 /// Most extend the one before, as a view of the same list or as a list of their own. Some go back,
 /// and some have other tools or another system prompt.
 pub(crate) fn requests() -> impl Strategy<Value = Vec<Request>> {
-    let step = (select(&[0, 0, 0, 0, 1, 3][..]), prop::collection::vec(message(), 0..4), 0..12usize);
+    let messages = |count| prop::collection::vec(message(), count);
+    let step = (
+        select(&[0, 0, 0, 0, 1, 3][..]),
+        prop_oneof![9 => messages(0..4), 1 => messages(30..50)],
+        0..12usize,
+    );
     prop::collection::vec(step, 1..12).prop_map(|steps| {
         let tool = |name: &str, deferred| Tool { name: name.into(), deferred, ..Tool::default() };
         let tools: [Arc<[Tool]>; 2] =

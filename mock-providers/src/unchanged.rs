@@ -1,14 +1,33 @@
 //! Whether a request or reply is the recorded one, in all that costs tokens.
 
 use serde_json::Value;
-use toolfare_wire::{Json, Message, OutputSchema, Part, Request, Settings, Text, Tool, ToolKind};
+use toolfare_wire::{Json, Message, Messages, OutputSchema, Part, Request, Settings, Text, Tool, ToolKind};
+
+use crate::digest::digest;
 
 /// Leaves out the model, ids, stream flags, cache settings, sampling settings and JSON key order.
 pub(crate) fn same_prompt(a: &Request, b: &Request) -> bool {
-    a.system == b.system
+    pairwise(&a.system, &b.system, Text::eq)
         && pairwise(&a.tools, &b.tools, same_tool)
         && same_settings(&a.settings, &b.settings)
-        && pairwise(&a.messages, &b.messages, same_message)
+        && same_history(&a.messages, &b.messages)
+}
+
+/// How many leading messages of one list are the same as another's.
+struct Alike(usize);
+
+/// Histories that differ only in what costs nothing, such as ids, are compared once for their whole lists.
+fn same_history(recorded: &Messages, sent: &Messages) -> bool {
+    let (len, equal) = (sent.len(), recorded.shared_len(sent));
+    if recorded.len() != len || equal == len {
+        return recorded.len() == len;
+    }
+    let recorded = recorded.whole();
+    let compare = |sent: &[Message], earlier: Option<(&Alike, usize)>| {
+        let known = earlier.map_or(equal, |(alike, shared)| alike.0.min(shared));
+        Alike(known + recorded.iter().zip(sent).skip(known).take_while(|(a, b)| same_message(a, b)).count())
+    };
+    same_message(&recorded[equal], &sent[equal]) && sent.table(digest(&recorded), compare).0 >= len
 }
 
 pub(crate) fn same_parts(a: &[Part], b: &[Part]) -> bool {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use toolfare_fixtures::Trip;
-use toolfare_mock_providers::{Answer, Call, Limit, Place};
+use toolfare_mock_providers::{Answer, Call, LazyError, Limit, Place};
 use toolfare_results::load::Cause;
 use toolfare_results::{Basis, Outcome};
 use toolfare_wire::ApiError;
@@ -57,7 +57,7 @@ pub(crate) struct Charge {
 pub(crate) struct Setback {
     pub cause: Cause,
     /// Its status is 0 where the provider sent no error.
-    pub error: ApiError,
+    pub error: LazyError,
     /// The wait that the provider asked for.
     pub wait: Option<Duration>,
     /// Overrules the retry policy.
@@ -68,7 +68,7 @@ impl Setback {
     /// One that the client noticed by itself.
     pub(crate) fn noticed(cause: Cause, message: &str) -> Self {
         let error = ApiError { message: message.into(), ..ApiError::default() };
-        Self { cause, error, wait: None, should_retry: None }
+        Self { cause, error: error.into(), wait: None, should_retry: None }
     }
 
     /// An SDK that has handed a stream to its caller cannot take it back.

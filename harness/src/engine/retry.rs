@@ -124,7 +124,7 @@ mod tests {
         let error = ApiError { status, ..ApiError::default() };
         let setback = Setback {
             cause: Cause::of_status(status),
-            error,
+            error: error.into(),
             wait: asked.map(Duration::from_secs_f64),
             should_retry: None,
         };

@@ -51,7 +51,7 @@ fn answered(mut answer: Answer, streaming: bool, timeout: Option<Duration>) -> R
             (answer.pace.done, Some(Setback::noticed(Cause::Cut, "").mid_stream(streaming)))
         }
         (None, Some(Fault::StreamError)) => {
-            let error = answer.reply.error.clone().unwrap_or_default();
+            let error = answer.reply.error.clone().unwrap_or_default().into();
             (
                 answer.pace.done,
                 Some(Setback { cause: Cause::StreamError, error, wait: None, should_retry: None }),

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use toolfare_fixtures::{Prompt, Trip};
-use toolfare_mock_providers::tokens::Family;
+use toolfare_mock_providers::{Family, Maker};
 use toolfare_reports::format::list;
 use toolfare_wire::{Part, Protocol, Reasoning, Text, Tool, ToolCall, ToolKind, ToolResult};
 
@@ -15,29 +15,10 @@ use crate::scenario::{MEMORY_TOOL, key};
 pub(super) const KEY: &str = "provider.model";
 const WITHOUT: &str = "without the recorded cache marks and replayed reasoning";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Maker {
-    OpenAi,
-    Anthropic,
-    Google,
-    /// Of open models, which hosts serve alike.
-    Other,
-}
-
-fn maker(family: Family) -> Option<Maker> {
-    Some(match family {
-        Family::Gpt35 | Family::Gpt4o | Family::Gpt5 => Maker::OpenAi,
-        Family::Claude | Family::Claude47 => Maker::Anthropic,
-        Family::Gemini20 | Family::Gemini25 | Family::Gemini3 => Maker::Google,
-        Family::Llama | Family::Qwen => Maker::Other,
-        _ => return None,
-    })
-}
-
 pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
     let Some(model) = edited.variant.config.provider.model.as_deref() else { return Ok(()) };
     let family = Family::of(model);
-    let Some(new_maker) = maker(family).filter(|_| !edited.trace.usage_only) else { return Ok(()) };
+    let Some(new_maker) = family.maker().filter(|_| !edited.trace.usage_only) else { return Ok(()) };
     let protocol = |recorded| match (new_maker, recorded) {
         (Maker::Anthropic, _) => Protocol::Anthropic,
         (Maker::Google, _) => Protocol::Gemini,
@@ -46,7 +27,7 @@ pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
         (Maker::Other, Protocol::Ollama) => Protocol::Ollama,
         _ => Protocol::OpenAiChat,
     };
-    let moves = |trip: &Trip| maker(Family::of(trip.model())) != Some(new_maker);
+    let moves = |trip: &Trip| Family::of(trip.model()).maker() != Some(new_maker);
     for protocol in move_trips(edited, model, moves, protocol) {
         edited.notes.state(KEY, format!("{model} is asked over {protocol}, {WITHOUT}."));
     }

@@ -137,11 +137,11 @@ impl Api {
     fn count(&self, route: &CountRoute, body: &[u8]) -> Result<Response, ApiError> {
         let protocol = route.protocol();
         let mut request = route.decode_request(body).map_err(|error| bad_request(protocol, error))?;
-        self.stored.write_out(&mut request);
+        self.stored.write_out(&mut request, &self.provider.scripts);
         if let Some(id) = &request.previous_response_id {
             return Err(protocol.refuse(Refusal::UnknownPreviousResponse(id)));
         }
-        Ok(Response::json(route.encode_count(tokens::estimate(protocol, &request).total())))
+        Ok(Response::json(route.encode_count(tokens::estimate_total(protocol, &request))))
     }
 
     fn generate(&self, route: &Route, incoming: &Incoming) -> Result<Response, ApiError> {
@@ -155,7 +155,7 @@ impl Api {
         let mut request =
             route.decode_request(incoming.body).map_err(|error| bad_request(protocol, error))?;
         let pointed_to = request.previous_response_id.clone();
-        self.stored.write_out(&mut request);
+        self.stored.write_out(&mut request, &self.provider.scripts);
 
         let call = Call { protocol, request: &request, place, attempt };
         let outcome = self.handle(incoming.arrived.saturating_duration_since(self.began), call);
@@ -185,7 +185,7 @@ impl Api {
             return Err(error.into());
         }
         self.provider.handle(now, call).map_err(|rejection| match rejection.diverged {
-            true => Rejection { error, ..rejection },
+            true => Rejection { error: error.into(), ..rejection },
             false => rejection,
         })
     }

@@ -1,10 +1,9 @@
 //! The histories that `previous_response_id` points to.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use toolfare_fixtures::BilledAs;
-use toolfare_wire::{Message, Part, Reply, Request, Role, Text, ToolCall, ToolResult};
+use toolfare_wire::{Message, Messages, Part, Reply, Request, Role, Text, ToolCall, ToolResult};
 
 use crate::digest::digest;
 use crate::lock;
@@ -17,29 +16,39 @@ const OVERHEAD_BYTES: usize = 256;
 
 pub(super) struct StoredResponses {
     issued: Mutex<Generations>,
-    /// A client may have saved an id while it was being recorded.
-    recorded: HashMap<Text, Arc<BilledAs>>,
+    /// A client may have saved an id while it was being recorded. These are its trace and trip.
+    recorded: HashMap<Text, (usize, usize)>,
 }
 
 #[derive(Default)]
 struct Generations {
-    young: HashMap<Text, Arc<[Message]>>,
-    old: HashMap<Text, Arc<[Message]>>,
+    young: HashMap<Text, Messages>,
+    old: HashMap<Text, Messages>,
     young_bytes: usize,
 }
 
+/// What the first messages of a history take.
+#[derive(Clone, Default)]
+struct Bytes(usize);
+
 impl StoredResponses {
     pub(super) fn new(scripts: &[Script]) -> Self {
-        let exchanges = scripts.iter().flat_map(|script| &script.cues).map(|cue| &cue.exchange);
-        let recorded = exchanges.map(|exchange| (exchange.reply.id.clone(), exchange.clone())).collect();
+        let mut recorded = HashMap::new();
+        for (trace, script) in scripts.iter().enumerate() {
+            let trips = script.trace.trips.iter().enumerate();
+            recorded.extend(trips.map(|(index, trip)| (trip.reply.id.clone(), (trace, index))));
+        }
         Self { issued: Mutex::default(), recorded }
     }
 
     /// Replaces the request's pointer with the history it points to, if that is known.
-    pub(super) fn write_out(&self, request: &mut Request) {
+    pub(super) fn write_out(&self, request: &mut Request, scripts: &[Script]) {
         let Some(id) = &request.previous_response_id else { return };
         let issued = lock(&self.issued).get(id).cloned();
-        let recorded = || self.recorded.get(id).map(|it| history(&it.request, &it.reply));
+        let recorded = || {
+            let &(trace, trip) = self.recorded.get(id)?;
+            Some(history(scripts[trace].history(trip), &scripts[trace].trace.trips[trip].reply))
+        };
         let Some(before) = issued.or_else(recorded) else { return };
         let calls = before.last().into_iter().flat_map(|turn| turn.parts.iter()).filter_map(Part::as_call);
         let names: HashMap<&Text, &Text> = calls.map(|call| (&call.id, &call.name)).collect();
@@ -49,7 +58,7 @@ impl StoredResponses {
         };
         let own = std::mem::take(&mut request.messages).into_iter();
         let own = own.map(|message| Message { parts: message.parts.iter().map(named).collect(), ..message });
-        request.messages = before.iter().cloned().chain(own).collect();
+        request.messages = before.followed_by(own);
         request.previous_response_id = None;
     }
 
@@ -67,10 +76,9 @@ impl StoredResponses {
         };
         let mut reply =
             Reply { parts: reply.parts.iter().enumerate().map(identified).collect(), ..reply.clone() };
-        let history = history(request, &reply);
+        let history = history(&request.messages, &reply);
         let mut issued = lock(&self.issued);
-        if reply.id.is_empty() || issued.get(&reply.id).is_some_and(|other| digest(other) != digest(&history))
-        {
+        if reply.id.is_empty() || issued.get(&reply.id).is_some_and(|other| *other != history) {
             reply.id = format!("resp_{key:016x}").into();
         }
         issued.insert(reply.id.clone(), history);
@@ -79,26 +87,28 @@ impl StoredResponses {
 }
 
 impl Generations {
-    fn get(&self, id: &Text) -> Option<&Arc<[Message]>> {
+    fn get(&self, id: &Text) -> Option<&Messages> {
         self.young.get(id).or_else(|| self.old.get(id))
     }
 
-    fn insert(&mut self, id: Text, history: Arc<[Message]>) {
+    fn insert(&mut self, id: Text, history: Messages) {
         if self.young.contains_key(&id) {
             return;
         }
         if self.young_bytes > GENERATION_BYTES {
             (self.old, self.young_bytes) = (std::mem::take(&mut self.young), 0);
         }
-        let parts = history.iter().flat_map(|message| message.parts.iter());
-        self.young_bytes += OVERHEAD_BYTES + parts.map(bytes).sum::<usize>();
+        let add = |so_far: &Bytes, message: &Message| {
+            Bytes(so_far.0 + message.parts.iter().map(bytes).sum::<usize>())
+        };
+        self.young_bytes += OVERHEAD_BYTES + history.running(add)[history.len()].0;
         self.young.insert(id, history);
     }
 }
 
-fn history(request: &Request, reply: &Reply) -> Arc<[Message]> {
+fn history(before: &Messages, reply: &Reply) -> Messages {
     let said = (!reply.parts.is_empty()).then(|| Message::new(Role::Assistant, reply.parts.clone()));
-    request.messages.iter().cloned().chain(said).collect()
+    before.followed_by(said)
 }
 
 fn bytes(part: &Part) -> usize {

@@ -5,22 +5,27 @@
 //! recording.
 
 mod breaks;
+mod chains;
 mod layout;
+mod plan;
 mod rules;
+mod spans;
 mod store;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolfare_wire::{Request, Text, Usage};
+use toolfare_wire::Usage;
 
 pub(crate) use self::breaks::contrast;
 pub use self::breaks::{Block, PrefixBreak, prefix_break};
-use self::layout::Layout;
-pub(crate) use self::rules::{CacheRules, Plan};
+pub(crate) use self::plan::Plan;
+pub(crate) use self::rules::CacheRules;
 pub(crate) use self::store::{Lookup, Store};
-use crate::tokens::Estimate;
+use crate::tokens::Sizes;
 
 /// Where the split of input into cache reads, writes and plain tokens comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,41 +59,55 @@ impl Split {
     }
 }
 
-/// `input` is the billed size of the request.
-pub(crate) fn plan(rules: CacheRules, model: &Text, request: &Request, sizes: &Estimate, input: u64) -> Plan {
-    match rules {
-        CacheRules::None => Plan::default(),
-        _ => rules.plan(request, &Layout::of(rules, model, request, sizes, input)),
+/// The first index for which `holds`, which must then hold for all later ones; else the range's end.
+fn first_where(mut range: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
+    while range.start < range.end {
+        let middle = range.start.midpoint(range.end);
+        range = if holds(middle) { range.start..middle } else { middle + 1..range.end };
     }
+    range.end
 }
 
-/// The billed sizes of a request's sections: all that comes before the history, then each message.
-pub(crate) struct Sections(Vec<f64>);
+/// A request's sections at their billed sizes: all that comes before the history, each message, and the rest.
+pub(crate) struct Sections<'a> {
+    sizes: &'a Sizes,
+    /// Billed tokens for each estimated one.
+    scale: f64,
+}
 
-impl Sections {
-    pub(crate) fn of(request: &Request, sizes: &Estimate, input: u64) -> Self {
-        let mut parts = sizes.history.iter();
-        let head = sizes.total() - sizes.closing - parts.clone().sum::<u64>();
-        let messages = request.messages.iter().map(|it| parts.by_ref().take(it.parts.len()).sum::<u64>());
-        let scale = input as f64 / sizes.total().max(1) as f64;
-        let all = [head].into_iter().chain(messages).chain([sizes.closing]);
-        Self(all.map(|tokens| tokens as f64 * scale).collect())
+impl<'a> Sections<'a> {
+    pub(crate) fn of(sizes: &'a Sizes, input: u64) -> Self {
+        Self { sizes, scale: input as f64 / sizes.total().max(1) as f64 }
+    }
+
+    fn len(&self) -> usize {
+        self.sizes.messages() + 2
+    }
+
+    fn start_of(&self, section: usize) -> f64 {
+        let estimated = match section {
+            0 => 0,
+            _ if section == self.len() => self.sizes.total(),
+            _ => self.sizes.before_message(section - 1),
+        };
+        estimated as f64 * self.scale
+    }
+
+    fn size_of(&self, section: usize) -> f64 {
+        self.start_of(section + 1) - self.start_of(section)
     }
 
     /// The place in `other` that matches `offset` here. Messages are paired from the end, because a
     /// cached prefix ends where the previous trip did, whatever rounds were added or taken before.
     fn place_in(&self, other: &Self, offset: u64) -> u64 {
-        let mut left = offset as f64;
-        for (index, &size) in self.0.iter().enumerate() {
-            if left <= size {
-                let paired =
-                    if index == 0 { 0 } else { (other.0.len() + index).saturating_sub(self.0.len()) };
-                let share = if paired == 0 && index > 0 { 1.0 } else { left / size.max(f64::MIN_POSITIVE) };
-                return (other.0[..paired].iter().sum::<f64>() + share * other.0[paired]).round() as u64;
-            }
-            left -= size;
+        let index = first_where(0..self.len(), |section| offset as f64 <= self.start_of(section + 1));
+        if index == self.len() {
+            return other.start_of(other.len()).round() as u64;
         }
-        other.0.iter().sum::<f64>().round() as u64
+        let paired = if index == 0 { 0 } else { (other.len() + index).saturating_sub(self.len()) };
+        let (left, size) = (offset as f64 - self.start_of(index), self.size_of(index));
+        let share = if paired == 0 && index > 0 { 1.0 } else { left / size.max(f64::MIN_POSITIVE) };
+        (other.start_of(paired) + share * other.size_of(paired)).round() as u64
     }
 }
 

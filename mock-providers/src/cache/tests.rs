@@ -3,10 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolfare_wire::{CacheMark, MarkAt, Message, Part, Protocol, Role, Settings, ToolCall, ToolChoice};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+use toolfare_wire::{
+    CacheMark, MarkAt, Message, Part, Protocol, Request, Role, Settings, Text, ToolCall, ToolChoice,
+};
 
+use super::plan::{AtMarks, Write};
 use super::*;
-use crate::{ModelRef, PriceList};
+use crate::tokens::Estimate;
+use crate::{ModelName, ModelRef, PriceList};
 
 const CLAUDE: &str = "claude-sonnet-4-6";
 const HOUR: Option<u32> = Some(3600);
@@ -21,19 +28,21 @@ fn request(model: &str, system: &[&str], user: &[&str], marks: &[(MarkAt, Option
     }
 }
 
-fn sizes(request: &Request) -> Estimate {
+fn sizes(request: &Request) -> Sizes {
     let size = |text: &Text| text.rsplit(' ').next().unwrap().parse().unwrap();
-    Estimate {
+    let estimate = Estimate {
         system: request.system.iter().map(size).collect(),
         history: request.history().map(|part| part.as_text().map_or(10, size)).collect(),
         ..Estimate::default()
-    }
+    };
+    Sizes::given(request, estimate)
 }
 
 /// Each response begins 2 s after its request.
 fn send_as(store: &mut Store, second: u64, owner: Option<u64>, request: &Request) -> Usage {
     let (now, sizes) = (Duration::from_secs(second), sizes(request));
-    let plan = plan(CacheRules::of(&request.model, true), &request.model, request, &sizes, sizes.total());
+    let rules = CacheRules::of(&ModelName::parse(&request.model), true);
+    let plan = Plan::of(rules, &request.model, request, &sizes, sizes.total());
     let found = store.look_up(now, owner, &plan);
     store.keep(now, now + Duration::from_secs(2), owner, &plan, found);
     found.split.applied_to(Usage { input: sizes.total(), ..Usage::default() })
@@ -211,17 +220,61 @@ fn expired_entries_are_freed_and_live_ones_are_bounded() {
 
 #[test]
 fn a_recorded_split_follows_its_blocks_to_their_new_sizes() {
-    let sections = |system, user: &[&str]| {
-        let request = request(CLAUDE, &[system], user, &[]);
-        Sections::of(&request, &sizes(&request), sizes(&request).total())
-    };
+    let sections = |system, user: &[&str]| sizes(&request(CLAUDE, &[system], user, &[]));
     let recorded = sections("2000", &["100", "200", "500"]);
     let split = Split { read: 2300, write: 500, write_long: 0 };
-    let carried = |sent| carry_over(split, &recorded, &sent);
+    let carried = |sent: Sizes| {
+        carry_over(split, &Sections::of(&recorded, recorded.total()), &Sections::of(&sent, sent.total()))
+    };
     assert_eq!(carried(sections("2400", &["100", "200", "900"])), Split { read: 2700, write: 900, ..split });
     assert_eq!(carried(sections("2000", &["100", "500"])), Split { read: 2100, write: 500, ..split });
     assert_eq!(
         carried(sections("2000", &["100", "70", "200", "500"])),
         Split { read: 2370, write: 500, ..split }
     );
+}
+
+/// The same plan with an entry of its own for each prefix.
+fn spelled_out(plan: &Plan) -> Plan {
+    let Plan::AnyPrefix(plan) = plan else { panic!("the rules are those of any prefix") };
+    let all = [plan.head, plan.history].into_iter().flat_map(|it| (0..it.len).map(move |at| (it, at)));
+    let mut all: Vec<_> = all.map(|(steps, at)| (plan.layout.step(steps.in_head, at), steps, at)).collect();
+    let writes = all.iter().filter(|(_, steps, at)| *at >= steps.too_short);
+    let writes =
+        writes.map(|&(stop, ..)| Write { stop, ttl_seconds: plan.ttl_seconds, long: false }).collect();
+    all.sort_by_key(|&(stop, steps, at)| {
+        (u64::MAX - stop.tokens, plan.layout.is_within_text(steps.in_head, at))
+    });
+    Plan::AtMarks(AtMarks { probes: all.into_iter().map(|(stop, ..)| stop).collect(), writes })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn chains_hold_what_an_entry_for_each_prefix_would(
+        requests in crate::samples::requests(),
+        minimum in select(&[1, 400, 900][..]),
+        sends in prop::collection::vec(
+            (0..4usize, select(&[0, 1, 3, 40, 70, 200][..]), 0..5u64, 0..3u64, 80..120u64, 0..6u32),
+            1..60,
+        ),
+    ) {
+        let (mut chains, mut entries, mut now, mut next) = (Store::default(), Store::default(), 0, 0);
+        let (rules, model) = (CacheRules::AnyPrefix { minimum, step: 1, ttl_seconds: 100, published: true }, "gpt-5".into());
+        for (skipped, waited, delay, owner, percent, lifetime) in sends {
+            (now, next) = (now + waited, next + skipped);
+            let settings = Settings { cache_ttl_seconds: (lifetime == 0).then_some(50), ..Settings::default() };
+            let request = Request { settings: settings.into(), ..requests[next % requests.len()].clone() };
+            let sizes = Sizes::of(Protocol::OpenAiResponses, &model, &request);
+            let plan = Plan::of(rules, &model, &request, &sizes, sizes.total() * percent / 100);
+            let send = |store: &mut Store, plan: &Plan| {
+                let (now, owner) = (Duration::from_secs(now), owner.checked_sub(1));
+                let found = store.look_up(now, owner, plan);
+                store.keep(now, now + Duration::from_secs(delay), owner, plan, found);
+                (found.split.read, store.len())
+            };
+            prop_assert_eq!(send(&mut chains, &plan), send(&mut entries, &spelled_out(&plan)));
+        }
+    }
 }

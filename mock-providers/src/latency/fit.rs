@@ -75,7 +75,8 @@ fn least_squares(samples: &[Sample], terms: &[usize]) -> Option<Line> {
     let mut rows = vec![vec![0.0; size + 1]; size];
     for sample in samples {
         let all = sample.terms();
-        let values: Vec<f64> = terms.iter().map(|&term| all[term]).chain([sample.seconds]).collect();
+        let values: [f64; 4] =
+            std::array::from_fn(|at| terms.get(at).map_or(sample.seconds, |&term| all[term]));
         for (row, factor) in rows.iter_mut().zip(&values) {
             row.iter_mut().zip(&values).for_each(|(cell, value)| *cell += factor * value);
         }

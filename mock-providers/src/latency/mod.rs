@@ -3,18 +3,19 @@
 mod fit;
 mod setting;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
 use rand_distr::{Distribution, LogNormal};
 use toolfare_fixtures::Timing;
-use toolfare_wire::{Text, Usage};
+use toolfare_wire::Usage;
 
 use self::fit::Fit;
 pub(crate) use self::fit::Sample;
 pub use self::setting::{Latency, LatencySource, LatencyTable};
+use crate::digest::DigestMap;
 use crate::draws::Draws;
+use crate::model::Model;
 use crate::{Basis, ConfigError, Pace, TimeSpan};
 
 const MAX_JITTER: f64 = 10.0;
@@ -71,18 +72,19 @@ pub(crate) struct Timed {
 }
 
 /// Decides the pace of every reply of a run.
+#[derive(Default)]
 pub(crate) struct Pacer {
     table: LatencyTable,
     jitter: Option<LogNormal<f64>>,
-    /// By model id.
-    fits: HashMap<Text, Fit>,
+    /// By the digest of the model's id.
+    fits: DigestMap<Fit>,
 }
 
 impl Pacer {
-    /// `samples` are the recorded times by model id.
+    /// `samples` are the recorded times, by the digest of their model's id.
     pub(crate) fn new(
         latency: Option<&Latency>,
-        samples: impl FnOnce() -> HashMap<Text, Vec<Sample>>,
+        samples: impl FnOnce() -> DigestMap<Vec<Sample>>,
     ) -> Result<Self, ConfigError> {
         let table = match latency {
             None => LatencyTable::default(),
@@ -95,7 +97,7 @@ impl Pacer {
             )));
         }
         let jitter = LogNormal::from_mean_cv(1.0, table.jitter).ok().filter(|_| table.jitter > 0.0);
-        let mut fits = HashMap::new();
+        let mut fits = DigestMap::default();
         if table.base == Some(LatencySource::Fitted) {
             fits.extend(samples().into_iter().filter_map(|(id, samples)| Some((id, Fit::of(&samples)?))));
             if fits.is_empty() {
@@ -110,8 +112,8 @@ impl Pacer {
     }
 
     /// A model's line in words, with its source.
-    pub(crate) fn speed(&self, model_id: &Text) -> String {
-        let source = match self.base(model_id) {
+    pub(crate) fn speed(&self, model: &Model) -> String {
+        let source = match self.base(model) {
             Base::Off => "latency is switched off".into(),
             Base::Fitted(fit) => fit.to_string(),
             Base::Measured => {
@@ -119,7 +121,7 @@ impl Pacer {
             }
             Base::Guess => "a guess, not a measurement of this model".to_owned(),
         };
-        let line = self.line(model_id);
+        let line = self.line(model);
         match (self.table.first_token, self.table.per_output_token) {
             (Some(_), Some(_)) => format!("{line}: as set"),
             _ if self.sets_times() => format!("{line}: as set, and the rest {source}"),
@@ -127,8 +129,8 @@ impl Pacer {
         }
     }
 
-    fn line(&self, model_id: &Text) -> Line {
-        let base = match self.base(model_id) {
+    fn line(&self, model: &Model) -> Line {
+        let base = match self.base(model) {
             Base::Off => Line::default(),
             Base::Fitted(fit) => fit.line,
             Base::Measured => Line::CLAUDE_SONNET_4_6,
@@ -142,15 +144,13 @@ impl Pacer {
         }
     }
 
-    fn base(&self, model_id: &Text) -> Base<'_> {
-        match (self.table.base, self.fits.get(model_id)) {
+    fn base(&self, model: &Model) -> Base<'_> {
+        match (self.table.base, self.fits.get(&model.quote.id.digest())) {
             (_, Some(fit)) => Base::Fitted(fit),
             (Some(LatencySource::None), _) => Base::Off,
             (Some(LatencySource::ClaudeSonnet46), _) => Base::Measured,
             (Some(LatencySource::Generic), _) => Base::Guess,
-            _ if model_id.contains("claude-sonnet-4-6") || model_id.contains("claude-sonnet-4.6") => {
-                Base::Measured
-            }
+            _ if model.is_measured => Base::Measured,
             _ => Base::Guess,
         }
     }
@@ -168,9 +168,9 @@ impl Pacer {
         timing.total_ms.filter(|ms| wanted && *ms >= 0.0 && !self.sets_times()).map(|ms| ms / 1e3)
     }
 
-    pub(crate) fn pace(&self, model_id: &Text, usage: &Usage, timed: Option<Timed>, draws: Draws) -> Pace {
+    pub(crate) fn pace(&self, model: &Model, usage: &Usage, timed: Option<Timed>, draws: Draws) -> Pace {
         let recorded = timed.and_then(|it| Some((it, self.recorded_total(it.timing, it.same_model)?)));
-        let line = self.line(model_id);
+        let line = self.line(model);
         let (first, done) = match recorded {
             Some((timed, total)) => adjusted(line, timed, total, usage.output),
             None => line.seconds(usage),

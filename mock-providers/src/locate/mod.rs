@@ -8,7 +8,7 @@ mod turn;
 mod words;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use toolfare_wire::{Finish, Part, Reply, Request, Role, Text};
 
@@ -16,7 +16,7 @@ use self::outline::{Outline, last_turn};
 use self::turn::OPENING;
 pub(crate) use self::turn::{arguments_key, value_key};
 use crate::Place;
-use crate::digest::{DigestMap, digest};
+use crate::digest::DigestMap;
 use crate::script::Script;
 
 /// At most this many trips are compared with a request.
@@ -26,13 +26,22 @@ const COMMON: usize = 512;
 
 pub(crate) struct Locator {
     entries: Vec<Entry>,
-    /// Indices into `entries`, by the keys of the turn before.
-    after_turn: DigestMap<Vec<usize>>,
-    /// For turns that many trips follow: the same, by (key, feature).
-    by_feature: DigestMap<Vec<usize>>,
+    /// By the keys of the turn before.
+    after_turn: DigestMap<Followers>,
     /// The trip that gave each reply, by the reply's keys.
     replies: DigestMap<usize>,
 }
+
+/// The trips that follow one turn, as indices into the entries.
+#[derive(Default)]
+struct Followers {
+    all: Vec<usize>,
+    /// Where they are many: the same by the outline's digest, and by each of its features.
+    by_digest: OnceLock<Box<Index>>,
+    by_feature: OnceLock<Box<Index>>,
+}
+
+type Index = DigestMap<Vec<usize>>;
 
 struct Entry {
     place: Place,
@@ -43,18 +52,10 @@ struct Entry {
 
 impl Locator {
     pub(crate) fn new(scripts: &[Script]) -> Self {
-        let (after_turn, by_feature, replies) = Default::default();
-        let mut locator = Self { entries: Vec::new(), after_turn, by_feature, replies };
+        let (after_turn, replies) = Default::default();
+        let mut locator = Self { entries: Vec::new(), after_turn, replies };
         for (trace, script) in scripts.iter().enumerate().filter(|(_, script)| !script.trace.usage_only) {
             locator.file(trace, script);
-        }
-        for (key, crowd) in locator.after_turn.iter().filter(|(_, trips)| trips.len() > SHORTLIST) {
-            for &index in crowd {
-                let outline = &locator.entries[index].outline;
-                for feature in outline.features().chain([outline.digest()]) {
-                    push_once(locator.by_feature.entry(digest((key, feature))).or_default(), index);
-                }
-            }
         }
         locator
     }
@@ -62,8 +63,8 @@ impl Locator {
     fn file(&mut self, trace: usize, script: &Script) {
         let name = Text::from(script.trace.name.as_str());
         let mut last_replies: HashMap<&Text, Arc<[Part]>> = HashMap::new();
-        for (position, (trip, cue)) in script.trace.trips.iter().zip(&script.cues).enumerate() {
-            let (index, request) = (self.entries.len(), &cue.exchange.request);
+        for (position, trip) in script.trace.trips.iter().enumerate() {
+            let (index, request) = (self.entries.len(), &script.request(position));
             let issued = last_replies.get(&trip.thread);
             let mut keys: Vec<u64> = match last_turn(request) {
                 Some((_, turn)) => turn::keys(&turn.parts).collect(),
@@ -77,7 +78,8 @@ impl Locator {
                 Some(_) => {}
                 None => keys.push(OPENING),
             }
-            keys.into_iter().for_each(|key| push_once(self.after_turn.entry(key).or_default(), index));
+            keys.into_iter()
+                .for_each(|key| push_once(&mut self.after_turn.entry(key).or_default().all, index));
             if !trip.reply.parts.is_empty() {
                 turn::keys(&trip.reply.parts).for_each(|key| _ = self.replies.entry(key).or_insert(index));
                 last_replies.insert(&trip.thread, trip.reply.parts.clone());
@@ -117,14 +119,14 @@ impl Locator {
 
     fn best(&self, key: u64, sent: &Outline, eligible: impl Fn(&Entry) -> bool) -> Option<Place> {
         let mut trips = self.shortlist(key, sent);
-        trips.retain(|entry| eligible(entry) && entry.outline.misfit(&entry.reply, sent).is_none());
+        trips.retain(|entry| eligible(entry) && entry.outline.mismatch(&entry.reply, sent).is_none());
         closest(trips, sent).map(|entry| entry.place)
     }
 
     fn explain(&self, key: u64, sent: &Outline) -> String {
         let explained = closest(self.shortlist(key, sent), sent).and_then(|entry| {
-            let misfit = entry.outline.misfit(&entry.reply, sent)?;
-            Some(entry.nearest(&entry.outline.explain(&misfit, sent)))
+            let mismatch = entry.outline.mismatch(&entry.reply, sent)?;
+            Some(entry.nearest(&entry.outline.explain(&mismatch, sent)))
         });
         explained.unwrap_or_else(no_content)
     }
@@ -133,14 +135,19 @@ impl Locator {
     fn shortlist(&self, key: u64, sent: &Outline) -> Vec<&Entry> {
         let first =
             |indices: &[usize]| indices.iter().take(SHORTLIST).map(|&index| &self.entries[index]).collect();
-        let filed = self.after_turn.get(&key).map_or(&[][..], Vec::as_slice);
+        let Some(Followers { all: filed, by_digest, by_feature }) = self.after_turn.get(&key) else {
+            return Vec::new();
+        };
         if filed.len() <= SHORTLIST {
             return first(filed);
         }
-        let sharing = |feature: u64| self.by_feature.get(&digest((key, feature)));
-        if let Some(same) = sharing(sent.digest()) {
+        if let Some(same) =
+            by_digest.get_or_init(|| self.index(filed, |it| [it.digest()])).get(&sent.digest())
+        {
             return first(same);
         }
+        let by_feature = by_feature.get_or_init(|| self.index(filed, Outline::features));
+        let sharing = |feature: u64| by_feature.get(&feature);
         let mut votes: HashMap<usize, f64> = filed[..SHORTLIST].iter().map(|&index| (index, 0.0)).collect();
         for trips in sent.features().filter_map(sharing).filter(|trips| trips.len() <= COMMON) {
             trips.iter().for_each(|&index| *votes.entry(index).or_default() += 1.0 / trips.len() as f64);
@@ -150,11 +157,29 @@ impl Locator {
         ranked[..SHORTLIST].sort_unstable();
         first(&ranked)
     }
+
+    fn index<'a, K: IntoIterator<Item = u64>>(
+        &'a self,
+        trips: &[usize],
+        keys: impl Fn(&'a Outline) -> K,
+    ) -> Box<Index> {
+        let mut index = Box::<Index>::default();
+        for &trip in trips {
+            for key in keys(&self.entries[trip].outline) {
+                push_once(index.entry(key).or_default(), trip);
+            }
+        }
+        index
+    }
 }
 
 /// Of equally close trips, the first that succeeded: a client that retried a recorded error would
 /// send the same request again, and get the same error for ever.
-fn closest<'a>(trips: Vec<&'a Entry>, sent: &Outline) -> Option<&'a Entry> {
+fn closest<'a>(mut trips: Vec<&'a Entry>, sent: &Outline) -> Option<&'a Entry> {
+    // This spares reading all that the user said to each of the others.
+    if trips.len() > 1 && trips.iter().any(|entry| entry.outline.has_prompt_of(sent)) {
+        trips.retain(|entry| entry.outline.has_prompt_of(sent));
+    }
     if trips.len() < 2 {
         return trips.first().copied();
     }

@@ -1,8 +1,8 @@
 //! What a request is recognised by, and whether it is close enough to a recorded one.
 
-use toolfare_wire::{Message, Part, Reply, Request, Role, Text};
+use toolfare_wire::{Message, Reply, Request, Role, Text};
 
-use super::words::Passage;
+use super::words::{Blocks, Passage, Pick};
 use crate::cache::contrast;
 use crate::digest::digest;
 
@@ -12,6 +12,33 @@ const EDITED: f64 = 0.6;
 const UNRELATED: f64 = 0.25;
 /// A message that repeats this much of the recorded one is that message with more around it.
 const QUOTED: f64 = 0.9;
+
+const USER: Pick = Pick::SaidBy(Role::User);
+const SYSTEM: Pick = Pick::SaidBy(Role::System);
+
+/// What an outline needs of the first messages of a history.
+#[derive(Clone, Copy, Default)]
+struct SoFar {
+    messages: usize,
+    /// The messages up to and including the model's last.
+    answered: usize,
+    model_turns: usize,
+    user: Blocks,
+    system: Blocks,
+}
+
+impl SoFar {
+    fn after(&self, message: &Message) -> Self {
+        let (messages, is_turn) = (self.messages + 1, message.role == Role::Assistant);
+        Self {
+            messages,
+            answered: if is_turn { messages } else { self.answered },
+            model_turns: self.model_turns + usize::from(is_turn),
+            user: self.user.and(USER.of(message)),
+            system: self.system.and(SYSTEM.of(message)),
+        }
+    }
+}
 
 pub(super) struct Outline {
     /// All that the user said.
@@ -33,7 +60,7 @@ pub(super) struct Outline {
 }
 
 /// The first reason why a request is not a recorded one.
-pub(super) enum Misfit {
+pub(super) enum Mismatch {
     NoResults,
     NotOffered(Text),
     OtherTools,
@@ -44,25 +71,30 @@ pub(super) enum Misfit {
 impl Outline {
     pub(super) fn of(request: &Request) -> Self {
         let messages = &request.messages;
-        let new = &messages[last_turn(request).map_or(0, |(index, _)| index + 1)..];
-        let results = || new.iter().flat_map(|message| message.parts.iter()).filter_map(Part::as_result);
+        let so_far = messages.running(SoFar::after)[messages.len()];
+        let (turn, new) = messages.split_at(so_far.answered);
         let mut tools: Vec<u64> = request.tools.iter().map(|tool| tool.name.digest()).collect();
         tools.sort_unstable();
         Self {
-            user: Passage::new(said_by(Role::User, messages)),
-            new_user: Passage::new(said_by(Role::User, new)),
-            new_results: Passage::new(results().map(|result| &result.content)),
-            has_results: results().next().is_some(),
-            follows_calls: last_turn(request)
-                .is_some_and(|(_, turn)| turn.parts.iter().any(|it| it.as_call().is_some())),
-            system: Passage::new(request.system.iter().chain(said_by(Role::System, messages))),
+            user: Passage::new(None, messages, USER, so_far.user),
+            new_user: Passage::of_newest(messages, so_far.answered, USER),
+            new_results: Passage::of_newest(messages, so_far.answered, Pick::Results),
+            has_results: new.iter().any(|message| Pick::Results.of(message).next().is_some()),
+            follows_calls: turn.last().is_some_and(|turn| turn.parts.iter().any(|it| it.as_call().is_some())),
+            system: Passage::new(Some(&request.system), messages, SYSTEM, so_far.system),
             tools,
             structured: request.settings.output_schema.is_some(),
-            model_turns: messages.iter().filter(|message| message.role == Role::Assistant).count(),
+            model_turns: so_far.model_turns,
             model: request.model.digest(),
             settings: digest((&request.settings, &request.tools)),
             stream: request.stream,
         }
+    }
+
+    /// Whether the user's words, the system prompt and the tools' names are all the same. Nothing is closer.
+    pub(super) fn has_prompt_of(&self, sent: &Self) -> bool {
+        (self.user.digest, self.system.digest, &self.tools)
+            == (sent.user.digest, sent.system.digest, &sent.tools)
     }
 
     /// Both hold model turns, and end on the user's words.
@@ -95,31 +127,31 @@ impl Outline {
     }
 
     /// Whether `reply`, recorded for this request, may answer `sent`.
-    pub(super) fn misfit(&self, reply: &Reply, sent: &Self) -> Option<Misfit> {
+    pub(super) fn mismatch(&self, reply: &Reply, sent: &Self) -> Option<Mismatch> {
         if self.has_results && !sent.has_results {
-            return Some(Misfit::NoResults);
+            return Some(Mismatch::NoResults);
         }
-        if let Some(misfit) = self.other_agent(sent) {
-            return Some(misfit);
+        if let Some(mismatch) = self.other_agent(sent) {
+            return Some(mismatch);
         }
         if !self.same_question(sent) {
-            return Some(Misfit::OtherQuestion);
+            return Some(Mismatch::OtherQuestion);
         }
         let withdrawn = |name: &Text| self.offers(name.digest()) && !sent.offers(name.digest());
-        reply.calls().find(|call| withdrawn(&call.name)).map(|call| Misfit::NotOffered(call.name.clone()))
+        reply.calls().find(|call| withdrawn(&call.name)).map(|call| Mismatch::NotOffered(call.name.clone()))
     }
 
     /// A side call, such as a title or a guardrail, quotes the user but has its own prompt and tools.
-    fn other_agent(&self, sent: &Self) -> Option<Misfit> {
+    fn other_agent(&self, sent: &Self) -> Option<Mismatch> {
         if self.shared_tools(sent) > 0 || self.same_instructions(sent) {
             return None;
         }
         let both_instructed = !self.system.is_empty() && !sent.system.is_empty();
         let reshaped = self.structured != sent.structured;
         if (both_instructed || reshaped) && self.system.likeness(&sent.system) < UNRELATED {
-            return Some(Misfit::OtherSystem);
+            return Some(Mismatch::OtherSystem);
         }
-        (!self.tools.is_empty()).then_some(Misfit::OtherTools)
+        (!self.tools.is_empty()).then_some(Mismatch::OtherTools)
     }
 
     fn same_question(&self, sent: &Self) -> bool {
@@ -146,19 +178,19 @@ impl Outline {
         self.tools.iter().filter(|&&tool| sent.offers(tool)).count()
     }
 
-    pub(super) fn explain(&self, misfit: &Misfit, sent: &Self) -> String {
+    pub(super) fn explain(&self, mismatch: &Mismatch, sent: &Self) -> String {
         let differs = |what: &str, recorded: &Passage, sent: &Passage| {
             let (recorded, sent) = contrast(&recorded.text(), &sent.text());
             format!("its {what} was {recorded:?}, and this one is {sent:?}")
         };
-        match misfit {
-            Misfit::NoResults => "it held tool results after the last model turn, and this has none".into(),
-            Misfit::NotOffered(tool) => {
+        match mismatch {
+            Mismatch::NoResults => "it held tool results after the last model turn, and this has none".into(),
+            Mismatch::NotOffered(tool) => {
                 format!("its reply calls {tool:?}, which this request does not offer")
             }
-            Misfit::OtherTools => "this request offers none of its tools".into(),
-            Misfit::OtherSystem => differs("system prompt", &self.system, &sent.system),
-            Misfit::OtherQuestion => differs("user message", &self.new_user, &sent.new_user),
+            Mismatch::OtherTools => "this request offers none of its tools".into(),
+            Mismatch::OtherSystem => differs("system prompt", &self.system, &sent.system),
+            Mismatch::OtherQuestion => differs("user message", &self.new_user, &sent.new_user),
         }
     }
 }
@@ -166,9 +198,4 @@ impl Outline {
 /// The last message that the model wrote, with its index.
 pub(super) fn last_turn(request: &Request) -> Option<(usize, &Message)> {
     request.messages.iter().enumerate().rfind(|(_, message)| message.role == Role::Assistant)
-}
-
-fn said_by(role: Role, messages: &[Message]) -> impl Iterator<Item = &Text> {
-    let own = messages.iter().filter(move |message| message.role == role);
-    own.flat_map(|message| message.parts.iter()).filter_map(Part::as_text)
 }

@@ -1,9 +1,9 @@
 //! How alike two texts are.
 
 use std::cmp::Ordering;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use toolfare_wire::Text;
+use toolfare_wire::{Message, Messages, Role, Text};
 
 use crate::digest::digest;
 
@@ -12,11 +12,30 @@ const HEAVIEST: usize = 8;
 /// From here on, scripts are written without spaces.
 const FIRST_IDEOGRAPH: char = '\u{2e80}';
 
-/// Some blocks of text, compared as a set of words. The words are found only if the blocks differ.
+/// Some blocks of text, compared as a set of words. The blocks are read only if their digests differ.
 pub(super) struct Passage {
-    blocks: Vec<Text>,
+    system: Option<Arc<[Text]>>,
+    messages: Messages,
+    /// The first message that counts.
+    from: usize,
+    pick: Pick,
+    blocks: Blocks,
     pub digest: u64,
     words: OnceLock<Vec<Word>>,
+}
+
+/// Which texts of a message belong to a passage.
+#[derive(Clone, Copy)]
+pub(super) enum Pick {
+    SaidBy(Role),
+    Results,
+}
+
+/// A digest of some texts, in a form that can be joined to another.
+#[derive(Clone, Copy, Default, Hash)]
+pub(super) struct Blocks {
+    count: u32,
+    polynomial: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,24 +44,61 @@ pub(super) struct Word {
     weight: usize,
 }
 
+impl Pick {
+    pub(super) fn of(self, message: &Message) -> impl Iterator<Item = &Text> {
+        message.parts.iter().filter_map(move |part| match self {
+            Self::SaidBy(role) => part.as_text().filter(|_| message.role == role),
+            Self::Results => part.as_result().map(|result| &result.content),
+        })
+    }
+}
+
+impl Blocks {
+    const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
+
+    pub(super) fn and<'a>(self, texts: impl Iterator<Item = &'a Text>) -> Self {
+        let texts = texts.filter(|text| !text.is_empty());
+        texts.fold(self, |before, text| before.then(Self { count: 1, polynomial: text.digest() }))
+    }
+
+    fn then(self, next: Self) -> Self {
+        let shifted = self.polynomial.wrapping_mul(Self::BASE.wrapping_pow(next.count));
+        Self { count: self.count.wrapping_add(next.count), polynomial: shifted.wrapping_add(next.polynomial) }
+    }
+}
+
 impl Passage {
-    pub(super) fn new<'a>(blocks: impl IntoIterator<Item = &'a Text>) -> Self {
-        let blocks: Vec<Text> = blocks.into_iter().filter(|text| !text.is_empty()).cloned().collect();
-        Self { digest: digest(&blocks), blocks, words: OnceLock::new() }
+    /// What `pick` takes from the messages from `from` on.
+    pub(super) fn of_newest(messages: &Messages, from: usize, pick: Pick) -> Self {
+        let blocks = Blocks::default().and(messages[from..].iter().flat_map(|message| pick.of(message)));
+        Self { from, ..Self::new(None, messages, pick, blocks) }
+    }
+
+    /// `system`, and then what `pick` takes from all the messages, of which `picked` is the digest.
+    pub(super) fn new(system: Option<&Arc<[Text]>>, messages: &Messages, pick: Pick, picked: Blocks) -> Self {
+        let blocks = Blocks::default().and(system.into_iter().flat_map(|texts| texts.iter())).then(picked);
+        let digest = if blocks.count == 0 { digest(0_usize) } else { digest(blocks) };
+        let (system, messages) = (system.cloned(), messages.share());
+        Self { system, messages, from: 0, pick, blocks, digest, words: OnceLock::new() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.blocks.is_empty()
+        self.blocks.count == 0
     }
 
     pub(super) fn text(&self) -> String {
-        self.blocks.iter().map(Text::as_str).collect::<Vec<_>>().join(" ")
+        self.texts().map(Text::as_str).collect::<Vec<_>>().join(" ")
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &Text> {
+        let picked = self.messages[self.from..].iter().flat_map(|message| self.pick.of(message));
+        self.system.iter().flat_map(|texts| texts.iter()).chain(picked).filter(|text| !text.is_empty())
     }
 
     /// Sorted, each once.
     pub(super) fn words(&self) -> &[Word] {
         self.words.get_or_init(|| {
-            let runs = self.blocks.iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
+            let runs = self.texts().flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
             let pieces = runs.flat_map(|run| run.split_inclusive(|c: char| c >= FIRST_IDEOGRAPH));
             let mut words: Vec<Word> = pieces.map(Word::new).collect();
             words.sort_unstable();

@@ -44,16 +44,20 @@ pub(super) struct Bucket {
     pub capacity: u64,
     /// What other traffic leaves of the capacity, and so of the refill.
     ours: f64,
+    /// Our refill, each second.
+    rate: f64,
     used: f64,
     as_of: Duration,
 }
 
 impl Bucket {
     pub(super) fn new(limit: Limit, capacity: u64, other_traffic: f64) -> Self {
+        let ours = capacity as f64 * (1.0 - other_traffic);
         Self {
             limit,
             capacity,
-            ours: capacity as f64 * (1.0 - other_traffic),
+            ours,
+            rate: ours / limit.window().as_secs_f64(),
             used: 0.0,
             as_of: Duration::ZERO,
         }
@@ -61,14 +65,14 @@ impl Bucket {
 
     /// Calls from several threads may be a little out of order; time never runs backwards here.
     pub(super) fn refill(&mut self, now: Duration) {
-        self.used = (self.used - now.saturating_sub(self.as_of).as_secs_f64() * self.rate()).max(0.0);
+        self.used = (self.used - now.saturating_sub(self.as_of).as_secs_f64() * self.rate).max(0.0);
         self.as_of = self.as_of.max(now);
     }
 
     /// How long until `amount` fits; `None` if it fits now.
     pub(super) fn wait_for(&self, amount: u64) -> Option<Duration> {
         // Other traffic comes and goes, so what fits the whole limit passes once our share is full.
-        let seconds = (self.used + (amount as f64).min(self.ours) - self.ours) / self.rate();
+        let seconds = (self.used + (amount as f64).min(self.ours) - self.ours) / self.rate;
         (seconds > SLACK_SECONDS).then(|| span(seconds))
     }
 
@@ -82,17 +86,13 @@ impl Bucket {
     }
 
     pub(super) fn state(&self, charged: u64) -> BucketState {
-        let remaining = (self.ours - self.used + SLACK_SECONDS * self.rate()) as u64;
+        let remaining = (self.ours - self.used + SLACK_SECONDS * self.rate) as u64;
         BucketState {
             limit: self.limit,
             capacity: self.capacity,
             charged,
             remaining,
-            reset: span(self.used / self.rate()),
+            reset: span(self.used / self.rate),
         }
-    }
-
-    fn rate(&self) -> f64 {
-        self.ours / self.limit.window().as_secs_f64()
     }
 }

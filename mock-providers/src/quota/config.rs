@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Limit, Tier};
 use crate::ConfigError;
-use crate::model::Maker;
+use crate::model_name::Maker;
 
 /// The account's rate limits. Each model has its own buckets, which start full and refill steadily.
 /// With no key set, nothing is limited.

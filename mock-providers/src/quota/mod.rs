@@ -15,7 +15,7 @@ pub use self::bucket::BucketState;
 pub use self::config::{QuotaConfig, QuotaRules};
 pub use self::tiers::Tier;
 use crate::digest::DigestMap;
-use crate::model::{Model, version};
+use crate::model::Model;
 use crate::{ConfigError, lock};
 
 /// A client can name any number of models; past this, new ones share one allowance.
@@ -79,9 +79,12 @@ impl Quota {
             let capacity = self.config.limit(limit).or_else(|| row?.limit(limit))?;
             Some(Bucket::new(limit, capacity, self.config.other_traffic))
         });
-        let rules =
-            self.config.rules.or(self.tier.map(|tier| tier.rules)).unwrap_or(QuotaRules::of(model.maker));
-        let haiku_3_5 = model.name.contains("haiku") && version(&model.name) == (3, 5);
+        let rules = self
+            .config
+            .rules
+            .or(self.tier.map(|tier| tier.rules))
+            .unwrap_or(QuotaRules::of(model.parsed.rules_of));
+        let haiku_3_5 = model.parsed.has("haiku") && model.parsed.version == (3, 5);
         let counts_cache_reads =
             self.config.count_cache_reads.unwrap_or(rules != QuotaRules::Anthropic || haiku_3_5);
         Allowance { rules, counts_cache_reads, buckets: buckets.collect() }

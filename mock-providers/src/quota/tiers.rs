@@ -2,7 +2,7 @@
 
 use super::{Limit, QuotaRules};
 use crate::ConfigError;
-use crate::model::Maker;
+use crate::model_name::ModelName;
 
 const THOUSAND: u64 = 1_000;
 const MILLION: u64 = 1_000_000;
@@ -80,7 +80,7 @@ static TIERS: [Tier; 11] = [
 impl Tier {
     /// The tiers that the model's maker offers now, smallest first. None where it publishes no figures.
     pub fn ladder(model: &str) -> impl Iterator<Item = &'static Self> + use<> {
-        let rules = QuotaRules::of(Maker::of(model));
+        let rules = QuotaRules::of(ModelName::parse(model).rules_of);
         TIERS.iter().filter(move |tier| tier.current && tier.rules == rules)
     }
 

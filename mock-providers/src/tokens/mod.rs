@@ -22,8 +22,9 @@ use toolfare_wire::{Part, Protocol, Request};
 
 pub use counter::Counter;
 use estimator::Estimator;
-pub use model::Family;
-pub(crate) use sizes::Sizes;
+pub(crate) use sizes::{Counts, Head, Sizes};
+
+pub use crate::model_name::Family;
 
 /// What the `fit_tokens` example shares with the estimator. No part of the stable API.
 #[doc(hidden)]

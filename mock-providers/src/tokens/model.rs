@@ -1,90 +1,9 @@
-//! What a model's name tells about how its prompts are rendered.
+//! How a model's prompts are rendered.
 
 use serde::{Deserialize, Serialize};
 use toolfare_wire::{Message, Part, Protocol, Request, Role};
 
-/// Models that share a tokenizer and a way of rendering prompts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Family {
-    /// GPT-3.5 and the first GPT-4.
-    Gpt35,
-    /// GPT-4o, 4.1 and 4.5.
-    Gpt4o,
-    /// GPT-5 and later, the o-series and gpt-oss.
-    Gpt5,
-    /// Claude 3 to 4.6.
-    Claude,
-    /// Claude 4.7 and later.
-    Claude47,
-    /// Gemini up to 2.0.
-    Gemini20,
-    Gemini25,
-    /// Gemini 3 and later.
-    Gemini3,
-    /// Other models that take digits three at a time: Llama, DeepSeek, Grok, Kimi, GLM, Phi.
-    Llama,
-    /// Other models that take digits singly: Qwen, Mistral, Gemma, Command.
-    Qwen,
-    /// Counted as the usual model of the protocol.
-    Unknown,
-}
-
-/// Major and minor.
-type Version = (u8, u8);
-/// An alias without a number, such as `gemini-flash-latest`, is taken for a recent model.
-const LATEST: Version = (u8::MAX, 0);
-
-impl Family {
-    /// Ignores letter case, and what hosts put around a name (`us.anthropic.claude-…-v1:0`).
-    pub fn of(model: &str) -> Self {
-        identify(&model.to_ascii_lowercase()).0
-    }
-}
-
-fn identify(name: &str) -> (Family, Version) {
-    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-    let version_after = |word: &str| name.split_once(word).map(|(_, rest)| version(rest));
-    let is_o_series = || name.split(['/', ':', '.', '-']).any(|word| matches!(word, "o1" | "o3" | "o4"));
-    if let Some(version) = version_after("gpt") {
-        let is_first_gpt4 = version == (4, 0) && !name.contains("4o");
-        let family = match version.0 {
-            // Azure spells 3.5 without its point.
-            3 | 35 => Family::Gpt35,
-            4 if is_first_gpt4 => Family::Gpt35,
-            4 => Family::Gpt4o,
-            _ => Family::Gpt5,
-        };
-        (family, if has(&["oss"]) { (5, 0) } else { version })
-    } else if let Some(version) = ["claude", "sonnet", "opus", "haiku"].into_iter().find_map(version_after) {
-        (if version < (4, 7) { Family::Claude } else { Family::Claude47 }, version)
-    } else if let Some(version) = version_after("gemini") {
-        let family = match version {
-            (3.., _) => Family::Gemini3,
-            (2, 5..) => Family::Gemini25,
-            _ => Family::Gemini20,
-        };
-        (family, version)
-    } else if has(&["qwen", "qwq", "stral", "mixtral", "gemma", "command", "smollm", "granite"]) {
-        (Family::Qwen, (0, 0))
-    } else if has(&["llama", "deepseek", "grok", "kimi", "glm", "phi", "minimax"]) {
-        (Family::Llama, (0, 0))
-    } else if is_o_series() || has(&["codex"]) {
-        (Family::Gpt5, (5, 0))
-    } else {
-        (Family::Unknown, (0, 0))
-    }
-}
-
-/// The first short number and the one that directly follows it. Longer numbers are dates.
-fn version(name: &str) -> Version {
-    let name = name.trim_start_matches(|c: char| !c.is_ascii_digit());
-    let mut numbers = name.split(['-', '.', '_']).map(|word| {
-        let digits = word.bytes().take_while(u8::is_ascii_digit).count();
-        word[..digits].parse::<u8>().ok().filter(|_| digits <= 2 && !word.ends_with(['k', 'b']))
-    });
-    numbers.next().flatten().map_or(LATEST, |major| (major, numbers.next().flatten().unwrap_or(0)))
-}
+use crate::model_name::{Family, ModelName, Version};
 
 /// A family as one API presents it. Each has its own weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -138,14 +57,14 @@ pub(super) struct Replayed {
 #[derive(Clone)]
 pub(super) struct Model {
     pub(super) style: Style,
-    name: String,
+    name: ModelName,
     version: Version,
 }
 
 impl Model {
     pub(super) fn new(protocol: Protocol, name: &str) -> Self {
-        let name = name.to_ascii_lowercase();
-        let (family, version) = match (identify(&name), protocol) {
+        let name = ModelName::parse(name);
+        let (family, version) = match ((name.family, name.generation), protocol) {
             ((Family::Unknown, _), Protocol::Anthropic) => (Family::Claude, (4, 5)),
             ((Family::Unknown, _), Protocol::Gemini) => (Family::Gemini25, (2, 5)),
             ((Family::Unknown, _), Protocol::Ollama) => (Family::Llama, (0, 0)),
@@ -160,7 +79,7 @@ impl Model {
             Family::Gpt5 => Style::Gpt5Chat,
             Family::Claude => Style::Claude,
             Family::Claude47 => Style::Claude47,
-            Family::Gemini25 | Family::Gemini3 if name.contains("vertex") || name.contains("publishers/") => {
+            Family::Gemini25 | Family::Gemini3 if name.has("vertex") || name.has("publishers/") => {
                 Style::GeminiBare
             }
             Family::Gemini20 => Style::GeminiBare,
@@ -187,7 +106,7 @@ impl Model {
     /// The size of the instructions that come with any tool, where it is not fitted. Claude's are from
     /// Anthropic's pricing page, and open models' are read off a few bills of each.
     pub(super) fn tool_preamble(&self, is_forced: bool) -> usize {
-        let is = |word| self.name.contains(word);
+        let is = |word| self.name.has(word);
         match self.style.notation() {
             Notation::TypeScript | Notation::Gemini => 0,
             Notation::Json if is("stral") || is("mixtral") => 5,
@@ -200,7 +119,7 @@ impl Model {
 
     /// When the model is free to answer in words, and when it must call a tool.
     fn claude_preambles(&self) -> (usize, usize) {
-        let is = |word| self.name.contains(word);
+        let is = |word| self.name.has(word);
         match self.version {
             (..=3, _) if is("haiku") => (264, 340),
             (..=3, _) if is("opus") => (530, 281),
@@ -228,10 +147,10 @@ impl Model {
         let kept_from = |version: Version| in_current_turn || self.version >= version;
         let both = |is_billed| (is_billed, is_billed);
         let (text, signature) = match self.style {
-            Style::Gpt5Chat if self.name.contains("oss") => (in_current_turn, false),
+            Style::Gpt5Chat if self.name.has("oss") => (in_current_turn, false),
             Style::Gpt35 | Style::Gpt4oChat | Style::Gpt4oResponses | Style::Gpt5Chat => both(false),
             Style::Gpt5Responses => both(kept_from((5, 6))),
-            Style::Claude if self.name.contains("opus") => both(kept_from((4, 5))),
+            Style::Claude if self.name.has("opus") => both(kept_from((4, 5))),
             Style::Claude | Style::Claude47 => both(kept_from((4, 6))),
             Style::GeminiBare => (false, self.version == (2, 5)),
             Style::Gemini25 => (true, false),

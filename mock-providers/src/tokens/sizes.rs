@@ -94,6 +94,22 @@ impl Sizes {
         Self { stretches: stretches.collect(), head, shapes }
     }
 
+    /// With the sizes that a worked example gives.
+    #[cfg(test)]
+    pub(crate) fn given(request: &Request, estimate: Estimate) -> Self {
+        let (shapes, len) = (request.messages.running(Shape::after), request.messages.len());
+        let running = (0..=estimate.history.len()).map(|parts| estimate.history[..parts].iter().sum());
+        let counts = Arc::new(Counts { key: digest(&estimate.history), running: running.collect() });
+        let stretches = vec![Stretch { counts, messages: 0..len, parts: 0..shapes[len].parts }];
+        let (model, estimate) =
+            (Model::new(Protocol::OpenAiChat, ""), Estimate { history: Vec::new(), ..estimate });
+        Self {
+            head: Head::new(Protocol::OpenAiChat, &request.model, request, false, model, estimate).into(),
+            shapes,
+            stretches,
+        }
+    }
+
     pub(crate) fn total(&self) -> u64 {
         self.before_message(self.messages()) + self.head.estimate.closing
     }
@@ -151,21 +167,32 @@ impl Head {
             let model = Model::new(protocol, name);
             let model = model.on_vertex().filter(|_| is_signed_by_vertex).unwrap_or(model);
             let estimate = FITTED.head(&model, request);
-            let deferred = request.tools.iter().filter(|tool| tool.deferred);
-            Self {
-                protocol,
-                name: name.clone(),
-                is_signed_by_vertex,
-                tools: request.tools.clone(),
-                system: request.system.clone(),
-                settings: request.settings.clone(),
-                tokens: estimate.total() - estimate.closing,
-                estimate,
-                model,
-                deferred: deferred.fold(None, |before, tool| Some(digest((before, tool)))),
-            }
+            Self::new(protocol, name, request, is_signed_by_vertex, model, estimate)
         };
         HEADS.with_borrow_mut(|heads| heads.find_or(is_wanted, count))
+    }
+
+    fn new(
+        protocol: Protocol,
+        name: &Text,
+        request: &Request,
+        is_signed_by_vertex: bool,
+        model: Model,
+        estimate: Estimate,
+    ) -> Self {
+        let deferred = request.tools.iter().filter(|tool| tool.deferred);
+        Self {
+            protocol,
+            name: name.clone(),
+            is_signed_by_vertex,
+            tools: request.tools.clone(),
+            system: request.system.clone(),
+            settings: request.settings.clone(),
+            tokens: estimate.total() - estimate.closing,
+            estimate,
+            model,
+            deferred: deferred.fold(None, |before, tool| Some(digest((before, tool)))),
+        }
     }
 
     fn count(&self, messages: &Messages, shapes: &[Shape], reading: Reading) -> Arc<Counts> {

@@ -16,20 +16,29 @@ pub(crate) enum Unpaired<'a> {
 /// Whether each turn's calls are answered at once, by id and in order. Nearly every request is so, and
 /// then [`first_unpaired`], which costs far more, has nothing to find.
 pub(crate) fn is_plainly_paired(request: &Request) -> bool {
-    let mut open: &[Part] = &[];
-    for Message { role, parts, .. } in &request.messages {
-        let mut results = parts.iter().filter_map(Part::as_result);
-        let is_answered = open.iter().filter_map(Part::as_call).all(|call| {
-            let is_plain = *role == Role::Tool && !call.id.is_empty() && call.kind != CallKind::Legacy;
-            is_plain && results.next().is_some_and(|result| result.id == call.id)
-        });
-        let calls = parts.iter().any(|part| part.as_call().is_some());
-        if !is_answered || results.next().is_some() || (calls && *role != Role::Assistant) {
-            return false;
-        }
-        open = if calls { parts } else { &[] };
-    }
-    open.is_empty()
+    let messages = &request.messages;
+    let count = |all: &[Message], earlier: Option<(&PlainlyPaired, usize)>| {
+        let known = earlier.map_or(0, |(paired, shared)| paired.0.min(shared));
+        let is_plain = |&at: &usize| answers_plainly(all[..at].last(), &all[at]);
+        PlainlyPaired(known + (known..all.len()).take_while(is_plain).count())
+    };
+    messages.table(0, count).0 >= messages.len() && !messages.last().is_some_and(has_calls)
+}
+
+/// How many leading messages each answer the one before plainly.
+struct PlainlyPaired(usize);
+
+fn answers_plainly(before: Option<&Message>, message: &Message) -> bool {
+    let mut results = message.parts.iter().filter_map(Part::as_result);
+    let is_answered = before.iter().flat_map(|it| it.parts.iter()).filter_map(Part::as_call).all(|call| {
+        let is_plain = message.role == Role::Tool && !call.id.is_empty() && call.kind != CallKind::Legacy;
+        is_plain && results.next().is_some_and(|result| result.id == call.id)
+    });
+    is_answered && results.next().is_none() && (message.role == Role::Assistant || !has_calls(message))
+}
+
+fn has_calls(message: &Message) -> bool {
+    message.parts.iter().any(|part| part.as_call().is_some())
 }
 
 pub(crate) fn first_unpaired<'a>(turns: &'a [Turn]) -> Option<Unpaired<'a>> {

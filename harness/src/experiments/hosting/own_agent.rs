@@ -110,7 +110,7 @@ impl OwnAgent<'_> {
                 return self.run_once(provider.clone(), plans.clone(), &mut signals, &mut findings).await;
             }
             for (trace, plan) in plans.iter().enumerate() {
-                let provider = provider.alone(trace)?;
+                let provider = provider.alone(trace);
                 let traces = [plan.script.trace.clone()];
                 let plans = vec![Plan::clone(plan).for_provider(&provider, &traces, 0).into()];
                 self.run_once(provider.into(), plans, &mut signals, &mut findings).await?;

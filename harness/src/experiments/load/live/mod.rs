@@ -164,15 +164,16 @@ impl Site {
     }
 
     /// Servers quote the key that they reject.
-    fn without_keys(&self, mut setback: Setback) -> Setback {
-        for text in [&mut setback.error.message, &mut setback.error.code] {
+    fn without_keys(&self, setback: Setback) -> Setback {
+        let mut error = (*setback.error).clone();
+        for text in [&mut error.message, &mut error.code] {
             for key in self.keys.values() {
                 if text.contains(&key.secret) {
                     *text = text.replace(&key.secret, "[key]").into();
                 }
             }
         }
-        setback
+        Setback { error: error.into(), ..setback }
     }
 
     fn encode(&self, job: &Job<'_>) -> Result<Vec<Vec<Outgoing>>, Failure> {

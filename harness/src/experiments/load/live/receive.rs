@@ -101,7 +101,7 @@ impl Reception {
         });
         let refusal = redirect.or(reply.error.clone()).map(|error| Setback {
             cause: Cause::of_status(status),
-            error: ApiError { status, ..error },
+            error: ApiError { status, ..error }.into(),
             wait,
             should_retry: should_retry.filter(|_| status >= 300),
         });

@@ -1,4 +1,4 @@
-//! What other calls do to a call: the cache they warmed, the quota they spent and the slots they hold.
+//! What the calls of one account share: the cache they warm, the quota they spend and the slots they hold.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -12,14 +12,14 @@ use crate::quota::Quota;
 use crate::slots::Slots;
 use crate::{Basis, BucketState, Call, ConfigError, Pace, ProviderConfig, Rejection, lock};
 
-/// All the state that calls share. Each part has its own lock, held for one step.
-pub(crate) struct Pressure {
+/// Each part has its own lock, held for one step.
+pub(crate) struct Account {
     cache: Mutex<Store>,
     pub quota: Option<Quota>,
     slots: Option<Mutex<Slots>>,
 }
 
-impl Pressure {
+impl Account {
     pub(crate) fn new(config: &ProviderConfig) -> Result<Self, ConfigError> {
         let (quota, slots) = (Quota::new(&config.quota)?, Slots::new(config)?.map(Mutex::new));
         Ok(Self { cache: Mutex::default(), quota, slots })
