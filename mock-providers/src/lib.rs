@@ -10,53 +10,35 @@
 //! For other programs, `Replay` and [`ProviderConfig`] are kept stable. The rest is shared by toolfare's own
 //! crates.
 
-mod account;
 mod api;
-mod assumptions;
 mod billing;
 mod cache;
-mod call;
 mod config;
-mod digest;
-mod draws;
-mod faults;
-mod generated;
 mod latency;
 mod locate;
-mod model;
-mod model_name;
 mod prices;
 mod provider;
 mod proxy;
 mod quota;
-mod recent;
-mod rejection;
-#[cfg(feature = "wiremock")]
-mod replay;
-#[cfg(test)]
-mod samples;
-mod script;
 mod server;
-mod slots;
+mod shared;
 pub mod tokens;
-mod unchanged;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+#[cfg(feature = "wiremock")]
+pub use api::replay::Replay;
 pub use api::{ATTEMPT_HEADER, Observer, TOOL_RESULTS_PATH, TRACE_NAMES_PATH, TraceNames};
 pub use cache::{Block, CacheMode, PrefixBreak, prefix_break};
-pub use call::{Answer, Bill, Call, Pace, Place};
 pub use config::{ConfigError, ProviderConfig, TimeSpan};
-pub use faults::{Fault, FaultConfig, Outage};
 pub use latency::{Latency, LatencySource, LatencyTable};
-pub use model_name::{Family, Maker, ModelName};
 pub use prices::{ModelPrices, ModelRef, PriceList, Tariff};
 pub use provider::Provider;
+pub use provider::call::{Answer, Bill, Call, Pace, Place};
+pub use provider::faults::{Fault, FaultConfig, Outage};
+pub use provider::rejection::{Cause, LazyError, Rejection};
 pub use proxy::{Proxy, Tally, Upstream};
 pub use quota::{BucketState, Limit, QuotaConfig, QuotaRules, Tier, charge_at};
-pub use rejection::{Cause, LazyError, Rejection};
-#[cfg(feature = "wiremock")]
-pub use replay::Replay;
 pub use server::Server;
 pub use toolfare_results::Basis;
 

@@ -29,7 +29,7 @@ impl Route {
             Protocol::Gemini => gemini::decode::request,
             Protocol::Ollama => ollama::decode::request,
         };
-        let mut request = read(body).map_err(|misfit| body.explain(misfit))?;
+        let mut request = read(body).map_err(|wrong| body.explain(wrong))?;
         request.stream |= self.stream;
         if let Some(model) = &self.model
             && (request.model.is_empty() || self.protocol == Protocol::Gemini)
@@ -148,7 +148,7 @@ impl Events {
         self.count = number;
         self.draft.fail(event.get("error"));
         let known = self.reader.read(&event, &mut self.draft);
-        self.recognised |= known.map_err(|misfit| placed(event.explain(misfit)))?;
+        self.recognised |= known.map_err(|wrong| placed(event.explain(wrong)))?;
         Ok(())
     }
 }

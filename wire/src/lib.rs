@@ -9,6 +9,8 @@
 //! - A server finds the [`Route`] of a URL, decodes the request, has [`Protocol::validate`] check it,
 //!   and encodes an [`Envelope`] whole or as a [`Stream`]; or it words a [`Refusal`].
 //!
+//! [`ModelName`] is all that is read off a model's name.
+//!
 //! Nothing here does I/O or reads a clock.
 //!
 //! This crate is shared by toolfare's own. Of its items, only [`Usage`] is kept stable for other programs.
@@ -21,6 +23,7 @@ mod encode;
 mod error_body;
 mod gemini;
 mod messages;
+mod model_name;
 mod ollama;
 mod protocol;
 mod quota;
@@ -41,6 +44,7 @@ pub use content::{CallKind, Media, Message, Opaque, Part, Reasoning, Role, ToolC
 pub use decode::{DecodeError, StreamDecoder};
 pub use encode::Envelope;
 pub use messages::Messages;
+pub use model_name::{Family, Maker, ModelName, Version};
 pub use protocol::Protocol;
 pub use quota::{Quota, QuotaState, RateLimit, retry_after};
 pub use refusal::Refusal;

@@ -52,7 +52,7 @@ pub(super) struct VariantFile {
     pub description: String,
     /// Replaces the scenario's traces.
     pub traces: Option<Vec<String>>,
-    /// Replaces the scenario's lenders of tool results.
+    /// Replaces the scenario's `results_from`.
     pub results_from: Option<Vec<String>>,
     /// Figures measured elsewhere, shown beside ours with the difference.
     #[schemars(skip_serializing_if = "Vec::is_empty")]

@@ -1,8 +1,7 @@
 //! The same requests with other cache marks.
 
 use toolfare_fixtures::Trip;
-use toolfare_mock_providers::tokens::Family;
-use toolfare_wire::{CacheMark, MarkAt};
+use toolfare_wire::{CacheMark, Family, Maker, MarkAt};
 
 use super::{EditedTrace, Skip};
 use crate::scenario::{CacheLifetime, CacheMarks, key};
@@ -14,7 +13,7 @@ pub(super) fn apply(edited: &mut EditedTrace) -> Result<(), Skip> {
     }
     edited.needs_content()?;
     let obeys = |trip: &Trip| {
-        matches!(Family::of(edited.model(trip)), Family::Claude | Family::Claude47)
+        Family::of(edited.model(trip)).maker() == Some(Maker::Anthropic)
             || !trip.prompt.cache_marks.is_empty()
     };
     let obeying: Vec<bool> = edited.trace.trips.iter().map(obeys).collect();

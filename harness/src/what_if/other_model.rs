@@ -4,9 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use toolfare_fixtures::{Prompt, Trip};
-use toolfare_mock_providers::{Family, Maker};
 use toolfare_reports::format::list;
-use toolfare_wire::{Part, Protocol, Reasoning, Text, Tool, ToolCall, ToolKind, ToolResult};
+use toolfare_wire::{Family, Maker, Part, Protocol, Reasoning, Text, Tool, ToolCall, ToolKind, ToolResult};
 
 use super::memory::is_built_in_memory;
 use super::{EditedTrace, Facts, Skip, edit};

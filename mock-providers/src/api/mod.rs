@@ -1,5 +1,7 @@
 //! The providers' HTTP API, without I/O: a request in, a response and its timing out.
 
+#[cfg(feature = "wiremock")]
+pub(crate) mod replay;
 mod response;
 mod stored;
 mod tool_results;

@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 use toolfare_wire::{Message, Messages, Part, Reply, Request, Role, Text, ToolCall, ToolResult};
 
-use crate::digest::digest;
 use crate::lock;
-use crate::script::Script;
+use crate::provider::script::Script;
+use crate::shared::digest::digest;
 
 /// A response is kept until at least this much other history has been stored after it.
 const GENERATION_BYTES: usize = 48 << 20;

@@ -9,9 +9,9 @@ use toolfare_wire::{ApiError, Protocol, Refusal, Text};
 
 use super::{Response, bad_request};
 use crate::Place;
-use crate::digest::{DigestMap, digest};
 use crate::locate::{arguments_key, value_key};
-use crate::script::Script;
+use crate::provider::script::Script;
+use crate::shared::digest::{DigestMap, digest};
 
 /// Set on a result that was recorded as an error.
 const ERROR_HEADER: &str = "toolfare-tool-error";

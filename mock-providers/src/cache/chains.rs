@@ -11,7 +11,7 @@ use super::first_where;
 use super::layout::Layout;
 use super::plan::{AnyPrefix, Steps};
 use super::spans::Spans;
-use crate::digest::DigestMap;
+use crate::shared::digest::DigestMap;
 
 /// Up to this many steps are always copied out of the request that wrote them.
 const FEW_STEPS: usize = 32;

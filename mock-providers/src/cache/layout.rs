@@ -10,8 +10,8 @@ use std::sync::Arc;
 use toolfare_wire::{Message, Messages, Part, Request, Text};
 
 use super::rules::CacheRules;
-use crate::digest::digest;
-use crate::recent::Recent;
+use crate::shared::digest::digest;
+use crate::shared::recent::Recent;
 use crate::tokens::{Counts, Head, Sizes};
 
 /// About 128 tokens, the step in which OpenAI matches a prefix.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model_name::{Maker, ModelName};
+use toolfare_wire::{Maker, ModelName};
 
 pub(super) const FIVE_MINUTES: u32 = 300;
 pub(super) const HALF_AN_HOUR: u32 = 1800;

@@ -6,7 +6,7 @@ use super::Split;
 use super::chains::{Chains, Found, Path, Renewal};
 use super::layout::Stop;
 use super::plan::{AnyPrefix, AtMarks, Plan, Write};
-use crate::digest::DigestMap;
+use crate::shared::digest::DigestMap;
 
 /// The live entries that a sweep keeps, those nearest their expiry going first. Between sweeps there
 /// may be twice as many, at about 100 bytes each.

@@ -7,13 +7,14 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use toolfare_wire::{
-    CacheMark, MarkAt, Message, Part, Protocol, Request, Role, Settings, Text, ToolCall, ToolChoice,
+    CacheMark, MarkAt, Message, ModelName, Part, Protocol, Request, Role, Settings, Text, ToolCall,
+    ToolChoice,
 };
 
 use super::plan::{AtMarks, Write};
 use super::*;
 use crate::tokens::Estimate;
-use crate::{ModelName, ModelRef, PriceList};
+use crate::{ModelRef, PriceList};
 
 const CLAUDE: &str = "claude-sonnet-4-6";
 const HOUR: Option<u32> = Some(3600);
@@ -253,7 +254,7 @@ proptest! {
 
     #[test]
     fn chains_hold_what_an_entry_for_each_prefix_would(
-        requests in crate::samples::requests(),
+        requests in crate::shared::samples::requests(),
         minimum in select(&[1, 400, 900][..]),
         sends in prop::collection::vec(
             (0..4usize, select(&[0, 1, 3, 40, 70, 200][..]), 0..5u64, 0..3u64, 80..120u64, 0..6u32),

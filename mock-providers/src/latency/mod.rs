@@ -13,9 +13,9 @@ use toolfare_wire::Usage;
 use self::fit::Fit;
 pub(crate) use self::fit::Sample;
 pub use self::setting::{Latency, LatencySource, LatencyTable};
-use crate::digest::DigestMap;
-use crate::draws::Draws;
-use crate::model::Model;
+use crate::billing::model::Model;
+use crate::shared::digest::DigestMap;
+use crate::shared::draws::Draws;
 use crate::{Basis, ConfigError, Pace, TimeSpan};
 
 const MAX_JITTER: f64 = 10.0;

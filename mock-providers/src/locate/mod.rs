@@ -16,8 +16,8 @@ use self::outline::{Outline, last_turn};
 use self::turn::OPENING;
 pub(crate) use self::turn::{arguments_key, value_key};
 use crate::Place;
-use crate::digest::DigestMap;
-use crate::script::Script;
+use crate::provider::script::Script;
+use crate::shared::digest::DigestMap;
 
 /// At most this many trips are compared with a request.
 const SHORTLIST: usize = 32;

@@ -4,7 +4,7 @@ use toolfare_wire::{Message, Reply, Request, Role, Text};
 
 use super::words::{Blocks, Passage, Pick};
 use crate::cache::contrast;
-use crate::digest::digest;
+use crate::shared::digest::digest;
 
 /// Texts this alike are the same question, or the same instructions, after an edit.
 const EDITED: f64 = 0.6;

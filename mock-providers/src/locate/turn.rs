@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toolfare_wire::{Part, Text, ToolCall};
 
-use crate::digest::digest;
+use crate::shared::digest::digest;
 
 /// The key of requests that hold no model turn.
 pub(super) const OPENING: u64 = 0;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use toolfare_wire::{Message, Messages, Role, Text};
 
-use crate::digest::digest;
+use crate::shared::digest::digest;
 
 /// A word weighs its length up to this, so that `the` and `is` count for little.
 const HEAVIEST: usize = 8;

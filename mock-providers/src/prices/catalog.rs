@@ -10,8 +10,8 @@ use genai_prices::{Calculator, PriceCalculation, PriceRequest, UsageKey};
 use jiff::Timestamp;
 
 use super::{Rates, Tariff};
-use crate::digest::{DigestMap, digest};
 use crate::lock;
+use crate::shared::digest::{DigestMap, digest};
 
 pub(super) const VERSION: &str = "0.2.1";
 /// Prices change with the date, and results must not.

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolfare_wire::Maker;
 
 use super::{Limit, Tier};
 use crate::ConfigError;
-use crate::model_name::Maker;
 
 /// The account's rate limits. Each model has its own buckets, which start full and refill steadily.
 /// With no key set, nothing is limited.

@@ -14,8 +14,8 @@ use self::bucket::Bucket;
 pub use self::bucket::BucketState;
 pub use self::config::{QuotaConfig, QuotaRules};
 pub use self::tiers::Tier;
-use crate::digest::DigestMap;
-use crate::model::Model;
+use crate::billing::model::Model;
+use crate::shared::digest::DigestMap;
 use crate::{ConfigError, lock};
 
 /// A client can name any number of models; past this, new ones share one allowance.

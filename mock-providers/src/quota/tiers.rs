@@ -1,8 +1,9 @@
 //! The providers' published rate limits.
 
+use toolfare_wire::ModelName;
+
 use super::{Limit, QuotaRules};
 use crate::ConfigError;
-use crate::model_name::ModelName;
 
 const THOUSAND: u64 = 1_000;
 const MILLION: u64 = 1_000_000;

@@ -10,7 +10,7 @@ use super::model::{Model, Style, signature};
 use super::render::Content;
 use super::unit::{Tally, Unit};
 use super::{Anchor, Estimate, anchored};
-use crate::digest::digest;
+use crate::shared::digest::digest;
 
 /// Counts are remembered in sixteenths of a token, so that a block is rounded only once.
 const FRACTIONS: f64 = 16.0;

@@ -18,13 +18,12 @@ mod unit;
 
 use std::sync::LazyLock;
 
+pub use toolfare_wire::Family;
 use toolfare_wire::{Part, Protocol, Request};
 
 pub use counter::Counter;
 use estimator::Estimator;
 pub(crate) use sizes::{Counts, Head, Sizes};
-
-pub use crate::model_name::Family;
 
 /// What the `fit_tokens` example shares with the estimator. No part of the stable API.
 #[doc(hidden)]

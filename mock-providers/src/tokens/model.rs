@@ -1,9 +1,7 @@
 //! How a model's prompts are rendered.
 
 use serde::{Deserialize, Serialize};
-use toolfare_wire::{Message, Part, Protocol, Request, Role};
-
-use crate::model_name::{Family, ModelName, Version};
+use toolfare_wire::{Family, Message, ModelName, Part, Protocol, Request, Role, Version};
 
 /// A family as one API presents it. Each has its own weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

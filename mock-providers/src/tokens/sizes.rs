@@ -13,8 +13,8 @@ use toolfare_wire::{Message, Messages, Part, Protocol, Request, Role, Settings, 
 use super::layout::Reading;
 use super::model::{Model, is_from_vertex, signature};
 use super::{Estimate, FITTED};
-use crate::digest::digest;
-use crate::recent::{Recent, same};
+use crate::shared::digest::digest;
+use crate::shared::recent::{Recent, same};
 
 thread_local! {
     static HEADS: RefCell<Recent<Head>> = const { RefCell::new(Recent::new()) };

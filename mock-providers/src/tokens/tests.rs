@@ -303,7 +303,7 @@ proptest! {
     })]
 
     #[test]
-    fn a_counter_agrees_with_the_plain_estimate(requests in crate::samples::requests(), models in 0..144usize) {
+    fn a_counter_agrees_with_the_plain_estimate(requests in crate::shared::samples::requests(), models in 0..144usize) {
         let (mut counter, mut last) = (Counter::default(), Vec::new());
         for (trip, mut request) in requests.into_iter().enumerate() {
             let (protocol, model) = MODELS[if trip % 5 == 4 { models / 12 } else { models % 12 }];

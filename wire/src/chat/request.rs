@@ -1,6 +1,7 @@
 //! Writes a request.
 
 use super::reply::call_members;
+use crate::model_name::is_plain_openai_name;
 use crate::shared::openai_encode as openai;
 use crate::shared::outgoing::{Block, Turn, mark_at, opaque_block, turns, with_other};
 use crate::shared::raw::{Raw, object, or_null};
@@ -35,12 +36,7 @@ pub(crate) fn encode(request: &Request) -> Raw {
 
 /// OpenAI's reasoning models refuse the older name, and many other hosts know only that.
 fn output_limit_name(model: &str) -> &'static str {
-    let version = model.strip_prefix("gpt-").or(model.strip_prefix('o')).unwrap_or_default();
-    if version.starts_with(|first: char| first.is_ascii_digit()) {
-        "max_completion_tokens"
-    } else {
-        "max_tokens"
-    }
+    if is_plain_openai_name(model) { "max_completion_tokens" } else { "max_tokens" }
 }
 
 fn message(request: &Request, turn: &Turn) -> Option<Raw> {

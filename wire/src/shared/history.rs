@@ -148,6 +148,6 @@ pub(crate) fn role(message: &Node) -> Read<Role> {
         "user" => Ok(Role::User),
         "assistant" | "model" => Ok(Role::Assistant),
         "tool" | "function" => Ok(Role::Tool),
-        _ => Err(message.get("role").misfit("expected system, developer, user, assistant or tool")),
+        _ => Err(message.get("role").wrong_shape("expected system, developer, user, assistant or tool")),
     }
 }

@@ -66,12 +66,12 @@ impl<'a> Deref for Members<'a> {
 }
 
 /// A node of the wrong shape. Its place is looked up by address, so only a failure pays for a path.
-pub(crate) struct Misfit {
+pub(crate) struct WrongShape {
     address: usize,
     problem: String,
 }
 
-pub(crate) type Read<T> = Result<T, Misfit>;
+pub(crate) type Read<T> = Result<T, WrongShape>;
 
 impl<'a> Node<'a> {
     pub(crate) fn parse(json: &'a [u8]) -> Result<Self, DecodeError> {
@@ -231,27 +231,27 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn need(&self, key: &str) -> Read<&Self> {
-        self.object()?.get(key).present().ok_or_else(|| self.misfit(format!("`{key}` is missing")))
+        self.object()?.get(key).present().ok_or_else(|| self.wrong_shape(format!("`{key}` is missing")))
     }
 
     pub(crate) fn need_str(&self, key: &str) -> Read<&str> {
         let value = self.need(key)?;
-        value.as_str().ok_or_else(|| value.misfit("expected a string"))
+        value.as_str().ok_or_else(|| value.wrong_shape("expected a string"))
     }
 
     pub(crate) fn object(&self) -> Read<&Self> {
-        if self.is_object() { Ok(self) } else { Err(self.misfit("expected an object")) }
+        if self.is_object() { Ok(self) } else { Err(self.wrong_shape("expected an object")) }
     }
 
-    pub(crate) fn misfit(&self, problem: impl Into<String>) -> Misfit {
-        Misfit { address: std::ptr::from_ref(self).addr(), problem: problem.into() }
+    pub(crate) fn wrong_shape(&self, problem: impl Into<String>) -> WrongShape {
+        WrongShape { address: std::ptr::from_ref(self).addr(), problem: problem.into() }
     }
 
-    /// Words a misfit that was found below this root.
-    pub(crate) fn explain(&self, misfit: Misfit) -> DecodeError {
-        let path = self.path_to(misfit.address).unwrap_or_default();
+    /// Words a wrong shape that was found below this root.
+    pub(crate) fn explain(&self, wrong: WrongShape) -> DecodeError {
+        let path = self.path_to(wrong.address).unwrap_or_default();
         let place = if path.is_empty() { "top level" } else { path.trim_start_matches('.') };
-        DecodeError(format!("{place}: {}", misfit.problem))
+        DecodeError(format!("{place}: {}", wrong.problem))
     }
 
     fn path_to(&self, address: usize) -> Option<String> {

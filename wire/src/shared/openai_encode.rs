@@ -3,7 +3,7 @@
 use super::openai_decode::RETENTIONS;
 use super::outgoing::{Thinking, built_in, cache_control, mark_at, thinking, ttl};
 use super::raw::{Raw, if_any, nonempty, object};
-use crate::{CacheMark, MarkAt, Protocol, Request, ToolChoice, ToolKind, Usage};
+use crate::{CacheMark, Maker, MarkAt, Protocol, Request, ToolChoice, ToolKind, Usage};
 
 /// Chat nests a thing's members under its type's name; Responses puts them beside the type.
 pub(crate) fn typed(protocol: Protocol, kind: &str, members: Raw) -> Raw {
@@ -13,12 +13,12 @@ pub(crate) fn typed(protocol: Protocol, kind: &str, members: Raw) -> Raw {
 
 /// Gateways take Anthropic's form of mark for the models that need marks.
 fn takes_cache_control(request: &Request) -> bool {
-    ["claude", "gemini"].iter().any(|family| request.model.contains(family))
+    matches!(Maker::named_in(&request.model), Maker::Anthropic | Maker::Google)
 }
 
 /// The member that marks a content block.
 pub(crate) fn mark(request: &Request, mark: Option<&CacheMark>) -> Raw {
-    if takes_cache_control(request) {
+    if mark.is_some() && takes_cache_control(request) {
         return cache_control(mark);
     }
     object! { "prompt_cache_breakpoint": mark.map(|_| object! { "mode": "explicit" }) }

@@ -1,5 +1,8 @@
 //! Counts one request and its reply, from the recorded bill where there is one.
 
+pub(crate) mod model;
+mod unchanged;
+
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -7,11 +10,11 @@ use std::sync::Arc;
 use toolfare_fixtures::Trip;
 use toolfare_wire::{CacheMark, MarkAt, Part, Protocol, Reply, Request, Usage};
 
+use self::model::Model;
+use self::unchanged::{same_parts, same_prompt};
 use crate::Basis;
 use crate::cache::{self, Plan, Sections, Split};
-use crate::model::Model;
 use crate::tokens::{self, Sizes};
-use crate::unchanged::{same_parts, same_prompt};
 
 /// A recorded exchange, from which a changed one is billed by the difference.
 pub(crate) struct Anchor<'a> {

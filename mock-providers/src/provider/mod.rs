@@ -1,5 +1,14 @@
 //! The provider, without I/O: told the time and a request, it gives a timed answer or a rejection.
 
+mod account;
+mod assumptions;
+pub(crate) mod call;
+pub(crate) mod faults;
+mod generated;
+pub(crate) mod rejection;
+pub(crate) mod script;
+mod slots;
+
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -8,15 +17,15 @@ use std::time::Duration;
 use toolfare_fixtures::Trace;
 use toolfare_wire::{Reply, Text, Usage};
 
-use crate::account::Account;
+use self::account::Account;
+use self::generated::Generated;
+use self::script::{Script, recorded_ref};
+use crate::billing::model::Models;
 use crate::billing::{CachePolicy, Count, Sent};
-use crate::digest::{DigestMap, digest};
-use crate::draws::Draws;
-use crate::generated::Generated;
 use crate::latency::{Pacer, Sample, Timed};
 use crate::locate::Locator;
-use crate::model::Models;
-use crate::script::{Script, recorded_ref};
+use crate::shared::digest::{DigestMap, digest};
+use crate::shared::draws::Draws;
 use crate::{
     Answer, Basis, Bill, CacheMode, Call, ConfigError, Limit, ModelRef, Place, PriceList, ProviderConfig,
     Rejection,
@@ -26,10 +35,10 @@ use crate::{
 pub struct Provider {
     pub(crate) config: ProviderConfig,
     pub(crate) scripts: Vec<Script>,
-    pub(crate) models: Arc<Models>,
-    pub(crate) pacer: Arc<Pacer>,
-    pub(crate) generated: Generated,
-    pub(crate) account: Account,
+    models: Arc<Models>,
+    pacer: Arc<Pacer>,
+    generated: Generated,
+    account: Account,
     /// `config.model`, as requests name models.
     model: Option<Text>,
     seed: u64,

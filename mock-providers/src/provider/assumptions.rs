@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use toolfare_fixtures::BilledAs;
 
+use super::script::{Script, ScriptedTrip};
 use crate::Provider;
 use crate::billing::CachePolicy;
-use crate::model::Model;
-use crate::script::{Script, ScriptedTrip};
+use crate::billing::model::Model;
 
 type Assumption = (&'static str, String);
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolfare_wire::{ApiError, Finish, Part, Protocol, Refusal, Reply};
 
-use crate::draws::Draws;
+use crate::shared::draws::Draws;
 
 use crate::{Answer, Basis, ConfigError, TimeSpan};
 

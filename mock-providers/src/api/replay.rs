@@ -7,7 +7,7 @@ use toolfare_fixtures::Trace;
 use toolfare_wire::{ApiError, Usage};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
 
-use crate::api::{Api, Incoming};
+use super::{Api, Incoming};
 use crate::{Answer, Bill, Call, ConfigError, Observer, Provider, ProviderConfig, Rejection, lock};
 
 /// Traces mounted on a [`MockServer`], and what the code under test has been billed for them.

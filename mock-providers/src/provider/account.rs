@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use toolfare_wire::Usage;
 
+use super::slots::Slots;
 use crate::billing::{CacheUse, Count};
 use crate::cache::{Lookup, Store};
-use crate::digest::digest;
 use crate::quota::Quota;
-use crate::slots::Slots;
+use crate::shared::digest::digest;
 use crate::{Basis, BucketState, Call, ConfigError, Pace, ProviderConfig, Rejection, lock};
 
 /// Each part has its own lock, held for one step.

@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_wire::{Messages, Request, Text, Usage};
 
+use crate::billing::model::{Model, Models};
 use crate::billing::{Anchor, CachePolicy, Count, Sent};
-use crate::model::{Model, Models};
-use crate::recent::same;
+use crate::shared::recent::same;
 use crate::{CacheMode, Call, ModelRef};
 
 pub(crate) struct Script {

@@ -2,12 +2,11 @@
 
 use std::sync::{Arc, PoisonError, RwLock};
 
-use toolfare_wire::Text;
+use toolfare_wire::{Maker, ModelName, Text};
 
 use crate::cache::CacheRules;
-use crate::digest::{DigestMap, digest};
-use crate::model_name::{Maker, ModelName};
 use crate::prices::Quote;
+use crate::shared::digest::{DigestMap, digest};
 use crate::{ModelRef, PriceList};
 
 /// A client can name any number of models; past this, they are looked up on each call.

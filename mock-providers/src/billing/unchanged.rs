@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toolfare_wire::{Json, Message, Messages, OutputSchema, Part, Request, Settings, Text, Tool, ToolKind};
 
-use crate::digest::digest;
+use crate::shared::digest::digest;
 
 /// Leaves out the model, ids, stream flags, cache settings, sampling settings and JSON key order.
 pub(crate) fn same_prompt(a: &Request, b: &Request) -> bool {

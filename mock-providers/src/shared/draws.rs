@@ -3,7 +3,7 @@
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use crate::digest::digest;
+use crate::shared::digest::digest;
 
 /// Depends on nothing that a variant can change, so that variants meet the same luck.
 #[derive(Clone, Copy, Hash)]

@@ -1,7 +1,7 @@
 //! All that is read off a model's name.
 
 /// Major and minor.
-pub(crate) type Version = (u8, u8);
+pub type Version = (u8, u8);
 /// An alias without a number, such as `gemini-flash-latest`, is taken for a recent model.
 const LATEST: Version = (u8::MAX, 0);
 
@@ -11,11 +11,11 @@ const LATEST: Version = (u8::MAX, 0);
 pub struct ModelName {
     pub family: Family,
     /// The place in its family that its prompts are rendered by.
-    pub(crate) generation: Version,
+    pub generation: Version,
     /// Whose cache and quota rules it follows, wherever it is hosted.
-    pub(crate) rules_of: Maker,
+    pub rules_of: Maker,
     /// The version that those rules go by.
-    pub(crate) version: Version,
+    pub version: Version,
     lower_case: String,
 }
 
@@ -30,7 +30,6 @@ pub enum Maker {
 
 /// Models that share a tokenizer and a way of rendering prompts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Family {
     /// GPT-3.5 and the first GPT-4.
     Gpt35,
@@ -61,16 +60,32 @@ impl ModelName {
         let lower_case = name.to_ascii_lowercase();
         let (family, generation) = identify(&lower_case);
         let unprefixed = lower_case.rsplit('/').next().unwrap_or_default();
-        Self { family, generation, rules_of: rules_of(unprefixed), version: version(unprefixed), lower_case }
+        let rules_of = Maker::named_in(unprefixed);
+        Self { family, generation, rules_of, version: version(unprefixed), lower_case }
     }
 
     /// `word` is in lower case.
-    pub(crate) fn has(&self, word: &str) -> bool {
+    pub fn has(&self, word: &str) -> bool {
         self.lower_case.contains(word)
     }
 
-    pub(crate) fn is_claude_sonnet_4_6(&self) -> bool {
+    pub fn is_claude_sonnet_4_6(&self) -> bool {
         self.has("claude-sonnet-4-6") || self.has("claude-sonnet-4.6")
+    }
+}
+
+impl Maker {
+    /// The maker whose series `name` states plainly, in lower case.
+    pub fn named_in(name: &str) -> Self {
+        if name.contains("claude") {
+            Self::Anthropic
+        } else if name.contains("gemini") {
+            Self::Google
+        } else if is_numbered(name, "o") || (name.contains("gpt-") && !name.contains("gpt-oss")) {
+            Self::OpenAi
+        } else {
+            Self::Other
+        }
     }
 }
 
@@ -135,17 +150,13 @@ fn generation(name: &str) -> Version {
     numbers.next().flatten().map_or(LATEST, |major| (major, numbers.next().flatten().unwrap_or(0)))
 }
 
-fn rules_of(name: &str) -> Maker {
-    let o_series = name.strip_prefix('o').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    if name.contains("claude") {
-        Maker::Anthropic
-    } else if name.contains("gemini") {
-        Maker::Google
-    } else if o_series || (name.contains("gpt-") && !name.contains("gpt-oss")) {
-        Maker::OpenAi
-    } else {
-        Maker::Other
-    }
+/// Whether a name opens as OpenAI's own API writes them: `gpt-4o` and `o3`, but not `openai/gpt-4o`.
+pub(crate) fn is_plain_openai_name(name: &str) -> bool {
+    is_numbered(name, "gpt-") || is_numbered(name, "o")
+}
+
+fn is_numbered(name: &str, series: &str) -> bool {
+    name.strip_prefix(series).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// The first two small numbers in a name: (4, 5) for `claude-haiku-4-5-20251001`, (5, 0) for `gpt-5-2025-08-07`.

@@ -1,0 +1,7 @@
+//! Small parts that every other folder may use.
+
+pub(crate) mod digest;
+pub(crate) mod draws;
+pub(crate) mod recent;
+#[cfg(test)]
+pub(crate) mod samples;
