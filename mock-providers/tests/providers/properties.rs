@@ -1,8 +1,11 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use toolfare_wire::{CacheMark, MarkAt, Usage};
+use toolfare_fixtures::{Trace, Trip};
+use toolfare_mock_providers::{Call, Provider};
+use toolfare_wire::{CacheMark, MarkAt, Part, Protocol, Reply, Route, ToolCall, ToolResult, Usage};
 
 use crate::support::*;
 
@@ -29,6 +32,20 @@ fn mark() -> impl Strategy<Value = CacheMark> {
         ])
     });
     (places, prop::option::of(Just(3600))).prop_map(|(at, ttl_seconds)| CacheMark { at, ttl_seconds })
+}
+
+/// The refund, with a round for each size of result.
+fn with_rounds(model: &str, sizes: &[usize]) -> Trace {
+    let mut trace = refund(model);
+    let prompt = trace.trips[0].prompt.clone();
+    let round = |(number, size): (usize, &usize)| {
+        let (id, arguments) = (format!("call_{number}").into(), format!(r#"{{"order":{number}}}"#).into());
+        let call = ToolCall { id, name: "find_order".into(), arguments, ..ToolCall::default() };
+        let results = vec![ToolResult::answering(&call, filler(*size))];
+        Trip { results, ..Trip::new(prompt.clone(), Reply::of([Part::Call(call)])) }
+    };
+    trace.trips.splice(1..1, sizes.iter().enumerate().map(round));
+    trace
 }
 
 proptest! {
@@ -58,6 +75,35 @@ proptest! {
             let usage = answer.bill.usage;
             prop_assert!(usage.cache_read + usage.cache_write <= usage.input, "{usage:?}");
             prop_assert!(usage.cache_write_long <= usage.cache_write, "{usage:?}");
+        }
+    }
+
+    /// A thread remembers the bytes, messages and counts of what it was sent. A new thread has none of them.
+    #[test]
+    fn a_resent_history_gets_the_answer_and_bill_of_one_never_seen(
+        model in model(),
+        protocol in prop::sample::select(&Protocol::ALL[..]),
+        sizes in prop::collection::vec(1..900usize, 6),
+        sends in prop::collection::vec((0..9usize, 0..12usize), 1..12),
+        has_trace: bool,
+    ) {
+        let trace = with_rounds(model, &sizes);
+        let traces = Vec::from_iter(has_trace.then_some(&trace));
+        let [resent_to, new_to] = [(); 2].map(|()| provider(&traces, "cache = 'modelled'"));
+        for (step, (trip, changed_round)) in sends.into_iter().enumerate() {
+            let mut sizes = sizes.clone();
+            sizes.get_mut(changed_round).into_iter().for_each(|size| *size += 50);
+            let mut request = request(&with_rounds(model, &sizes), trip);
+            request.cache_marks = vec![CacheMark { at: MarkAt::FromEnd(0), ttl_seconds: None }];
+            let (path, body) = protocol.encode_request(&request);
+            let answer = |provider: &Provider| {
+                let request = Route::of(&path).unwrap().decode_request(&body).unwrap();
+                let call = Call { protocol, request: &request, place: None, attempt: 0 };
+                let answer = provider.handle(Duration::from_secs(20 * step as u64), call).unwrap();
+                (answer.reply, answer.bill.usage, answer.bill.cost_usd, answer.pace.done)
+            };
+            let afresh = std::thread::scope(|scope| scope.spawn(|| answer(&new_to)).join().unwrap());
+            prop_assert_eq!(answer(&resent_to), afresh);
         }
     }
 

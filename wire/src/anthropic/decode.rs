@@ -40,10 +40,10 @@ pub(crate) fn request(body: &Node) -> Read<Request> {
         history.add_tool(tool, definition);
     }
     history.add_content(Role::System, body.get("system"), read_block)?;
-    for message in body.need("messages")?.items() {
+    history.add_items(PROTOCOL, body.need("messages")?.items(), |message, history| {
         history.begin(None);
-        history.add_content(role(message)?, message.get("content"), read_block)?;
-    }
+        history.add_content(role(message)?, message.get("content"), read_block)
+    })?;
     Ok(history.into_request(body, settings(body)))
 }
 

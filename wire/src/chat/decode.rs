@@ -19,9 +19,7 @@ const READ: [&str; 7] = [
 pub(crate) fn request(body: &Node) -> Read<Request> {
     let mut history = History::default();
     openai::read_tools(Protocol::OpenAiChat, body.get("tools").or(body.get("functions")), &mut history)?;
-    for message in body.need("messages")?.items() {
-        add_message(message, &mut history)?;
-    }
+    history.add_items(Protocol::OpenAiChat, body.need("messages")?.items(), add_message)?;
     let settings = Settings {
         max_output_tokens: body.get("max_completion_tokens").or(body.get("max_tokens")).as_count(),
         other: other_members(Protocol::OpenAiChat, body, &[&openai::READ[..], &READ].concat()),

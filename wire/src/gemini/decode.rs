@@ -34,22 +34,28 @@ pub(crate) fn request(body: &Node) -> Read<Request> {
     }
     let system = body.any_case("systemInstruction");
     history.add_content(Role::System, system.get("parts").or(system), read_part)?;
-    let is_model = |content: &Node| matches!(content.get("role").str(), "model" | "MODEL" | "assistant");
     // SDKs keep each chunk of a streamed reply as a content of its own.
-    for contents in body.need("contents")?.items().chunk_by(|a, b| is_model(a) && is_model(b)) {
-        if is_model(&contents[0]) {
-            let mut turn = Turn::default();
-            contents.iter().try_for_each(|content| turn.add(content))?;
-            history.extend(Role::Assistant, turn.into_parts());
-        } else {
-            let parts = contents[0].object()?.get("parts");
-            if !parts.items().first().is_some_and(|part| part.any_case("functionResponse").is_object()) {
-                history.begin(None);
-            }
-            history.add_content(Role::User, parts, read_part)?;
-        }
-    }
+    let is_next_chunk = |before: &Node, content: &Node| is_model(before) && is_model(content);
+    history.add_runs(PROTOCOL, body.need("contents")?.items(), is_next_chunk, add_turn)?;
     Ok(history.into_request(body, settings(body)))
+}
+
+fn is_model(content: &Node) -> bool {
+    matches!(content.get("role").str(), "model" | "MODEL" | "assistant")
+}
+
+fn add_turn(contents: &[Node], history: &mut History) -> Read<()> {
+    if is_model(&contents[0]) {
+        let mut turn = Turn::default();
+        contents.iter().try_for_each(|content| turn.add(content))?;
+        history.extend(Role::Assistant, turn.into_parts());
+        return Ok(());
+    }
+    let parts = contents[0].object()?.get("parts");
+    if !parts.items().first().is_some_and(|part| part.any_case("functionResponse").is_object()) {
+        history.begin(None);
+    }
+    history.add_content(Role::User, parts, read_part)
 }
 
 fn add_tools(group: &Node, history: &mut History) -> Read<()> {

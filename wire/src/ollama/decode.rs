@@ -25,11 +25,12 @@ pub(crate) fn request(body: &Node) -> Read<Request> {
     openai::read_tools(Protocol::Ollama, body.get("tools"), &mut history)?;
     history.extend(Role::System, text_part(body.get("system").str()));
     history.extend(Role::User, text_part(body.get("prompt").str()).into_iter().chain(images(body)));
-    for message in body.get("messages").items() {
-        add_message(message, &mut history)?;
+    history.add_items(Protocol::Ollama, body.get("messages").items(), |message, history| {
+        add_message(message, history)?;
         let role = Some(role(message)?).filter(|role| *role != Role::Tool);
         history.extend(role.unwrap_or(Role::User), images(message));
-    }
+        Ok(())
+    })?;
     let format = body.get("format");
     let settings = Settings {
         output_schema: (format.is_object() || format.str() == "json").then(|| OutputSchema {

@@ -24,9 +24,7 @@ pub(crate) fn request(body: &Node) -> Read<Request> {
     let mut history = History::default();
     openai::read_tools(PROTOCOL, body.get("tools"), &mut history)?;
     history.extend(Role::System, text_part(body.get("instructions").str()));
-    for item in body.get("input").items() {
-        add_item(item, &mut history)?;
-    }
+    history.add_items(PROTOCOL, body.get("input").items(), add_item)?;
     let settings = Settings {
         max_output_tokens: body.get("max_output_tokens").as_count(),
         other: other_members(PROTOCOL, body, &[&openai::READ[..], &READ].concat()),

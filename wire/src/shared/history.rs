@@ -4,13 +4,19 @@ use std::collections::VecDeque;
 
 use super::HashMap;
 use super::node::{Node, Read};
+use super::resent::{Bookmark, Decoded, Reading};
 use super::values::ttl_seconds;
-use crate::{CacheMark, MarkAt, Message, Part, Request, Role, Settings, Text, Tool, ToolResult};
+use crate::{
+    CacheMark, MarkAt, Message, Messages, Part, Protocol, Request, Role, Settings, Text, Tool, ToolResult,
+};
 
 #[derive(Default)]
 pub(crate) struct History {
     system: Vec<Text>,
     tools: Vec<Tool>,
+    /// The first messages, where an earlier request had the same.
+    resent: Messages,
+    /// Those after them.
     messages: Vec<Message>,
     /// The message being gathered.
     role: Option<Role>,
@@ -20,14 +26,76 @@ pub(crate) struct History {
     /// Until `into_request`, `FromEnd` holds the number of parts up to and including the marked one.
     marks: Vec<CacheMark>,
     names_by_id: HashMap<Text, Text>,
+    /// That map lacks the calls in `resent` until a result asks for one.
+    lacks_resent_names: bool,
     /// The names of the last turn's calls that no result has followed yet.
     names_in_order: VecDeque<Text>,
+    reading: Option<Reading>,
 }
 
 impl History {
     pub(crate) fn add_tool(&mut self, tool: Tool, definition: &Node) {
         self.mark_at(MarkAt::Tool(self.tools.len()), definition);
         self.tools.push(tool);
+    }
+
+    /// Adds the request's list of messages, which must be the last thing added. What `add` does with an item
+    /// may depend on nothing but the item.
+    pub(crate) fn add_items(
+        &mut self,
+        protocol: Protocol,
+        items: &[Node],
+        add: impl Fn(&Node, &mut Self) -> Read<()>,
+    ) -> Read<()> {
+        self.add_runs(protocol, items, |_, _| false, |run, history| add(&run[0], history))
+    }
+
+    /// The same, where a turn of the model may be a run of items, each of which `continues` the one before.
+    pub(crate) fn add_runs(
+        &mut self,
+        protocol: Protocol,
+        items: &[Node],
+        continues: impl Fn(&Node, &Node) -> bool,
+        add: impl Fn(&[Node], &mut Self) -> Read<()>,
+    ) -> Read<()> {
+        if self.part_count == 0 {
+            self.reading = Reading::of(items, (protocol, &self.system, &self.marks));
+        }
+        let earlier = self.reading.as_mut().and_then(Reading::resume);
+        let mut done = earlier.map_or(0, |(decoded, bookmark)| self.go_to(bookmark, &decoded));
+        for run in items[done..].chunk_by(continues) {
+            let parts_before = self.part_count;
+            add(run, self)?;
+            done += run.len();
+            // Elsewhere, what comes next may join this run, or depend on more than a bookmark holds.
+            let is_settled = self.role.is_some_and(|role| role != Role::Assistant)
+                && self.part_count > parts_before
+                && self.names_in_order.is_empty();
+            if let Some(reading) = self.reading.as_mut().filter(|_| is_settled) {
+                reading.add(Bookmark {
+                    items: done,
+                    closed_messages: self.resent.len() + self.messages.len(),
+                    open_parts: self.parts.len(),
+                    parts: self.part_count,
+                    marks: self.marks.len(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes up the state that an earlier request was in at `bookmark`. Gives the number of items before it.
+    fn go_to(&mut self, bookmark: Bookmark, earlier: &Decoded) -> usize {
+        let open = &earlier.messages[bookmark.closed_messages];
+        self.system.clone_from(&earlier.system);
+        self.marks = earlier.marks[..bookmark.marks].to_vec();
+        self.resent = earlier.messages.prefix(bookmark.closed_messages);
+        (self.role, self.name) = (Some(open.role), open.name.clone());
+        self.parts = open.parts[..bookmark.open_parts].to_vec();
+        self.part_count = bookmark.parts;
+        self.names_by_id.extend(self.parts.iter().filter_map(id_and_name));
+        self.lacks_resent_names = true;
+        bookmark.items
     }
 
     /// Starts a message. Without this, parts of one role run together.
@@ -86,6 +154,15 @@ impl History {
 
     pub(crate) fn into_request(mut self, body: &Node, settings: Settings) -> Request {
         self.close();
+        let messages = self.take_messages();
+        if let Some(reading) = self.reading.take() {
+            let (system, marks) = (&self.system, &self.marks);
+            reading.finish(|| Decoded {
+                system: system.clone(),
+                marks: marks.clone(),
+                messages: messages.share(),
+            });
+        }
         self.mark_at(MarkAt::Automatic, body);
         for mark in &mut self.marks {
             if let MarkAt::FromEnd(count) = &mut mark.at {
@@ -96,7 +173,7 @@ impl History {
             model: body.get("model").text(),
             system: self.system.into(),
             tools: self.tools.into(),
-            messages: self.messages.into(),
+            messages,
             settings: settings.into(),
             cache_marks: self.marks,
             stream: body.get("stream").is_true(),
@@ -105,10 +182,29 @@ impl History {
         }
     }
 
+    /// A view of the earlier request's list, if that holds them all.
+    fn take_messages(&mut self) -> Messages {
+        let (own, earlier) = (std::mem::take(&mut self.messages), self.resent.whole());
+        match earlier[self.resent.len()..].starts_with(&own) {
+            true => earlier.prefix(self.resent.len() + own.len()),
+            false => self.resent.followed_by(own),
+        }
+    }
+
+    fn name_of(&mut self, id: &Text) -> Option<Text> {
+        if !self.names_by_id.contains_key(id) && std::mem::take(&mut self.lacks_resent_names) {
+            let parts = self.resent.iter().flat_map(|message| message.parts.iter());
+            for (id, name) in parts.filter_map(id_and_name).rev() {
+                self.names_by_id.entry(id).or_insert(name);
+            }
+        }
+        self.names_by_id.get(id).cloned()
+    }
+
     fn named(&mut self, mut result: ToolResult) -> ToolResult {
         let next = self.names_in_order.pop_front();
         if result.name.is_empty() {
-            let name = if result.id.is_empty() { next } else { self.names_by_id.get(&result.id).cloned() };
+            let name = if result.id.is_empty() { next } else { self.name_of(&result.id) };
             result.name = name.unwrap_or(result.name);
         }
         result
@@ -139,6 +235,10 @@ impl History {
             });
         }
     }
+}
+
+fn id_and_name(part: &Part) -> Option<(Text, Text)> {
+    part.as_call().map(|call| (call.id.clone(), call.name.clone()))
 }
 
 /// A message's role. Gateways pass on other vendors' names for them.

@@ -11,6 +11,7 @@ pub(crate) mod outgoing;
 pub(crate) mod pairing;
 mod parse;
 pub(crate) mod raw;
+mod resent;
 mod seen;
 pub(crate) mod values;
 

@@ -39,6 +39,14 @@ pub(crate) enum Members<'a> {
 pub(crate) struct Shared {
     members: Vec<Member<'static>>,
     json: OnceLock<Json>,
+    source: Option<Source>,
+}
+
+/// The bytes that an item of a request's list was parsed from.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Source {
+    pub digest: u64,
+    pub bytes: usize,
 }
 
 impl<'a> Members<'a> {
@@ -97,21 +105,28 @@ impl<'a> Node<'a> {
     }
 
     /// The same value, free of its source. An object is then cloned in constant time.
-    pub(super) fn into_shared(self) -> Node<'static> {
+    pub(super) fn into_shared(self, source: Option<Source>) -> Node<'static> {
         match self {
             Self::Null => Node::Null,
             Self::Bool(value) => Node::Bool(value),
             Self::Number(number) => Node::Number(number),
             Self::String(_) | Self::Text(_) => Node::Text(self.text()),
-            Self::Array(items) => Node::Array(items.into_iter().map(Self::into_shared).collect()),
+            Self::Array(items) => Node::Array(items.into_iter().map(|it| it.into_shared(None)).collect()),
             Self::Object(Members::Shared(shared)) => Node::Object(Members::Shared(shared)),
             Self::Object(Members::Own(members)) => {
-                let share = |(key, value): Member| (key.into_owned().into(), value.into_shared());
-                let shared =
-                    Shared { members: members.into_iter().map(share).collect(), json: OnceLock::new() };
+                let share = |(key, value): Member| (key.into_owned().into(), value.into_shared(None));
+                let shared = Shared {
+                    members: members.into_iter().map(share).collect(),
+                    json: OnceLock::new(),
+                    source,
+                };
                 Node::Object(Members::Shared(shared.into()))
             }
         }
+    }
+
+    pub(super) fn source(&self) -> Option<Source> {
+        if let Self::Object(Members::Shared(shared)) = self { shared.source } else { None }
     }
 
     /// The member called `key`, or null.

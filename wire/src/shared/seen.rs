@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::HashMap;
-use super::node::Node;
+use super::node::{Node, Source};
 
 /// Where an object ends is not known until it is parsed, so it is looked up by this much of its
 /// beginning and by the object before it.
@@ -55,8 +55,9 @@ impl Seen {
             self.entries.clear();
             self.bytes = 0;
         }
-        let (source, object) = (&rest[..length], object.into_shared());
-        let entry = Entry { source: source.into(), digest: xxh3_64(source), object: object.clone() };
+        let (source, digest) = (&rest[..length], xxh3_64(&rest[..length]));
+        let object = object.into_shared(Some(Source { digest, bytes: length }));
+        let entry = Entry { source: source.into(), digest, object: object.clone() };
         let key = self.key(rest);
         self.previous = entry.digest;
         self.bytes += length + ENTRY_BYTES;

@@ -5,6 +5,7 @@ mod recorded;
 mod refusals;
 mod replies;
 mod requests;
+mod resending;
 mod routes;
 mod samples;
 mod strategies;
