@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use toolfare_fixtures::ReadError;
 use toolfare_mock_providers::ConfigError;
-use toolfare_reports::html::RenderError;
+use toolfare_reports::render::RenderError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {

@@ -1,59 +1,23 @@
-//! What commands print and write.
+//! The two streams, and writing a file.
 
 use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use clap::Args;
 use toolfare_fixtures::write_atomically;
 use toolfare_reports::format;
-use toolfare_reports::html;
-use toolfare_reports::terminal;
-use toolfare_reports::words::*;
-use toolfare_results::RunResult;
-use toolfare_results::sweep::SweepResult;
+use toolfare_reports::render::terminal::{self, Depth};
 
 use crate::failure::Failure;
 
-/// The flags of every command that gives a result.
-#[derive(Args, Clone, Debug)]
-pub(crate) struct OutputArgs {
-    /// Where to write result.json and report.html
-    #[arg(long, value_name = "DIR", default_value = "toolfare-out")]
-    pub out: PathBuf,
-    /// Print the content of result.json, and nothing else
-    #[arg(long)]
-    pub json: bool,
+static VERBOSE: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn set_verbose(is_verbose: bool) {
+    VERBOSE.store(is_verbose, Ordering::Relaxed);
 }
 
-impl OutputArgs {
-    /// Fails now, not after a long run, if the folder cannot be made.
-    pub(crate) fn prepare(&self) -> Result<(), Failure> {
-        std::fs::create_dir_all(&self.out).map_err(|error| cannot_write(&self.out, &error))
-    }
-
-    pub(crate) fn deliver(&self, result: &RunResult) -> Result<(), Failure> {
-        result.warnings.iter().for_each(|warning| warn(warning));
-        self.deliver_rendered(&result.to_json(), &html::render(result)?, &terminal::render(result))
-    }
-
-    pub(crate) fn deliver_sweep(&self, sweep: &SweepResult) -> Result<(), Failure> {
-        sweep.run.warnings.iter().for_each(|warning| warn(warning));
-        let table = self.out.join("sweep.csv");
-        write(&table, sweep.to_csv())?;
-        self.deliver_rendered(&sweep.json(), &sweep.page().render()?, &sweep.to_text())?;
-        note(&format!("Wrote {}", table.display()));
-        Ok(())
-    }
-
-    /// Writes the two files, then prints `text` or, with `--json`, `json`.
-    pub(crate) fn deliver_rendered(&self, json: &str, page: &str, text: &str) -> Result<(), Failure> {
-        let (result_path, report_path) = (self.out.join("result.json"), self.out.join("report.html"));
-        write(&result_path, json)?;
-        write(&report_path, page)?;
-        print(if self.json { json } else { text })?;
-        note(&format!("Wrote {} and {}", report_path.display(), result_path.display()));
-        Ok(())
-    }
+pub(crate) fn depth() -> Depth {
+    if VERBOSE.load(Ordering::Relaxed) { Depth::Everything } else { Depth::Answer }
 }
 
 pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Failure> {
@@ -66,13 +30,23 @@ pub(crate) fn cannot_write(path: &Path, error: &std::io::Error) -> Failure {
 
 /// Prints text that is already safe for a terminal. A reader that has left, such as `head`, is no error.
 pub(crate) fn print(text: &str) -> Result<(), Failure> {
+    print_to_reader(text).map(drop)
+}
+
+/// As [`print`], and tells whether the reader is still there.
+pub(crate) fn print_to_reader(text: &str) -> Result<bool, Failure> {
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::Run(format!("cannot print: {error}")))
         }
-        _ => Ok(()),
+        written => Ok(written.is_ok()),
     }
+}
+
+/// One line for each kind of warning, or with `--verbose` for each warning.
+pub(crate) fn warn_of_all(warnings: &[String]) {
+    let _ = std::io::stderr().write_all(terminal::warnings(warnings, depth()).as_bytes());
 }
 
 pub(crate) fn warn(text: &str) {

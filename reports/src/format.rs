@@ -231,3 +231,13 @@ pub(crate) fn fixed(value: f64, places: usize) -> String {
     }
     if value < 0.0 { format!("-{text}") } else { text }
 }
+
+/// The order in which figures are shown: money, then tokens, then the rest as they come.
+pub(crate) fn money_first<T: Copy>(
+    all: impl IntoIterator<Item = T>,
+    dimension: fn(T) -> Dimension,
+) -> Vec<T> {
+    let mut all = Vec::from_iter(all);
+    all.sort_by_key(|&it| (dimension(it) != Dimension::Dollars, dimension(it) != Dimension::Tokens));
+    all
+}

@@ -1,64 +1,10 @@
-//! From a toolfare result to what a person reads.
-#![allow(unused_imports, private_interfaces, unreachable_pub)]
-mod advice;
+//! From a toolfare result to what a person reads, in three steps. Each uses only those before it.
+//!
+//! [`analysis`] finds what a result shows, as values. [`document`] writes each kind of result once, as
+//! sentences, tables and plots. [`render`] turns a document into text, a page or Markdown, and a result into
+//! the files that other programs read.
+
 pub mod analysis;
-mod budget;
-mod budget_words;
-mod clients;
-mod finding;
+pub mod document;
 pub mod format;
-pub mod gate;
-pub mod html;
-mod inspection;
-mod load;
-mod notes;
-pub mod plan;
-pub mod plot;
-mod published;
-mod range;
-mod sources;
-mod spreadsheet;
-mod sweep;
-mod table;
-pub mod terminal;
-pub use html::RenderError;
-pub use table::{Cell, Table};
-use toolfare_results::*;
-pub mod words {
-    pub use crate::advice::AdviceWords13 as _;
-    pub use crate::advice::AdviceWords14 as _;
-    pub use crate::advice::BrokenPrefixWords12 as _;
-    pub use crate::advice::SavingWords11 as _;
-    pub use crate::budget::BudgetRecordWords9 as _;
-    pub use crate::budget::VariantResultWords8 as _;
-    pub use crate::budget_words::BudgetAdviceWords6 as _;
-    pub use crate::budget_words::BudgetAdviceWords7 as _;
-    pub use crate::budget_words::FinishingWords5 as _;
-    pub use crate::finding::RunResultWords15 as _;
-    pub use crate::format::Formatted as _;
-    pub use crate::gate::MeasureWords16 as _;
-    pub use crate::inspection::InspectionWords0 as _;
-    pub use crate::inspection::InspectionWords1 as _;
-    pub use crate::notes::AssumptionWords10 as _;
-    pub use crate::plan::GoalWords18 as _;
-    pub use crate::plan::page::PlanResultWords17 as _;
-    pub use crate::plan::tables::PlanResultWords19 as _;
-    pub use crate::plan::tables::VariantPlanWords20 as _;
-    pub use crate::plan::words::PlanResultWords21 as _;
-    pub use crate::plan::words::SizingWords23 as _;
-    pub use crate::plan::words::VariantPlanWords22 as _;
-    pub use crate::published::PublishedWords3 as _;
-    pub use crate::range::RangeWords2 as _;
-    pub use crate::sources::SourceKindWords4 as _;
-    pub use crate::sweep::MeasuredWords29 as _;
-    pub use crate::sweep::SweepResultWords30 as _;
-    pub use crate::sweep::budget::BudgetCurveWords28 as _;
-    pub use crate::sweep::budget::SweepResultWords27 as _;
-    pub use crate::sweep::csv::SweepResultWords26 as _;
-    pub use crate::sweep::curves::SweepResultWords33 as _;
-    pub use crate::sweep::curves::SweptKeyWords34 as _;
-    pub use crate::sweep::page::SweepResultWords24 as _;
-    pub use crate::sweep::text::SweepResultWords25 as _;
-    pub use crate::sweep::words::StopWords31 as _;
-    pub use crate::sweep::words::SweepResultWords32 as _;
-}
+pub mod render;

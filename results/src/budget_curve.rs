@@ -34,6 +34,9 @@ pub struct BudgetAdvice {
     pub more_traces_needed: u64,
     /// The limit that all the traces have now, if they share one.
     pub current_limit: Option<u32>,
+    /// Whether the scenario or any recording sets a limit.
+    #[serde(skip)]
+    pub is_limited: bool,
     /// Under each trace's own limit.
     pub finishing_now: Finishing,
 }

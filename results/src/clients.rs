@@ -49,6 +49,9 @@ pub struct WallClock {
 impl VariantResult {
     /// The user's command's mean time for a conversation, and its peak memory.
     pub fn wall_clock(&self) -> Option<WallClock> {
+        if self.left_out.is_some() {
+            return self.repeats.first().copied();
+        }
         let clocks: Vec<WallClock> = self.records.iter().filter_map(|record| record.wall_clock).collect();
         let total = clocks.iter().map(|clock| clock.own_seconds).reduce(|a, b| a + b)?;
         let peak_memory_bytes = clocks.iter().filter_map(|clock| clock.peak_memory_bytes).max();

@@ -87,6 +87,11 @@ impl VariantResult {
         BTreeSet::from_iter(ranked).into_iter().take(count).map(|(_, place)| place).collect()
     }
 
+    /// How many conversations have or had a record.
+    pub fn traces(&self) -> u64 {
+        self.left_out.as_ref().map_or(0, |it| it.conversations).saturating_add(self.records.len() as u64)
+    }
+
     /// The input tokens of every conversation that has or had a record, in the order of a prompt.
     /// Definitions are pooled, and whatever a trip's sources leave out counts as unknown.
     pub fn sources(&self) -> Vec<Source> {

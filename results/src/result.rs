@@ -1,9 +1,10 @@
 //! The result file.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::VariantResult;
-use crate::variant::add_missing;
 
 const VERSION: u32 = 1;
 
@@ -102,7 +103,8 @@ impl RunResult {
     /// One result of two shards that have the same variants.
     pub fn merged(mut self, other: Self) -> Self {
         self.partial |= other.partial;
-        add_missing(&mut self.warnings, &other.warnings);
+        let mut known: HashSet<String> = self.warnings.iter().cloned().collect();
+        self.warnings.extend(other.warnings.into_iter().filter(|warning| known.insert(warning.clone())));
         self.variants.iter_mut().zip(&other.variants).for_each(|(ours, theirs)| ours.merge(theirs));
         self
     }

@@ -2,11 +2,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 use toolfare_reports::analysis::gate::Comparison;
+use toolfare_reports::render::Report;
 use toolfare_results::gate::Limit;
 
+use super::deliver::OutputArgs;
 use crate::commands::gate;
 use crate::failure::Failure;
-use crate::output::{self, OutputArgs};
 
 /// Show how two results differ and why, and judge the newer by its limits
 #[derive(Args)]
@@ -32,8 +33,8 @@ impl Compare {
         let (base, mut new) = (gate::read(&self.base)?, gate::read(&self.new)?);
         new.limits().for_each(|limits| limits.override_with(&self.limits));
         let comparison = Comparison::new(Some(&base), &new);
-        output::print(&if self.output.json { comparison.to_json() } else { comparison.terminal() })?;
-        gate::publish(&comparison, &self.output)?;
-        gate::verdict(&comparison)
+        let report = Report::of_comparison(&comparison);
+        self.output.deliver(&report)?;
+        gate::conclude(&comparison, &report, &self.output)
     }
 }

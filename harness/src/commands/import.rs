@@ -28,7 +28,7 @@ impl Import {
     pub(super) fn execute(self) -> Result<(), Failure> {
         let Some(folder) = self.out else { return output::print(UC_AI_EXPORT_QUERY) };
         let scenario = Scenario::from_inputs(&self.inputs)?;
-        scenario.remarks().iter().for_each(|remark| output::warn(remark));
+        output::warn_of_all(&scenario.remarks());
         let written = import::write_traces(&scenario, &folder)?;
         output::print(
             &written.iter().map(|path| format::safe(&path.to_string_lossy()) + "\n").collect::<String>(),

@@ -1,7 +1,7 @@
 use clap::Args;
-use toolfare_reports::words::*;
+use toolfare_reports::document;
 
-use super::ScenarioArgs;
+use super::{ScenarioArgs, deliver};
 use crate::experiments::inspect::inspect;
 use crate::failure::Failure;
 use crate::output;
@@ -24,8 +24,16 @@ pub(super) struct Inspect {
 
 impl Inspect {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        let inspection = inspect(&self.scenario.read()?, self.log.as_ref().map(Option::as_deref))?;
-        inspection.warnings.iter().for_each(|warning| output::warn(warning));
-        output::print(&if self.json { inspection.to_json() } else { inspection.shown() })
+        let scenario = self.scenario.read()?;
+        let inspection = inspect(&scenario, self.log.as_ref().map(Option::as_deref))?;
+        output::warn_of_all(&inspection.warnings);
+        if self.json {
+            return output::print(&inspection.to_json());
+        }
+        let document = document::inspection(&inspection);
+        if deliver::show(&[&document])? {
+            self.scenario.as_typed(&scenario).suggest(document.next.as_ref());
+        }
+        Ok(())
     }
 }

@@ -3,12 +3,13 @@ use std::num::{NonZeroU32, NonZeroU64};
 use clap::Args;
 use jiff::Timestamp;
 use toolfare_mock_providers::TimeSpan;
+use toolfare_reports::render::Report;
 
 use super::ScenarioArgs;
+use super::deliver::OutputArgs;
 use crate::commands::gate::GateArgs;
 use crate::experiments::load::{self, Arrivals, Cap, Destination, LoadConfig, Rate, Shard, Stage, Target};
 use crate::failure::Failure;
-use crate::output::OutputArgs;
 
 /// Run many conversations at once: simulated, or against a real endpoint
 #[derive(Args)]
@@ -95,10 +96,14 @@ impl Load {
             ));
         }
         let gate = self.gate.prepare(&mut scenario, &self.scenario.variants, 0)?;
-        self.output.prepare()?;
+        let output = self.output.prepare(self.scenario.as_typed(&scenario))?;
         let result = load::scenario(&scenario, self.shard, destination)?;
         // A part can miss a limit that the whole meets, and the other way round, so `merge` judges.
-        if self.shard.is_some() { self.output.deliver(&result) } else { gate.deliver(result, &self.output) }
+        if self.shard.is_some() {
+            output.deliver(&Report::of_run(&result))
+        } else {
+            gate.deliver(result, &output)
+        }
     }
 }
 

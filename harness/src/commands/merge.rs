@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use clap::Args;
 use toolfare_reports::analysis::merge_shards;
 
+use super::deliver::OutputArgs;
 use super::report::read_result;
 use crate::commands::gate::Gate;
 use crate::failure::Failure;
-use crate::output::OutputArgs;
 
 /// Join the shards of a load run into one result, and check its limits
 #[derive(Args)]

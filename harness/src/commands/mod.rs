@@ -3,6 +3,7 @@
 mod compare;
 mod completions;
 mod count;
+mod deliver;
 mod gate;
 mod import;
 mod init;
@@ -32,6 +33,9 @@ use crate::scenario::{Override, Scenario};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Print everything: every table, assumption and warning
+    #[arg(long, short, global = true, display_order = 100)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -53,7 +57,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = Cli::parse();
+    output::set_verbose(cli.verbose);
+    let outcome = match cli.command {
         Command::Run(command) => command.execute(),
         Command::Load(command) => command.execute(),
         Command::Merge(command) => command.execute(),
@@ -82,7 +88,8 @@ struct ScenarioArgs {
     inputs: Vec<PathBuf>,
     /// Change a scenario key in every variant, such as agent.max_tool_calls=20
     #[arg(long = "set", value_name = "KEY=VALUE")]
-    overrides: Vec<Override>,
+    #[arg(value_parser = |text: &str| text.parse().map(|it: Override| (text.to_owned(), it)))]
+    overrides: Vec<(String, Override)>,
     /// Keep only this variant; may be repeated
     #[arg(long = "variant", value_name = "NAME")]
     variants: Vec<String>,
@@ -96,9 +103,24 @@ impl ScenarioArgs {
         self.adjust(Scenario::from_inputs(&self.inputs)?)
     }
 
+    /// `scenario` is the one that these flags gave.
+    fn as_typed(&self, scenario: &Scenario) -> deliver::Input {
+        let inputs = self.inputs.iter().map(|path| match path.to_string_lossy() {
+            name if name.starts_with('-') => format!("./{name}"),
+            name => name.into(),
+        });
+        let settings = self.overrides.iter().flat_map(|(typed, _)| ["--set".into(), typed.clone()]);
+        let seed = self.seed.iter().flat_map(|seed| ["--seed".into(), seed.to_string()]);
+        deliver::Input {
+            arguments: inputs.chain(settings).chain(seed).collect(),
+            has_variants: scenario.variants.len() > 1 || !self.variants.is_empty(),
+        }
+    }
+
     fn adjust(&self, mut scenario: Scenario) -> Result<Scenario, Failure> {
+        let overrides = Vec::from_iter(self.overrides.iter().map(|(_, parsed)| parsed.clone()));
         for variant in &mut scenario.variants {
-            *variant = variant.with(&self.overrides)?;
+            *variant = variant.with(&overrides)?;
         }
         scenario.warnings.extend(scenario.stray_tools());
         scenario.select(&self.variants)?;

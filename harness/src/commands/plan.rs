@@ -1,11 +1,10 @@
 use clap::Args;
-use toolfare_reports::words::*;
-use toolfare_results::plan::PlanResult;
+use toolfare_reports::render::Report;
 
 use super::ScenarioArgs;
+use super::deliver::OutputArgs;
 use crate::experiments::plan;
 use crate::failure::Failure;
-use crate::output::{self, OutputArgs};
 use crate::scenario::plan::PlanConfig;
 
 /// Find the highest steady rate and what limits it, or the tier and the bill for a demand
@@ -24,12 +23,7 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn execute(self) -> Result<(), Failure> {
         let scenario = self.scenario.read()?;
-        self.output.prepare()?;
-        deliver(&plan::scenario(&scenario, &self.goal)?, &self.output)
+        let output = self.output.prepare(self.scenario.as_typed(&scenario))?;
+        output.deliver(&Report::of_plan(&plan::scenario(&scenario, &self.goal)?))
     }
-}
-
-pub(super) fn deliver(result: &PlanResult, output: &OutputArgs) -> Result<(), Failure> {
-    result.warnings.iter().for_each(|warning| output::warn(warning));
-    output.deliver_rendered(&result.to_json(), &result.page().render()?, &result.text())
 }

@@ -1,17 +1,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use toolfare_reports::gate::History;
-use toolfare_reports::html;
-use toolfare_reports::words::*;
+use toolfare_reports::render;
 use toolfare_results::plan::PlanResult;
 use toolfare_results::sweep::SweepResult;
 use toolfare_results::{ReadError, RunKind, RunResult};
 
-use super::plan;
+use super::deliver::OutputArgs;
 use crate::commands::stored::Stored;
 use crate::failure::Failure;
-use crate::output::{self, OutputArgs};
+use crate::output;
 
 /// Render a result again, or plot many over time
 #[derive(Args)]
@@ -31,54 +29,38 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        let [path] = &self.results[..] else { return self.over_time() };
-        let stored = Stored::read(path)?;
-        let unless_plan = |text: &str| match RunResult::from_json(text) {
-            Err(ReadError::Plan) => Ok(None),
-            read => read.map(Some),
+        let report = match &self.results[..] {
+            [path] => again(path)?,
+            paths => render::Report::of_history(&paths.iter().map(labelled).collect::<Result<_, _>>()?),
         };
-        let Some(result) = stored.parse(unless_plan)? else {
-            let result = stored.parse(PlanResult::from_json)?;
-            self.save_plots(&result.page())?;
-            return plan::deliver(&result, &self.output);
-        };
-        if result.kind == RunKind::Sweep {
-            let sweep = stored.parse(SweepResult::from_json)?;
-            self.save_plots(&sweep.page())?;
-            return self.output.deliver_sweep(&sweep);
+        if let Some(folder) = &self.plots {
+            let mut files = render::plot_files(&report.document)?.into_iter();
+            files.try_for_each(|(name, svg)| output::write(&folder.join(name), svg))?;
         }
-        self.save_plots(&html::page(&result))?;
-        self.output.deliver(&result)
+        self.output.deliver(&report)
     }
+}
 
-    fn over_time(&self) -> Result<(), Failure> {
-        let mut history = History::default();
-        for path in &self.results {
-            let result = read_result(path)?;
-            if result.kind == RunKind::Sweep {
-                let remedy = "give it alone, or give results of `run` or `load`";
-                return Err(Failure::Input(format!("{} is a sweep; {remedy}", path.display())));
-            }
-            let named = if path.ends_with("result.json") { path.parent() } else { Some(path.as_path()) };
-            let label = named.and_then(Path::file_stem).unwrap_or(path.as_os_str());
-            history.add(label.to_string_lossy().into(), &result);
+fn again(path: &Path) -> Result<render::Report, Failure> {
+    Stored::read(path)?.parse(|text| match RunResult::from_json(text) {
+        Err(ReadError::Plan) => Ok(render::Report::of_plan(&PlanResult::from_json(text)?)),
+        Ok(RunResult { kind: RunKind::Sweep, .. }) => {
+            Ok(render::Report::of_sweep(&SweepResult::from_json(text)?))
         }
-        let (page, json) = (history.page(), history.to_json());
-        self.save_plots(&page)?;
-        // Not result.json, which may be one of the inputs.
-        let (page_path, json_path) =
-            (self.output.out.join("report.html"), self.output.out.join("history.json"));
-        output::write(&page_path, page.render()?)?;
-        output::write(&json_path, &json)?;
-        output::print(&if self.output.json { json } else { history.terminal() })?;
-        output::note(&format!("Wrote {} and {}", page_path.display(), json_path.display()));
-        Ok(())
-    }
+        read => read.map(|result| render::Report::of_run(&result)),
+    })
+}
 
-    fn save_plots(&self, page: &html::Page) -> Result<(), Failure> {
-        let Some(folder) = &self.plots else { return Ok(()) };
-        page.plot_files()?.into_iter().try_for_each(|(name, svg)| output::write(&folder.join(name), svg))
+/// One of several results, with the name of its file or folder.
+fn labelled(path: impl AsRef<Path>) -> Result<(String, RunResult), Failure> {
+    let path = path.as_ref();
+    let result = read_result(path)?;
+    if result.kind == RunKind::Sweep {
+        let remedy = "give it alone, or give results of `run` or `load`";
+        return Err(Failure::Input(format!("{} is a sweep; {remedy}", path.display())));
     }
+    let named = if path.ends_with("result.json") { path.parent() } else { Some(path) };
+    Ok((named.and_then(Path::file_stem).unwrap_or(path.as_os_str()).to_string_lossy().into(), result))
 }
 
 pub(super) fn read_result(path: &Path) -> Result<RunResult, Failure> {

@@ -3,11 +3,11 @@ use std::ffi::OsString;
 use clap::Args;
 
 use super::ScenarioArgs;
+use super::deliver::OutputArgs;
 use crate::commands::gate::GateArgs;
 use crate::experiments::hosting::OwnAgent;
 use crate::experiments::measure;
 use crate::failure::Failure;
-use crate::output::OutputArgs;
 
 /// Measure each variant: tool calls, trips, tokens, cost and seconds
 #[derive(Args)]
@@ -37,11 +37,11 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        let Self { command, wait, each, output, .. } = &self;
+        let Self { command, wait, each, .. } = &self;
         let mut scenario = self.scenario.read()?;
         let repeats = if command.is_empty() { 0 } else { self.repeat.unwrap_or(1) };
         let gate = self.gate.prepare(&mut scenario, &self.scenario.variants, repeats)?;
-        output.prepare()?;
+        let output = &self.output.prepare(self.scenario.as_typed(&scenario))?;
         if command.is_empty() {
             return gate.deliver(measure::scenario(&scenario)?, output);
         }

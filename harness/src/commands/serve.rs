@@ -1,11 +1,13 @@
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use clap::Args;
+use toolfare_reports::render::Report;
 
 use super::ScenarioArgs;
+use super::deliver::OutputArgs;
 use crate::experiments::hosting;
 use crate::failure::Failure;
-use crate::output::{self, OutputArgs};
+use crate::output;
 use crate::scenario::Scenario;
 
 /// Serve the mock providers over HTTP, until Ctrl-C writes the result
@@ -37,8 +39,11 @@ impl Serve {
         if !self.scenario.inputs.is_empty() && scenario.variants.iter().all(|it| it.traces.is_empty()) {
             output::warn("the input holds no conversation, so every request gets generated text");
         }
-        self.output.prepare()?;
-        self.output.deliver(&hosting::serve(&scenario, self.listen)?)
+        let output = self.output.prepare(self.scenario.as_typed(&scenario))?;
+        let mut report = Report::of_run(&hosting::serve(&scenario, self.listen)?);
+        // With no input, another command would look for toolfare.toml.
+        report.document.next.take_if(|_| self.scenario.inputs.is_empty());
+        output.deliver(&report)
     }
 }
 

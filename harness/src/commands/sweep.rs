@@ -1,9 +1,10 @@
 use clap::Args;
+use toolfare_reports::render::Report;
 
 use super::ScenarioArgs;
+use super::deliver::OutputArgs;
 use crate::experiments::sweep::{self, Over};
 use crate::failure::Failure;
-use crate::output::OutputArgs;
 
 /// Run at each value of one or two keys: curves, break-even points and the right tool budget
 #[derive(Args)]
@@ -24,7 +25,7 @@ pub(super) struct Sweep {
 impl Sweep {
     pub(super) fn execute(self) -> Result<(), Failure> {
         let scenario = self.scenario.read()?;
-        self.output.prepare()?;
-        self.output.deliver_sweep(&sweep::run(&scenario, &self.over)?)
+        let output = self.output.prepare(self.scenario.as_typed(&scenario))?;
+        output.deliver(&Report::of_sweep(&sweep::run(&scenario, &self.over)?))
     }
 }

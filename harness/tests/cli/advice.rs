@@ -60,7 +60,7 @@ fn code_mode_is_advised_only_if_its_worst_case_wins() {
     let keys = json!({"g_enable_tools": true, "g_enable_programmatic_tools": true, "g_max_tool_calls": 40});
     assert_eq!(many["model_config_json"], keys);
     folder.write("one.json", rounds(&[1]).to_string());
-    assert!(folder.run(&words("inspect one.json")).stdout.contains("Code mode: costs $"));
+    assert!(folder.run(&words("inspect one.json --verbose")).stdout.contains("Code mode: costs $"));
     assert_eq!(advice(&folder, "one.json").get("model_config_json"), None);
 }
 

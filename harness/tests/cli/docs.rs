@@ -32,6 +32,13 @@ fn copy_folder(from: &Path, to: &Path) {
     }
 }
 
+/// A folder that holds a copy of the examples.
+pub(crate) fn with_examples() -> Folder {
+    let folder = Folder::new();
+    copy_folder(&root().join("examples"), &folder.path().join("examples"));
+    folder
+}
+
 fn pages() -> impl Iterator<Item = PathBuf> {
     let docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain([root().join("README.md")])
@@ -118,9 +125,10 @@ fn the_calibration_tables_are_those_that_the_workloads_print() {
         if !part.starts_with("text\n") {
             return part.to_owned();
         }
-        let command = commands.next().unwrap();
+        let command = [commands.next().unwrap(), vec!["--verbose".into()]].concat();
         let printed = folder.run(&command.iter().map(String::as_str).collect::<Vec<_>>()).stdout;
-        format!("text\n{}\n", printed.split("\n\n").find(|it| it.starts_with("Ours / published")).unwrap())
+        let table = &printed[printed.find("Ours / published").unwrap()..];
+        format!("text\n{}\n", Vec::from_iter(table.split("\n\n").take(2)).join("\n"))
     };
     assert_current("docs/workloads.md", &Vec::from_iter(page.split("```").map(&mut refresh)).join("```"));
 }

@@ -20,6 +20,7 @@ mod reference;
 mod run;
 mod scenario;
 #[cfg(unix)]
+mod screen;
 mod serve;
 mod shards;
 mod shop_agent;

@@ -37,6 +37,7 @@ pub fn advise(
         recommended_limit: needs.get(enough as usize).map(|need| need.saturating_add(room_for_programs)),
         more_traces_needed: binomial::more_hits_to_show(finished, all, target),
         current_limit: first.limit.filter(|_| budgets.iter().all(|budget| budget.limit == first.limit)),
+        is_limited: budgets.iter().any(|budget| budget.limit.is_some()),
         finishing_now: finishing(passing(false) as f64, passing(true), all),
     })
 }

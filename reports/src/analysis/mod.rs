@@ -3,6 +3,16 @@
 mod binomial;
 pub mod budget;
 pub mod gate;
+mod history;
+pub(crate) mod next;
+pub(crate) mod plan;
+pub(crate) mod run;
 mod shards;
+pub(crate) mod sources;
+pub(crate) mod sweep;
+pub(crate) mod warnings;
 
+pub use history::History;
+pub(crate) use history::Track;
+pub use next::Next;
 pub use shards::{MergeError, merge_shards};

@@ -1,4 +1,3 @@
-use toolfare_reports::html;
 use toolfare_results::{Metric, RunResult};
 
 use crate::sample;
@@ -17,7 +16,7 @@ fn a_version_1_result_keeps_opening() {
     assert_eq!(result.variants[0].mean(Metric::CostUsd), None);
     assert_eq!(result.variants[1].mean(Metric::CostUsd), Some(0.04));
     assert_eq!(result.variants[0].records[0].budget.as_ref().unwrap().headroom(), Some(-1));
-    assert!(html::render(&result).unwrap().contains("1,750"));
+    assert!(sample::page(&result).contains("1,750"));
 }
 
 #[test]

@@ -1,8 +1,25 @@
-use toolfare_reports::words::*;
+use toolfare_reports::document::{self, Block};
 use toolfare_results::Outcome::{BudgetExhausted, Completed, Failed};
 use toolfare_results::*;
 
-use crate::sample::{conversation, order, result, trip, variant};
+use crate::sample::{answer, conversation, order, result, trip, variant};
+
+trait Told {
+    fn finding(&self) -> String;
+    fn caveat(&self) -> String;
+}
+
+impl Told for RunResult {
+    fn finding(&self) -> String {
+        crate::sample::finding(self)
+    }
+
+    fn caveat(&self) -> String {
+        let Block::Note(caveat) = document::run(self).blocks.remove(0) else { panic!("no caveat opens it") };
+        assert!(answer(self).replace('\n', " ").contains(&caveat));
+        caveat
+    }
+}
 
 fn done(name: &str, inputs: &[u64]) -> VariantResult {
     variant(name, [order(Completed, inputs)])
@@ -12,7 +29,7 @@ fn done(name: &str, inputs: &[u64]) -> VariantResult {
 fn one_variant_says_where_the_tokens_go() {
     assert_eq!(
         result([done("only", &[500, 1500])]).finding(),
-        "The conversation takes 2 trips, 2,000 input tokens and $0.0200; 90% of the input goes to search results \
+        "The conversation takes 2 trips, $0.0200 and 2,000 input tokens; 90% of the input goes to search results \
          and 10% to tool definitions."
     );
 }
@@ -23,7 +40,7 @@ fn a_variant_that_stops_early_is_never_the_cheapest() {
     assert_eq!(
         result([cut, done("long", &[1000, 3000]), done("short", &[1000])]).finding(),
         "For the same task, short costs 75% less than long: $0.0100 against $0.0400, 1,000 input tokens against \
-         4,000, 2.0 seconds against 4.0. The cut variant exhausts its tool budget, wasting 210 tokens."
+         4,000, 2.0 seconds against 4.0. The cut variant exhausts its tool budget, wasting $0.00200 and 210 tokens."
     );
 }
 
@@ -33,7 +50,10 @@ fn one_failure_among_many_keeps_a_variant_out_of_the_ranking() {
     let steady = variant("steady", [order(Completed, &[900]), order(Completed, &[900])]);
     let finding = result([flaky, steady]).finding();
     assert!(finding.starts_with("The average conversation in steady takes"), "{finding}");
-    assert!(finding.ends_with("1 of 2 conversations in flaky fails, wasting 210 tokens."), "{finding}");
+    assert!(
+        finding.ends_with("1 of 2 conversations in flaky fails, wasting $0.00200 and 210 tokens."),
+        "{finding}"
+    );
 }
 
 #[test]
@@ -76,8 +96,8 @@ fn memory_is_priced_only_against_an_otherwise_equal_variant() {
     more_tools.trips[0].sources[0].name = "refund".into();
     assert_eq!(
         result([variant("more", [more_tools]), variant("with", [with]), done("without", &[500])]).finding(),
-        "On the same conversation (with against without), memory adds 1,000 input tokens (+200%), 1 trip, 2.0 s \
-         and $0.0100 (+200%)."
+        "On the same conversation (with against without), memory adds $0.0100 (+200%), 1,000 input tokens \
+         (+200%), 1 trip and 2.0 s."
     );
 }
 

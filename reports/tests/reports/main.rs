@@ -5,6 +5,7 @@ mod file;
 mod finding;
 mod formatting;
 mod gate;
+mod kept;
 mod plots;
 mod rendering;
 mod sample;

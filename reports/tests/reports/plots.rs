@@ -1,9 +1,9 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
-use toolfare_reports::plot::*;
+use toolfare_reports::document::plot::*;
 
 fn svg(chart: Chart) -> String {
-    Plot::new("title", "", chart).svg(600).unwrap()
+    toolfare_reports::render::svg(&Plot::new("title", "", chart), 600).unwrap()
 }
 
 fn texts(svg: &str) -> Vec<&str> {

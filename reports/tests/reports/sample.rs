@@ -1,5 +1,7 @@
 //! Small conversations with round figures.
 
+use toolfare_reports::document;
+use toolfare_reports::render::terminal::{self, Depth};
 use toolfare_results::*;
 
 /// At $1 for 100,000 input tokens. 100 of them are tool definitions, and the rest results of `search`.
@@ -89,4 +91,21 @@ pub(crate) fn full(text: &str) -> RunResult {
         warnings: vec![own()],
         ..result([stopped, variant("plain", [order(Outcome::Completed, &[1000, 3000])])])
     }
+}
+
+pub(crate) fn finding(result: &RunResult) -> String {
+    document::run(result).finding
+}
+
+/// What a terminal shows by default.
+pub(crate) fn answer(result: &RunResult) -> String {
+    terminal::text(&document::run(result), Depth::Answer)
+}
+
+pub(crate) fn verbose(result: &RunResult) -> String {
+    terminal::text(&document::run(result), Depth::Everything)
+}
+
+pub(crate) fn page(result: &RunResult) -> String {
+    toolfare_reports::render::html(&document::run(result)).unwrap()
 }

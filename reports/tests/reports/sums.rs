@@ -1,7 +1,6 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use toolfare_reports::terminal;
 use toolfare_results::*;
 
 use crate::sample::{conversation, order, result, trip, variant};
@@ -42,7 +41,7 @@ fn one_unpriced_trip_leaves_every_cost_unknown() {
     merged.merge(&variant("v", [failed]));
     merged.count(&order(Outcome::Completed, &[1000]));
 
-    assert!(terminal::render(&result([merged.clone()])).contains("no price for homemade"));
+    assert!(crate::sample::answer(&result([merged.clone()])).contains("no price for homemade"));
     let json = stored(merged);
     for figure in ["mean", "p50", "p95", "p99", "max", "sum"] {
         assert_eq!(json["per_conversation"]["cost_usd"].get(figure), Some(&Value::Null), "{figure}");

@@ -163,6 +163,12 @@ impl Figure {
     }
 }
 
+impl From<Metric> for Measure {
+    fn from(metric: Metric) -> Self {
+        Self::Metric(metric)
+    }
+}
+
 impl From<Measure> for Figure {
     fn from(measure: Measure) -> Self {
         Self { measure, statistic: Statistic::Mean }

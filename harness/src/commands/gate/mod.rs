@@ -7,18 +7,17 @@ use std::process::Command;
 
 use clap::Args;
 use toolfare_fixtures::read_text;
-use toolfare_reports::analysis::gate::Comparison;
-use toolfare_reports::analysis::gate::FEWEST_SAMPLES;
-use toolfare_reports::analysis::gate::baseline_of;
-use toolfare_reports::analysis::gate::read_baseline;
-use toolfare_reports::html;
+use toolfare_reports::analysis::gate::{Comparison, FEWEST_SAMPLES, baseline_of, read_baseline};
+use toolfare_reports::document;
+use toolfare_reports::render::Report;
 use toolfare_results::RunResult;
 use toolfare_results::gate::{Baseline, Limit};
 
-pub(crate) use self::verdict::{publish, verdict};
+pub(crate) use self::verdict::conclude;
+use crate::commands::deliver::OutputArgs;
 use crate::commands::stored::Stored;
 use crate::failure::Failure;
-use crate::output::{self, OutputArgs};
+use crate::output;
 use crate::scenario::Scenario;
 
 /// The flags of every command that measures and judges in one step.
@@ -105,24 +104,24 @@ impl Gate {
         if let Self::Against(base) = &self {
             return against(base, &result, output);
         }
-        output.deliver(&result)?;
+        let report = Report::of_run(&result);
         let limits = || result.variants.iter().flat_map(|variant| variant.limits.iter());
+        let judged = (!limits().all(Limit::is_relative)).then(|| {
+            let mut run = baseline_of(&result);
+            run.limits().for_each(|limits| limits.retain(|limit| !limit.is_relative()));
+            let comparison = Comparison::new(None, &run);
+            (Report::of_comparison(&comparison), comparison)
+        });
+        let found = judged.as_ref().map(|(_, comparison)| document::verdict(comparison));
+        let shown = Vec::from_iter(found.iter().chain([&report.document]));
+        let is_read = output.present(&report, judged.as_ref().map(|(verdict, _)| verdict), &shown)?;
         if let Self::Updating(path, earlier) = self {
             update(&path, earlier, &result)?;
         } else if limits().any(Limit::is_relative) {
             output::note("Relative limits are not checked without --baseline.");
         }
-        if limits().all(Limit::is_relative) {
-            return Ok(());
-        }
-        let mut run = baseline_of(&result);
-        run.limits().for_each(|limits| limits.retain(|limit| !limit.is_relative()));
-        let comparison = Comparison::new(None, &run);
-        if !output.json {
-            output::print(&format!("\n{}", comparison.brief()))?;
-        }
-        publish(&comparison, output)?;
-        verdict(&comparison)
+        output.suggest_after(&report, is_read);
+        judged.map_or(Ok(()), |(verdict, comparison)| conclude(&comparison, &verdict, output))
     }
 
     /// For a run that ended with `failure`. Against a baseline, an agent that `has_changed` fails the gate.
@@ -134,7 +133,9 @@ impl Gate {
         failure: Failure,
     ) -> Result<(), Failure> {
         let result = with_commit(result);
-        let Self::Against(base) = self else { return output.deliver(&result).and(Err(failure)) };
+        let Self::Against(base) = self else {
+            return output.deliver(&Report::of_run(&result)).and(Err(failure));
+        };
         match against(&base, &result, output) {
             Err(Failure::Limit(finding)) if has_changed => {
                 Err(Failure::Limit(format!("{finding}\n{failure}")))
@@ -146,10 +147,10 @@ impl Gate {
 
 fn against(base: &Baseline, result: &RunResult, output: &OutputArgs) -> Result<(), Failure> {
     let comparison = Comparison::new(Some(base), &baseline_of(result));
-    result.warnings.iter().for_each(|warning| output::warn(warning));
-    output.deliver_rendered(&result.to_json(), &html::render(result)?, &comparison.terminal())?;
-    publish(&comparison, output)?;
-    verdict(&comparison)
+    let (report, verdict) = (Report::of_run(result), Report::of_comparison(&comparison));
+    let is_read = output.present(&report, Some(&verdict), &[&verdict.document])?;
+    output.suggest_after(&report, is_read);
+    conclude(&comparison, &verdict, output)
 }
 
 /// A slip of the path must not cost a recording. A damaged baseline, as after a merge, may be replaced.

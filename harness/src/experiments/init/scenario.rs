@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use toolfare_reports::format::Formatted;
 use toolfare_reports::format::{counted, list, safe};
-use toolfare_reports::words::*;
 use toolfare_results::{Metric, VariantResult};
 
 use super::{SCHEMA_FILE, slashed};

@@ -50,7 +50,7 @@ pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanRe
         run.warnings.extend(warnings);
         variants.push(VariantPlan { unpriced_models: once.unpriced_models.clone(), ..plan });
     }
-    Ok(toolfare_reports::plan::plan_result(run, goal, variants))
+    Ok(toolfare_reports::document::plan_result(run, goal, variants))
 }
 
 /// The goal, and the sample that it takes to judge it.

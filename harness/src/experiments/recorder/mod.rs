@@ -82,7 +82,7 @@ impl Recorder<'_> {
     }
 
     fn summarise(&self, recording: &Recording, tally: Tally) {
-        recording.warnings.iter().for_each(|warning| output::warn(warning));
+        output::warn_of_all(&recording.warnings);
         let trips: usize = recording.traces.iter().map(|trace| trace.trips.len()).sum();
         output::note(&format!(
             "Recorded {} of {} in {}",

@@ -75,7 +75,7 @@ impl Comparison {
                 compared.faults.insert(0, "one side is a load test and the other is not".into());
             }
             match &pairing {
-                Some(pairing) => notes.extend(unpaired(pairing)),
+                Some(pairing) => notes.extend(unpaired(pairing).into_iter().chain(few_paired(pairing))),
                 None if base.is_some() => compared.faults.push("this variant is not in the baseline".into()),
                 None => {}
             }
@@ -266,6 +266,16 @@ fn unpaired(pairing: &Pairing<'_>) -> Option<String> {
     (!names.is_empty() && pairing.new.itemised && pairing.base.left_out.is_none()).then(|| {
         format!("Not in the baseline of {}, so held only to absolute limits: {names}.", pairing.new.name)
     })
+}
+
+fn few_paired(pairing: &Pairing<'_>) -> Option<String> {
+    pairing.base.left_out.or(pairing.new.left_out)?;
+    Some(format!(
+        "The figures of {} cover all conversations, but causes and changed conversations are those of the {} \
+         that both sides keep in detail; make results with --keep-all to have them all.",
+        pairing.new.name,
+        pairing.pairs.len()
+    ))
 }
 
 fn finding(variants: &[Compared], has_baseline: bool) -> String {

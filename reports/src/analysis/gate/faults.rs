@@ -39,6 +39,7 @@ pub(super) fn strays(variant: &VariantResult) -> Vec<String> {
 /// What the run left unplayed, a conversation that stopped midway first.
 pub(super) fn gaps(variant: &VariantResult) -> Vec<String> {
     let diverged = variant.records.iter().filter(|record| record.outcome == Outcome::Diverged);
+    let unlisted = variant.outcomes.get(Outcome::Diverged).saturating_sub(diverged.clone().count() as u64);
     let (unasked, begun): (Vec<_>, Vec<_>) = diverged.partition(|record| record.trips.is_empty());
     let mut gaps = Vec::from_iter(begun.iter().take(NAMES_LISTED).map(|record| {
         let (name, reason) = (&record.name, record.reason.as_deref().unwrap_or("no reason is known"));
@@ -52,6 +53,8 @@ pub(super) fn gaps(variant: &VariantResult) -> Vec<String> {
     }
     if gaps.is_empty() && variant.outcomes.get(Outcome::Diverged) > 0 {
         gaps.push("the agent diverged from its recordings".into());
+    } else if unlisted > 0 && variant.left_out.is_some() {
+        gaps.push(format!("{} more diverged or never began", number(unlisted as f64)));
     }
     if variant.per_conversation.get(Metric::RoundTrips).max().is_none_or(|most| most == 0.0) {
         gaps.insert(0, "the run is empty: no request was answered".into());

@@ -1,0 +1,102 @@
+//! The one way that a result reaches the user: its files, its answer, and the next command to try.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use toolfare_reports::analysis::Next;
+use toolfare_reports::document::Document;
+use toolfare_reports::render::terminal::{self, Depth};
+use toolfare_reports::render::{Report, html};
+
+use crate::failure::Failure;
+use crate::output;
+
+/// The flags of every command that gives a result.
+#[derive(Args, Clone, Debug)]
+pub(crate) struct OutputArgs {
+    /// Where to write result.json and report.html
+    #[arg(long, value_name = "DIR", default_value = "toolfare-out")]
+    pub out: PathBuf,
+    /// Print the content of result.json, and nothing else
+    #[arg(long)]
+    pub json: bool,
+    /// `None` for a command that reads only results.
+    #[arg(skip)]
+    input: Option<Input>,
+}
+
+/// The user's scenario, as another command would be given it.
+#[derive(Clone, Debug)]
+pub(super) struct Input {
+    pub arguments: Vec<String>,
+    pub has_variants: bool,
+}
+
+impl OutputArgs {
+    /// Fails now, not after a long run, if the folder cannot be made.
+    pub(super) fn prepare(&self, input: Input) -> Result<Self, Failure> {
+        std::fs::create_dir_all(&self.out).map_err(|error| output::cannot_write(&self.out, &error))?;
+        Ok(Self { input: Some(input), ..self.clone() })
+    }
+
+    pub(super) fn deliver(&self, report: &Report) -> Result<(), Failure> {
+        let is_read = self.present(report, None, &[&report.document])?;
+        self.suggest_after(report, is_read);
+        Ok(())
+    }
+
+    /// Writes the files of a report and of the verdict on it. Prints `shown`, or the report's JSON, and tells
+    /// whether a person is reading.
+    pub(super) fn present(
+        &self,
+        report: &Report,
+        verdict: Option<&Report>,
+        shown: &[&Document],
+    ) -> Result<bool, Failure> {
+        output::warn_of_all(&report.document.warnings);
+        let reports = Vec::from_iter([report].into_iter().chain(verdict));
+        reports.iter().try_for_each(|report| self.write(report))?;
+        let is_read = if self.json { output::print(&report.json.1).map(|()| false)? } else { show(shown)? };
+        output::note(&terminal::written(&self.out, &reports));
+        Ok(is_read)
+    }
+
+    pub(super) fn suggest_after(&self, report: &Report, is_read: bool) {
+        match &self.input {
+            Some(input) if is_read => input.suggest(report.document.next.as_ref()),
+            None if is_read && output::depth() == Depth::Answer => {
+                let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into());
+                suggest("see everything", ["--verbose".into()].into_iter().chain(typed));
+            }
+            _ => {}
+        }
+    }
+
+    fn write(&self, report: &Report) -> Result<(), Failure> {
+        report.files().try_for_each(|(name, content)| output::write(&self.out.join(name), content))?;
+        output::write(&self.out.join(report.page), html(&report.document)?)
+    }
+}
+
+/// Prints documents, and tells whether their reader is still there.
+pub(super) fn show(documents: &[&Document]) -> Result<bool, Failure> {
+    let texts = documents.iter().map(|document| terminal::text(document, output::depth()));
+    output::print_to_reader(&Vec::from_iter(texts).join("\n"))
+}
+
+impl Input {
+    pub(super) fn suggest(&self, next: Option<&Next>) {
+        let Some(Next { purpose, command, variant, flags }) = next else { return };
+        let variant = match variant.starts_with('-') {
+            _ if !self.has_variants => Vec::new(),
+            true => vec![format!("--variant={variant}")],
+            false => vec!["--variant".into(), variant.clone()],
+        };
+        suggest(purpose, [&[(*command).into()], &self.arguments[..], &variant, flags].concat());
+    }
+}
+
+/// On stderr, because it depends on how the command was typed and stdout depends only on the result.
+fn suggest(purpose: &str, arguments: impl IntoIterator<Item = String>) {
+    terminal::next_command(purpose, arguments).iter().for_each(|line| output::note(line));
+}

@@ -1,0 +1,94 @@
+//! What each command prints by default: one screen, which ends in a command that works.
+
+use crate::docs::with_examples;
+use crate::support::{Folder, Ran, words};
+use crate::traces::rounds;
+
+fn assert_one_screen(line: &str, ran: &Ran) {
+    let printed = format!("{}{}", ran.stdout, ran.stderr);
+    assert!(printed.lines().count() <= 24, "{line}:\n{printed}");
+    // An error is never wrapped, so that a search of a log finds all of it.
+    assert!(
+        printed.lines().all(|it| it.starts_with("error: ") || it.chars().count() <= 100),
+        "{line}:\n{printed}"
+    );
+}
+
+/// The arguments of the command that was suggested.
+fn next(ran: &Ran) -> Vec<String> {
+    let (_, suggested) = ran.stderr.split_once("Next, to ").unwrap_or_else(|| panic!("{}", ran.stderr));
+    let joined = suggested.split_once("toolfare ").unwrap().1.replace("\\\n", "");
+    shlex::split(joined.lines().next().unwrap()).unwrap()
+}
+
+fn follow(folder: &Folder, ran: &Ran) -> Ran {
+    let followed = folder.run(&Vec::from_iter(next(ran).iter().map(String::as_str)));
+    assert_eq!(followed.code, 0, "{}{}", ran.stderr, followed.stderr);
+    followed
+}
+
+#[test]
+fn the_first_run_fits_one_screen() {
+    let folder = Folder::new();
+    let ran = folder.run(&["run", "cold-chain"]);
+    assert_one_screen("run", &ran);
+    assert_eq!(next(&ran), ["inspect", "cold-chain", "--variant", "classic"]);
+    let verbose = folder.run(&["run", "cold-chain", "-v"]).stdout;
+    assert!(verbose.contains("[provider.prices]") && !ran.stdout.contains("[provider.prices]"));
+}
+
+#[test]
+fn the_first_inspection_fits_one_screen_and_is_silent_on_a_budget_that_was_never_set() {
+    let folder = with_examples();
+    let ran = folder.run(&["inspect", "examples/support-agent/traces"]);
+    assert_one_screen("inspect", &ran);
+    let run = follow(&folder, &ran);
+    assert!([&ran.stdout, &run.stdout].iter().all(|it| !it.contains("limit") && !it.contains("budget")));
+    let limited = folder.run(&words("inspect examples/support-agent/traces --set agent.max_tool_calls=9"));
+    assert!(limited.stdout.contains("At the limit of 9"), "{}", limited.stdout);
+}
+
+#[test]
+fn every_other_command_fits_one_screen_and_suggests_one_that_works() {
+    let folder = Folder::new();
+    let load = "load cold-chain --rate 30/min --conversations 20 --set plan.sample=100";
+    for line in [
+        "inspect cold-chain --variant classic",
+        "run credit-note --baseline base.json --update-baseline --out a",
+        "run credit-note --baseline base.json --limit input_tokens=+50% --set agent.memory=true --out b",
+        "compare a b",
+        "report a b",
+        "report a",
+        &format!("{load} --variant classic"),
+        "plan cold-chain --variant classic --users 2000 --per-user 3/day --sample 400",
+        "sweep cold-chain --variant classic --over agent.fan_out=1..36",
+        "sweep cold-chain --variant classic --over agent.max_tool_calls=1..40",
+    ] {
+        let ran = folder.run(&words(line));
+        assert_one_screen(line, &ran);
+        follow(&folder, &ran);
+    }
+}
+
+#[test]
+fn the_next_command_keeps_the_input_and_settings_as_they_were_typed() {
+    let folder = Folder::new();
+    folder.write("it's here/t.json", rounds(&[3]).to_string());
+    let cut = folder.run(&["run", "it's here", "--set", "agent.max_tool_calls=1", "--seed", "7"]);
+    let expected = ["run", "it's here", "--set", "agent.max_tool_calls=1", "--seed", "7", "--set"];
+    assert_eq!(next(&cut)[..7], expected);
+    assert!(cut.stdout.contains("exhausted") && follow(&folder, &cut).stdout.contains("completed"));
+}
+
+#[test]
+fn a_warning_about_many_files_is_one_line_unless_all_are_asked_for() {
+    let folder = Folder::new();
+    folder.write("logs/t.json", rounds(&[1]).to_string());
+    for name in ["a", "b", "c"] {
+        folder.write(&format!("logs/{name}.json"), "{}");
+    }
+    let warnings = |line| folder.run(&words(line)).stderr.matches("warning: ").count();
+    assert_eq!([warnings("run logs"), warnings("run logs --verbose")], [1, 3]);
+    assert!(folder.run(&words("inspect logs")).stderr.contains("(and 2 more like it)"));
+    assert_eq!(folder.json(&words("run logs"))["warnings"].as_array().unwrap().len(), 3);
+}

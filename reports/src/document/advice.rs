@@ -1,0 +1,132 @@
+//! What `inspect` advises.
+
+use serde_json::Value;
+use toolfare_results::{Advice, BrokenPrefix, Lever, LeverVerdict, Saving};
+
+use super::remarks::{detail, gist, under};
+use super::{Block, Table, budget, section, when};
+use crate::format::{capitalised, counted, list, money, number, percent};
+
+const MOST_BREAKS: usize = 5;
+
+/// The levers of all variants that change the bill, then each variant's advice in full.
+pub(super) fn blocks(all: &[Advice]) -> Vec<Block> {
+    let name = |advice: &Advice| when(all.len() > 1, &advice.variant);
+    let tried = all.iter().flat_map(|advice| advice.levers.iter().map(move |lever| (advice, lever)));
+    let mut rows = Vec::from_iter(tried.filter(|(_, lever)| lever.verdict <= LeverVerdict::CostsMore));
+    rows.sort_by(|(_, a), (_, b)| {
+        a.verdict.cmp(&b.verdict).then(b.saved.amount().total_cmp(&a.saved.amount()))
+    });
+    let is_advised = rows.first().is_some_and(|(_, lever)| lever.verdict == LeverVerdict::Advised);
+    let sampled = all.iter().find(|advice| advice.sampled < advice.conversations).map(|advice| {
+        let [some, all] = [advice.sampled, advice.conversations].map(|count| number(count as f64));
+        format!(" They were tried on an even sample of {some} of {all} conversations; `run` measures all.")
+    });
+    let table = Table::of(rows)
+        .name("variant", |(advice, _)| name(advice))
+        .text("change", |(_, lever)| lever.name)
+        .number("saves", |(_, lever)| when(lever.saved.amount() < 0.0, "-") + &size(lever.saved))
+        .number("share", |(_, lever)| percent(lever.saved.saved_share))
+        .text("verdict", |(_, lever)| match lever.verdict {
+            LeverVerdict::Advised => "advised",
+            LeverVerdict::Uncertain => "uncertain",
+            _ => "costs more",
+        })
+        .basis(|(_, lever)| lever.basis.to_string())
+        .noted(format!(
+            "Savings are for a thousand conversations, each change alone, so they do not add up.{}",
+            sampled.unwrap_or_default()
+        ));
+    let none = when(!all.is_empty() && !is_advised, "No lever is sure to save anything.");
+    let limited = all.iter().filter(|advice| advice.budget.as_ref().is_some_and(|budget| budget.is_limited));
+    let limited = Vec::from_iter(limited.flat_map(|advice| under(&name(advice), tool_budget(advice))));
+    let breaks =
+        all.iter().find_map(|advice| Some((name(advice), broken_prefix(advice.prefix_breaks.first()?))));
+    let mut blocks = vec![
+        section("Advice", [table.answer(), Block::Text(none).answer()]),
+        gist(&limited[..limited.len().min(1)]),
+        gist(breaks.as_slice()),
+    ];
+    blocks.extend(
+        all.iter()
+            .flat_map(|advice| in_full(advice, &when(all.len() > 1, format!(" in {}", advice.variant)))),
+    );
+    blocks
+}
+
+fn in_full(advice: &Advice, place: &str) -> [Block; 5] {
+    let with = |verdict| advice.levers.iter().filter(move |lever| lever.verdict == verdict);
+    let steps = with(LeverVerdict::Advised).flat_map(|lever| {
+        let worst = lever.worst_case.map(|worst| format!(" Even its worst case {}.", effect(worst)));
+        let (name, effect) = (capitalised(lever.name), effect(lever.saved));
+        [
+            Block::Text(format!("{name} {effect}. Risk: {}{}", lever.risk, worst.unwrap_or_default())),
+            Block::Code(lever.set.clone()),
+            Block::Code(when(!lever.baseline_set.is_empty(), format!("Against: {}", lever.baseline_set))),
+        ]
+    });
+    let tried = [LeverVerdict::Uncertain, LeverVerdict::CostsMore, LeverVerdict::Incomparable];
+    let idle = list(with(LeverVerdict::NoEffect).map(|lever| lever.name), usize::MAX);
+    let idle = (!idle.is_empty()).then(|| format!("No effect: {idle}"));
+    let others = tried.into_iter().flat_map(with).map(why_not).chain(idle);
+    let is_cold =
+        advice.levers.iter().any(|it| it.verdict != LeverVerdict::NoEffect && it.set.contains("cache"));
+    let cold = "Each conversation starts with a cold cache here. In steady traffic they share a cached prompt, \
+        which `load` shows.";
+    let rest = advice.prefix_breaks.len().saturating_sub(MOST_BREAKS);
+    let more = (rest > 0).then(|| format!("--json lists {} more.", number(rest as f64)));
+    let breaks = advice.prefix_breaks.iter().take(MOST_BREAKS).map(broken_prefix).chain(more);
+    let keys = advice.model_config_json.iter().map(|keys| Block::Code(Value::from(keys.clone()).to_string()));
+    [
+        section(format!("Advised{place}, with the flags that make `run` show it"), steps),
+        section(
+            format!("Not advised{place}"),
+            [Block::Terms(under("", others)), Block::Note(when(is_cold, cold))],
+        ),
+        detail(&format!("Tool budget{place}"), under("", tool_budget(advice))),
+        detail(&format!("Where a cached prefix breaks{place}"), under("", breaks)),
+        section(format!("For the profile's model_config_json{place}"), keys),
+    ]
+}
+
+fn tool_budget(advice: &Advice) -> Option<String> {
+    advice.budget.as_ref().map(|it| format!("{} {} ({})", budget::today(it), budget::advice(it), it.basis))
+}
+
+fn size(saving: Saving) -> String {
+    let tokens = || counted(saving.saved_tokens_per_thousand.abs(), "token");
+    saving.saved_usd_per_thousand.map_or_else(tokens, |usd| money(usd.abs()))
+}
+
+/// Such as `saves $12.00 (8%)`.
+fn effect(saving: Saving) -> String {
+    let (size, share) = (size(saving), percent(saving.saved_share.abs()));
+    if saving.amount() < 0.0 {
+        format!("costs {size} more ({share})")
+    } else {
+        format!("saves {size} ({share})")
+    }
+}
+
+fn why_not(lever: &Lever) -> String {
+    let expected = effect(lever.saved);
+    let why = match (lever.verdict, lever.worst_case) {
+        (LeverVerdict::Incomparable, _) => "cannot be judged, because conversations stop early".into(),
+        (LeverVerdict::Uncertain, worst) if worst.is_none_or(|worst| worst.amount() > 0.0) => {
+            format!("{expected}, but it adds tokens, so that hangs on which of them are cached")
+        }
+        (_, Some(worst)) => format!("{expected} as expected, and {} at worst", effect(worst)),
+        _ => expected,
+    };
+    format!("{}: {why}", capitalised(lever.name))
+}
+
+fn broken_prefix(found: &BrokenPrefix) -> String {
+    let BrokenPrefix { conversation, trip, block, before, after, times, .. } = found;
+    let earlier = if found.between_conversations { "conversation" } else { "request" };
+    format!(
+        "Trip {trip} of {conversation} differs from the {earlier} before in {block}: {before:?} became {after:?}. \
+         A cached prefix breaks there{}.",
+        when(*times > 1, format!(" on {} trips", number(*times as f64)))
+    )
+}

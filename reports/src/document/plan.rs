@@ -1,0 +1,303 @@
+//! The document of `plan`.
+
+use toolfare_results::plan::{Bound, Demand, Figures, Goal, Latency, PlanResult, Sizing, Slo, VariantPlan};
+use toolfare_results::{Dimension, RunResult};
+
+use super::plot::{Axis, Bar, Bars, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
+use super::table::Builder;
+use super::{Block, Cell, Document, Table, fold, plots, remarks, section, sentences, when};
+use crate::analysis::next::after_plan;
+use crate::analysis::plan::{lead, ranking};
+use crate::analysis::run::peers;
+use crate::format::{Formatted, capitalised, counted, list, money, number, percent, seconds};
+
+const RATE: &str = "conversations a minute";
+const UNLIMITED: &str = "it has no quota, slots or workers, and its models no published tier in common. \
+    Set provider.quota, provider.slots or load.workers.";
+
+/// `run` holds each variant's traces run once, which tells whether they do the same work.
+pub fn plan_result(run: RunResult, goal: Goal, variants: Vec<VariantPlan>) -> PlanResult {
+    let peers = peers(&run).into_iter().map(|it| it.name.clone()).collect();
+    let caveat = super::run::caveat(&run);
+    PlanResult::new(run, peers, caveat, goal, variants)
+}
+
+pub fn plan(plan: &PlanResult) -> Document {
+    let (run, is_one_of_many) = (plan.as_run(), plan.variants.len() > 1);
+    let is_sized = plan.variants.iter().all(|variant| variant.demand.is_some());
+    let limit = |variant: &VariantPlan| (when(is_one_of_many, &variant.name), what_limits(variant));
+    let limits = Block::Terms(plan.variants.iter().map(limit).collect());
+    let stuck = plan.variants.iter().filter(|it| it.reason.is_some() && Some(*it) != lead(plan));
+    let mut blocks = vec![
+        section("Highest steady rate", [rates(plan).answer_if(!is_sized), plots([rate_bars(plan)]), limits]),
+        section("Demand", demand(plan).into_iter().flatten()),
+        remarks::gist(&Vec::from_iter(stuck.map(limit))),
+    ];
+    blocks.extend(plan.variants.iter().filter(|variant| !variant.curve.is_empty()).map(|variant| {
+        section(
+            if is_one_of_many { &variant.name } else { "Latency against rate" },
+            under_load(plan, variant),
+        )
+    }));
+    let blocks = remarks::framed(
+        remarks::unpriced(&run.variants),
+        &plan.caveat,
+        blocks,
+        remarks::assumptions_of(&run),
+    );
+    let (subtitle, next) = (plan.description.clone(), lead(plan).map(after_plan));
+    Document { subtitle, finding: finding(plan), blocks, next, ..remarks::cover(&run) }
+}
+
+fn finding(plan: &PlanResult) -> String {
+    let Some(lead) = lead(plan) else { return "No variant was planned.".into() };
+    let subject = if plan.variants.len() == 1 { "the agent" } else { &lead.name };
+    let slos = plan.goal.slos.iter().map(|slo| format!("{} within {}", slo.name(), seconds(slo.seconds)));
+    let goal = list(slos.chain([format!("{} completed", percent(plan.goal.completion))]), usize::MAX);
+    let against = ranking(plan).and_then(|(best, other)| {
+        let times = number(best.rate()? / other.rate()?);
+        Some(format!(", {times} times the {} of {}", number(other.rate()?), other.name))
+    });
+    let sized = lead.demand.as_ref().zip(plan.goal.demand);
+    let sized = sized.map(|(sizing, demand)| needs(sizing, demand, lead.max_rate_per_minute.is_some()));
+    let main = match lead.max_rate_per_minute {
+        None if sized.is_some() => format!("The goal for {subject} is {goal}."),
+        None => format!("For {goal}, nothing limits the rate of {subject}: {UNLIMITED}"),
+        Some(0.0) => {
+            format!("No rate gives {subject} {goal}. {}", lead.reason.as_deref().unwrap_or_default())
+        }
+        Some(rate) => format!(
+            "With {goal}, {subject} sustains {} a minute{}{}. It is limited by {}.",
+            counted(rate, "conversation"),
+            lead.tier.as_ref().map(|tier| format!(" in {tier}")).unwrap_or_default(),
+            against.unwrap_or_default(),
+            lead.limited_by.label(),
+        ),
+    };
+    let is_assumed = lead.tier_assumed && lead.rate().is_some();
+    sentences([
+        Some(main),
+        is_assumed.then(|| "No limit is set, so the smallest tier is assumed.".into()),
+        sized,
+    ])
+}
+
+/// Empty where there is nothing to size.
+fn size(sizing: &Sizing) -> String {
+    let slots = sizing.smallest_slots.map(|slots| counted(slots as f64, "slot"));
+    let blocked = sizing.blocked_by.map(|bound| format!("none: {}", bound.label()));
+    sizing.smallest_tier.clone().or(slots).or(blocked).unwrap_or_default()
+}
+
+fn needs(sizing: &Sizing, demand: Demand, is_limited: bool) -> String {
+    let need = match (sizing.blocked_by, size(sizing)) {
+        (Some(Bound::SpendCap), _) => "a higher spend cap than any published tier has".into(),
+        (Some(Bound::Quota(limit)), _) => format!("more {} than it can have", limit.label()),
+        (Some(bound), _) => {
+            return format!("No tier or slot count meets the demand, because of {}.", bound.label());
+        }
+        (None, size) if !size.is_empty() => size,
+        _ if !is_limited => "a quota above its use at the peak".into(),
+        _ => when(sizing.fits, "no ") + "more than it has",
+    };
+    let cost = sizing.monthly_cost_usd.map(|usd| format!(" and costs {} a month", money(usd)));
+    let users = counted(demand.users.unwrap_or_default() as f64, "user");
+    let capped = sizing.tier_for_peak.as_ref().filter(|_| sizing.tier_for_peak != sizing.smallest_tier);
+    let capped = capped.map(|tier| format!(" The peak fits {tier}, but the bill is over its spend cap."));
+    format!("For {users} it needs {need}{}.{}", cost.unwrap_or_default(), capped.unwrap_or_default())
+}
+
+fn activity(demand: Demand) -> String {
+    let each = counted(demand.per_user_per_day, "conversation");
+    match demand.peak_factor {
+        1.0 => format!("{each} a day each, spread evenly"),
+        factor => format!("{each} a day each and a peak of {} times the mean", number(factor)),
+    }
+}
+
+fn what_limits(variant: &VariantPlan) -> String {
+    let (None, Some(ceiling)) = (&variant.reason, variant.binding()) else {
+        return variant.reason.clone().unwrap_or_else(|| capitalised(UNLIMITED));
+    };
+    let (available, each) = (number(ceiling.available), number(ceiling.per_conversation));
+    let sum = match (&ceiling.model, ceiling.limit) {
+        (Some(model), limit) => {
+            format!("{available} {} for {model}, at {each} a conversation", limit.label())
+        }
+        (None, pool) => format!(
+            "{}, held for {} a conversation",
+            counted(ceiling.available, if pool == Bound::Slots { "slot" } else { "worker" }),
+            seconds(ceiling.per_conversation),
+        ),
+    };
+    let cap = variant.spend_cap.map(|cap| {
+        let conversations = counted(cap.conversations as f64, "conversation");
+        format!(" The tier's spend cap of {} pays for {conversations} a month.", money(cap.usd))
+    });
+    format!("{sum}: at most {} a minute.{}", number(ceiling.rate_per_minute), cap.unwrap_or_default())
+}
+
+/// A latency to show, and where to find it among a rate's figures.
+#[derive(Clone, Copy)]
+enum Shown {
+    Median,
+    P95,
+    Slo(usize),
+}
+
+impl Shown {
+    /// The median, then each SLO, or the 95th percentile where none is about whole conversations.
+    fn all(slos: &[Slo]) -> impl Iterator<Item = (String, Self)> {
+        let median = slos.iter().all(|slo| slo.name() != "p50").then(|| ("p50".into(), Self::Median));
+        let p95 =
+            slos.iter().all(|slo| slo.latency != Latency::Conversation).then(|| ("p95".into(), Self::P95));
+        median
+            .into_iter()
+            .chain(p95)
+            .chain(slos.iter().enumerate().map(|(at, slo)| (slo.name(), Self::Slo(at))))
+    }
+
+    fn read(self, figures: &Figures) -> Option<f64> {
+        match self {
+            Self::Median => figures.p50_seconds,
+            Self::P95 => figures.p95_seconds,
+            Self::Slo(index) => *figures.slo_seconds.get(index)?,
+        }
+    }
+}
+
+fn with_figures<'a, T>(table: Builder<T>, goal: &Goal, figures: impl Fn(&T) -> &'a Figures) -> Builder<T> {
+    table
+        .numbers(Shown::all(&goal.slos), |row, shown| shown.read(figures(row)).map(seconds))
+        .number("completed", |row| percent(figures(row).completed))
+}
+
+/// Each variant at its highest rate, or alone where it has none.
+fn rates(plan: &PlanResult) -> Block {
+    let table = Table::of(&plan.variants)
+        .name("variant", |it| it.name.clone())
+        .text("limited by", |it| it.limited_by.label())
+        .number("rate", |it| it.max_rate_per_minute.map_or("any".into(), number))
+        .number("in flight", |it| it.in_flight.map(number))
+        .number("users", |it| it.users.map(|users| number(users as f64)));
+    let users = plan
+        .goal
+        .demand
+        .map(|it| format!(" Users are those whose peak fits that rate, with {}.", activity(it)));
+    with_figures(table, &plan.goal, |&it| {
+        it.rate().and_then(|rate| it.at(rate)).map_or(&it.alone, |at| &at.figures)
+    })
+    .noted(format!("Every figure is modelled. Rates are {RATE}.{}", users.unwrap_or_default()))
+}
+
+fn demand(plan: &PlanResult) -> Option<[Block; 2]> {
+    let sized: Option<Vec<_>> = plan.variants.iter().map(|it| Some((it, it.demand.as_ref()?))).collect();
+    let (sized, demand) = (sized?, plan.goal.demand?);
+    let note = format!(
+        "{}, with {}, make {} a minute on average and {} at the peak. Limits must carry the peak, and a tier's \
+         spend cap the bill, which is for 30 days at the average. Every figure is modelled.",
+        counted(demand.users.unwrap_or_default() as f64, "user"),
+        activity(demand),
+        counted(sized.first()?.1.mean_rate_per_minute, "conversation"),
+        number(sized.first()?.1.peak_rate_per_minute),
+    );
+    let is_capped = sized.iter().any(|(_, it)| it.tier_for_peak != it.smallest_tier);
+    let sizes = Table::of(&sized)
+        .name("variant", |(variant, _)| variant.name.clone())
+        .number("a month", |(_, it)| Dimension::Dollars.format(it.monthly_cost_usd))
+        .number("a conversation", |(_, it)| Dimension::Dollars.format(it.cost_usd_per_conversation))
+        .text("fits as set", |(variant, it)| match variant.max_rate_per_minute {
+            None => "no limit set",
+            Some(_) if it.fits => "yes",
+            Some(_) => "no",
+        })
+        .text("smallest that fits", |(_, it)| size(it))
+        .text("for the peak alone", |(_, it)| it.tier_for_peak.clone().filter(|_| is_capped));
+    let quota =
+        Table::of(sized.iter().flat_map(|(it, sizing)| sizing.peak_quota.iter().map(move |need| (it, need))))
+            .name("used at the peak", |(variant, _)| variant.name.clone())
+            .name("model", |(_, need)| need.model.clone())
+            .number("rpm", |(_, need)| number(need.rpm))
+            .number("input_tpm", |(_, need)| number(need.input_tpm))
+            .number("output_tpm", |(_, need)| number(need.output_tpm))
+            .number("tpm", |(_, need)| number(need.tpm));
+    Some([sizes.noted(note).answer(), quota.block()])
+}
+
+fn rate_bars(plan: &PlanResult) -> Option<Plot> {
+    let bar = |it: &VariantPlan| {
+        it.max_rate_per_minute.map(|rate| Bar::stacked(&it.name, [(0, rate)], number(rate)))
+    };
+    let bars: Vec<Bar> = plan.variants.iter().filter_map(bar).collect();
+    let is_worth_it = bars.len() > 1 && plan.variants.iter().any(|variant| variant.rate().is_some());
+    let bars = Bars::new(Axis::new(RATE, Quantity::Number), vec![(String::new(), Colour::BLUE)], bars);
+    is_worth_it.then(|| Plot::new("Highest steady rate", "modelled", Chart::Bars(bars)))
+}
+
+fn under_load(plan: &PlanResult, variant: &VariantPlan) -> [Block; 4] {
+    let ceilings = Table::of(&variant.ceilings)
+        .text("limit", |it| Cell::noted(it.limit.label(), it.model.clone().unwrap_or_default()))
+        .number("available", |it| number(it.available))
+        .number(
+            "a conversation",
+            |it| if it.limit.is_quota() { number } else { seconds }(it.per_conversation),
+        )
+        .number("ceiling", |it| number(it.rate_per_minute));
+    let curve = Table::of(&variant.curve)
+        .number("rate", |point| number(point.rate_per_minute))
+        .number("in flight", |point| number(point.in_flight));
+    let curve = with_figures(curve, &plan.goal, |&point| &point.figures).text("goal", |point| {
+        match (point.meets_goal, plan.goal.is_met_by(&point.figures)) {
+            (true, _) => "met",
+            (false, true) => "over the ceiling",
+            (false, false) => "missed",
+        }
+    });
+    let plots = Block::Plots(vec![latency_plot(&plan.goal, variant), loss_plot(&plan.goal, variant)]);
+    [
+        Block::Note(variant.description.clone()),
+        plots,
+        ceilings.block(),
+        fold("Every rate tried", [curve.block()]),
+    ]
+}
+
+fn latency_plot(goal: &Goal, variant: &VariantPlan) -> Plot {
+    let lines = (Shown::all(&goal.slos).enumerate()).map(|(index, (name, shown))| {
+        Line::new(name, Colour::nth(index), points(variant, |it| shown.read(it)))
+    });
+    let level = |slo: &Slo| (format!("{} SLO, {}", slo.name(), seconds(slo.seconds)), slo.seconds);
+    let chart = against_rate(variant, Axis::new("seconds", Quantity::Number), lines.collect());
+    let chart = Lines { levels: goal.slos.iter().map(level).collect(), ..chart };
+    Plot::new("Latency against rate", "modelled, of the conversations that were served", Chart::Lines(chart))
+}
+
+fn loss_plot(goal: &Goal, variant: &VariantPlan) -> Plot {
+    let lost =
+        Line::new("not completed", Colour::RED, points(variant, |figures| Some(1.0 - figures.completed)));
+    let mut chart = against_rate(variant, Axis::new("share of conversations", Quantity::Share), vec![lost]);
+    let allowed = 1.0 - goal.completion;
+    chart.levels = vec![(format!("allowed, {}", percent(allowed)), allowed)];
+    Plot::new("Losses against rate", "modelled, after retries", Chart::Lines(chart))
+}
+
+/// The curve starts from a conversation alone.
+fn points(variant: &VariantPlan, read: impl Fn(&Figures) -> Option<f64>) -> Vec<(f64, f64)> {
+    let tried = variant.curve.iter().map(|point| (point.rate_per_minute, &point.figures));
+    let all = [(0.0, &variant.alone)].into_iter().chain(tried);
+    all.map(|(rate, figures)| (rate, read(figures).unwrap_or(f64::NAN))).collect()
+}
+
+fn against_rate(variant: &VariantPlan, y: Axis, lines: Vec<Line>) -> Lines {
+    let ceiling =
+        variant.ceilings.first().map(|it| (format!("Ceiling of {}", it.limit.label()), it.rate_per_minute));
+    let (knee, highest) = (variant.knee_per_minute, variant.rate());
+    let named = |name: &str, rate: Option<f64>| rate.map(|rate| (name.to_owned(), rate));
+    let marks = match knee == highest {
+        true => [named("Knee and highest steady rate", knee), None, ceiling],
+        false => [named("Knee", knee), named("Highest steady rate", highest), ceiling],
+    };
+    let mark = |(name, x): (String, f64)| Mark { x, y: None, label: format!("{name}: {}", number(x)) };
+    let marks = marks.into_iter().flatten().map(mark).collect();
+    Lines { marks, ..Lines::new(Axis::new(RATE, Quantity::Number), y, lines) }
+}

@@ -1,0 +1,90 @@
+//! A document as one self-contained page with no scripts, and its plots as files.
+
+use std::collections::HashSet;
+
+use askama::Template;
+
+use super::{RenderError, svg};
+use crate::document::plot::Plot;
+use crate::document::{Block, Document, Kind};
+use crate::format::visible;
+
+/// The widths that `style.css` gives to plots on a desktop and on a phone.
+const DESKTOP_PIXELS: u32 = 960;
+const PHONE_PIXELS: u32 = 358;
+const GUTTER_PIXELS: u32 = 12;
+const FILE_PIXELS: u32 = 760;
+
+#[derive(Template)]
+#[template(path = "page.html")]
+struct PageView<'a> {
+    page: &'a Document,
+    body: String,
+}
+
+#[derive(Template)]
+#[template(path = "block.html")]
+struct BlockView<'a> {
+    block: &'a Block,
+    /// The HTML of the blocks inside it.
+    inner: String,
+    figures: Vec<Figure<'a>>,
+}
+
+/// Scaling a picture down would shrink its text, so each is drawn at both widths.
+struct Figure<'a> {
+    title: &'a str,
+    desktop: String,
+    phone: String,
+}
+
+pub fn html(document: &Document) -> Result<String, RenderError> {
+    let body = blocks(&[document.warning_block()])? + &blocks(&document.blocks)?;
+    PageView { page: document, body }.render().map_err(RenderError::new)
+}
+
+/// Each plot outside a fold as a standalone SVG, with a file name made from its title.
+pub fn plot_files(document: &Document) -> Result<Vec<(String, String)>, RenderError> {
+    let (mut taken, mut files) = (HashSet::new(), Vec::new());
+    for plot in unfolded_plots(&document.blocks) {
+        let words = plot.title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let stem = words.take(8).collect::<Vec<_>>().join("-").to_lowercase();
+        let name = if taken.insert(stem.clone()) { stem } else { format!("{stem}_{}", files.len() + 1) };
+        files.push((format!("{name}.svg"), svg(plot, FILE_PIXELS)?));
+    }
+    Ok(files)
+}
+
+fn unfolded_plots(blocks: &[Block]) -> Vec<&Plot> {
+    let plots = blocks.iter().flat_map(|block| match block {
+        Block::Plots(plots) => plots.iter().collect(),
+        Block::Fold { .. } => Vec::new(),
+        _ => unfolded_plots(block.children()),
+    });
+    plots.collect()
+}
+
+fn blocks(blocks: &[Block]) -> Result<String, RenderError> {
+    let is_shown = |it: &&Block| !it.is_empty() && !matches!(it, Block::Gist(_) | Block::Undrawn(_));
+    blocks.iter().filter(is_shown).map(block).collect()
+}
+
+fn block(block: &Block) -> Result<String, RenderError> {
+    let mut view = BlockView { block, inner: blocks(block.children())?, figures: Vec::new() };
+    if let Block::Plots(plots) = block {
+        let width = (DESKTOP_PIXELS + GUTTER_PIXELS) / abreast(plots) - GUTTER_PIXELS;
+        for plot in plots {
+            let (desktop, phone) = (svg(plot, width)?, svg(plot, PHONE_PIXELS)?);
+            view.figures.push(Figure { title: &plot.title, desktop, phone });
+        }
+    }
+    view.render().map_err(RenderError::new)
+}
+
+fn abreast(plots: &[Plot]) -> u32 {
+    match plots.len() {
+        1 => 1,
+        2 | 4 => 2,
+        _ => 3,
+    }
+}

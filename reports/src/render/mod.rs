@@ -1,0 +1,88 @@
+//! A document as text, a page or Markdown, and the files that go with each kind of result.
+
+mod ci;
+mod csv;
+mod html;
+mod json;
+mod junit;
+mod markdown;
+mod svg;
+pub mod terminal;
+
+use toolfare_results::RunResult;
+use toolfare_results::plan::PlanResult;
+use toolfare_results::sweep::SweepResult;
+
+pub use ci::annotations;
+pub use html::{html, plot_files};
+pub use markdown::markdown;
+pub use svg::svg;
+
+use crate::analysis::History;
+use crate::analysis::gate::Comparison;
+use crate::document::{self, Document};
+
+/// A page or a plot could not be drawn.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot draw the report: {0}")]
+pub struct RenderError(String);
+
+impl RenderError {
+    fn new(cause: impl std::error::Error) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// The name of a file, and its content.
+pub type File = (&'static str, String);
+
+/// All that is shown and written of one result.
+pub struct Report {
+    pub document: Document,
+    /// The name of the file that the document's page goes to.
+    pub page: &'static str,
+    pub json: File,
+    others: Vec<File>,
+}
+
+impl Report {
+    fn new(document: Document, json: String) -> Self {
+        Self { document, page: "report.html", json: ("result.json", json), others: Vec::new() }
+    }
+
+    /// All but the page.
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        [&self.json].into_iter().chain(&self.others)
+    }
+
+    pub fn of_run(result: &RunResult) -> Self {
+        Self::new(document::run(result), result.to_json())
+    }
+
+    pub fn of_plan(plan: &PlanResult) -> Self {
+        Self::new(document::plan(plan), plan.to_json())
+    }
+
+    pub fn of_sweep(sweep: &SweepResult) -> Self {
+        let others = vec![("sweep.csv", csv::of_sweep(sweep))];
+        Self { others, ..Self::new(document::sweep(sweep), json::of_sweep(sweep)) }
+    }
+
+    pub fn of_history(history: &History) -> Self {
+        // Not result.json, which may be one of the inputs.
+        let json = ("history.json", json::of_history(history));
+        Self { json, ..Self::new(document::history(history), String::new()) }
+    }
+
+    pub fn of_comparison(comparison: &Comparison) -> Self {
+        let document = document::comparison(comparison);
+        let others = vec![
+            ("comparison.md", markdown(&document)),
+            ("comparison.csv", csv::of_comparison(comparison)),
+            ("junit.xml", junit::junit(comparison)),
+            ("bencher.json", ci::bencher(comparison)),
+            ("benchmark.json", ci::benchmark_action(comparison)),
+        ];
+        Self { document, page: "comparison.html", json: ("comparison.json", comparison.to_json()), others }
+    }
+}

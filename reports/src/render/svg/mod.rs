@@ -1,0 +1,28 @@
+//! Plots as SVG, at any width, laid out so that labels neither overlap nor leave the picture.
+
+mod axis;
+mod bars;
+mod canvas;
+mod heat;
+mod legend;
+mod lines;
+mod text;
+
+use super::RenderError;
+use crate::document::plot::{Chart, Plot};
+use canvas::Canvas;
+use text::Font;
+
+/// A standalone picture `width` pixels wide (300 or more), as tall as it needs to be.
+pub fn svg(plot: &Plot, width: u32) -> Result<String, RenderError> {
+    let mut canvas = Canvas::new(width);
+    canvas.paragraph(&plot.title, Font::TITLE);
+    canvas.paragraph(&plot.note, Font::NOTE);
+    canvas.advance(8.0);
+    match &plot.chart {
+        Chart::Bars(bars) => bars.draw(&mut canvas),
+        Chart::Lines(lines) => lines.draw(&mut canvas),
+        Chart::HeatMap(map) => map.draw(&mut canvas),
+    }
+    canvas.into_svg()
+}
