@@ -2,14 +2,19 @@
 
 use std::path::PathBuf;
 
-use crate::experiments::load;
-use crate::experiments::measure;
+use toolfare_results::Keep;
+
+use crate::experiments::{load, run};
 use crate::scenario::{Override, Scenario};
 
 /// Reads a bundled workload, and returns a function that measures one of its variants and gives its trips.
 pub fn conversation(workload: &str, variant: &str) -> impl Fn() -> usize + use<> {
     let scenario = read(workload, variant);
-    move || measure::scenario(&scenario).expect("a bundled workload runs").variants[0].records[0].trips.len()
+    move || {
+        run::scenario(&scenario, Keep::Few).expect("a bundled workload runs").variants[0].records[0]
+            .trips
+            .len()
+    }
 }
 
 /// The same for a simulated load, with `settings` as for `--set`. The function gives its conversations.
@@ -17,7 +22,10 @@ pub fn simulation(workload: &str, variant: &str, settings: &[(&str, &str)]) -> i
     let overrides = Override::all(settings).expect("settings of a scenario");
     let mut scenario = read(workload, variant);
     scenario.variants[0] = scenario.variants[0].with(&overrides).expect("settings that fit the workload");
-    move || load::scenario(&scenario, None, None).expect("a bundled workload runs").variants[0].conversations
+    move || {
+        load::scenario(&scenario, None, None, Keep::Few).expect("a bundled workload runs").variants[0]
+            .conversations
+    }
 }
 
 fn read(workload: &str, variant: &str) -> Scenario {

@@ -1,8 +1,7 @@
 //! The `toolfare` command. Its interface is the command line; nothing here is a Rust API.
 //!
-//! A `Scenario` names variants, each a list of traces and a `Config`. What-ifs rewrite a trace, the
-//! agent plays it into a `Script` (tools offered, programs and memory run, budget applied), and
-//! a `Driver` sends the script's trips to an `Endpoint`. The records that come back make the result.
+//! Data goes one way through the folders, and none uses a later one: `scenario`, `what_if`, `agent`, `engine`,
+//! `accounting`, `experiments`, `commands`. See `docs/architecture.md`.
 
 mod accounting;
 mod agent;
@@ -13,8 +12,6 @@ mod engine;
 mod experiments;
 mod failure;
 mod output;
-mod parallel;
-#[allow(dead_code)]
 mod progress;
 mod scenario;
 mod what_if;

@@ -11,6 +11,11 @@ pub struct Advice {
     pub conversations: usize,
     /// How many of them the levers were tried on.
     pub sampled: usize,
+    /// Means for a conversation, as `run` gives them. `None` where a model is unpriced.
+    pub cost_usd: Option<f64>,
+    pub cost_basis: Basis,
+    pub steady_cost_usd: Option<f64>,
+    pub steady_cost_basis: Basis,
     /// The levers that are advised, largest saving first; then the rest.
     pub levers: Vec<Lever>,
     pub budget: Option<BudgetAdvice>,
@@ -54,6 +59,9 @@ pub enum LeverVerdict {
 pub struct Saving {
     /// `None` where a model is unpriced.
     pub saved_usd_per_thousand: Option<f64>,
+    /// The same in steady traffic. A worst case has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steady_saved_usd_per_thousand: Option<f64>,
     /// Input and output.
     pub saved_tokens_per_thousand: f64,
     /// Of the cost, or of the tokens where that is unknown.

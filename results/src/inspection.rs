@@ -2,18 +2,25 @@
 
 use serde::Serialize;
 use toolfare_fixtures::{Origin, Timing};
-use toolfare_wire::{Json, Protocol, Text, Usage};
+use toolfare_wire::{Json, Protocol, Text};
 
-use crate::{Advice, Basis, Source};
+use crate::{Advice, Basis, Keep, Source};
 
-#[derive(Serialize)]
+const VERSION: u32 = 1;
+const DEAREST: usize = 40;
+
+#[derive(Default, Serialize)]
 pub struct Inspection {
     pub version: u32,
     pub name: String,
     pub totals: Totals,
     /// Models that have recorded usage and no known price.
     pub unpriced: Vec<String>,
+    /// All of them, or the dearest of too many.
     pub conversations: Vec<Conversation>,
+    /// How many more are in `totals`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversations_left_out: Option<usize>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<String>,
     pub variants: Vec<Contents>,
@@ -39,8 +46,8 @@ pub struct Tokens {
     pub reasoning: u64,
 }
 
-impl From<Usage> for Tokens {
-    fn from(Usage { input, cache_read, cache_write, output, reasoning, .. }: Usage) -> Self {
+impl From<crate::Tokens> for Tokens {
+    fn from(crate::Tokens { input, cache_read, cache_write, output, reasoning }: crate::Tokens) -> Self {
         Self { input_total: input, cache_read, cache_write, output_total: output, reasoning }
     }
 }
@@ -48,17 +55,8 @@ impl From<Usage> for Tokens {
 /// Some recorded usage, and its cost if every model in it has a price.
 #[derive(Clone, Copy)]
 pub struct Bill {
-    pub usage: Usage,
+    pub usage: crate::Tokens,
     pub cost_usd: Option<f64>,
-}
-
-impl Bill {
-    pub fn sum(bills: impl Iterator<Item = Self>) -> Option<Self> {
-        bills.reduce(|a, b| Self {
-            usage: a.usage + b.usage,
-            cost_usd: a.cost_usd.zip(b.cost_usd).map(|(a, b)| a + b),
-        })
-    }
 }
 
 #[derive(Default, Serialize)]
@@ -76,14 +74,17 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn sum<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        let count = |field: fn(&Self) -> usize| parts.clone().map(field).sum();
+    fn plus(&self, other: &Self) -> Self {
+        let sum = |mut ours: Bill, theirs: Bill| {
+            ours.usage += theirs.usage;
+            Bill { cost_usd: ours.cost_usd.zip(theirs.cost_usd).map(|(a, b)| a + b), ..ours }
+        };
         Self {
-            calls: count(|part| part.calls),
-            calls_with_usage: count(|part| part.calls_with_usage),
-            http_errors: count(|part| part.http_errors),
-            tool_calls: count(|part| part.tool_calls),
-            ..Self::billed(Bill::sum(parts.clone().filter_map(|part| part.bill)))
+            calls: self.calls + other.calls,
+            calls_with_usage: self.calls_with_usage + other.calls_with_usage,
+            http_errors: self.http_errors + other.http_errors,
+            tool_calls: self.tool_calls + other.tool_calls,
+            ..Self::billed(self.bill.into_iter().chain(other.bill).reduce(sum))
         }
     }
 
@@ -165,6 +166,28 @@ pub struct Entry {
 }
 
 impl Inspection {
+    pub fn new() -> Self {
+        Self { version: VERSION, ..Self::default() }
+    }
+
+    /// Call [`Self::finish`] after the last.
+    pub fn add(&mut self, conversation: Conversation, keep: Keep) {
+        self.totals = self.totals.plus(&conversation.totals);
+        self.conversations.push(conversation);
+        if keep != Keep::All && self.conversations.len() > Keep::ALL_UP_TO {
+            self.conversations_left_out.get_or_insert(0);
+            self.finish();
+        }
+    }
+
+    pub fn finish(&mut self) {
+        let Some(left_out) = &mut self.conversations_left_out else { return };
+        // The bits of a positive number are in its own order.
+        let dearness = |it: &Totals| (it.cost_usd.map(f64::to_bits), it.tokens.input_total);
+        self.conversations.sort_by_key(|conversation| std::cmp::Reverse(dearness(&conversation.totals)));
+        *left_out += self.conversations.drain(DEAREST..).len();
+    }
+
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("every key is a string") + "\n"
     }

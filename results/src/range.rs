@@ -48,19 +48,27 @@ fn completion(variant: &VariantResult) -> f64 {
     variant.outcomes.get(Outcome::Completed) as f64 / variant.conversations.max(1) as f64
 }
 
-impl VariantResult {
-    /// Makes the figures those expected of `chances`: runs of the same conversations, each with its
-    /// probability. The probabilities add up to 1.
-    pub fn set_range(&mut self, best: &Self, chances: &[(&Self, f64)], worst: &Self) {
+impl Range {
+    /// The figures that are expected of `chances`, and their range. Those are runs of the same
+    /// conversations, each with its probability, and the probabilities add up to 1.
+    pub fn of(
+        best: &VariantResult,
+        chances: &[(&VariantResult, f64)],
+        worst: &VariantResult,
+    ) -> (PerConversation, Self) {
         let figures: Vec<_> = chances.iter().map(|(run, chance)| (&run.per_conversation, *chance)).collect();
-        self.per_conversation = PerConversation::expected(&figures);
         let stopped: f64 = chances.iter().map(|(run, chance)| (1.0 - completion(run)) * chance).sum();
         let expected_completion = (1.0 - stopped).max(0.0);
         let expected_wasted_tokens = chances.iter().map(|(run, chance)| run.wasted_tokens() * chance).sum();
         let (best, worst) = (Case::of(best), Case::of(worst));
-        self.range = Some(Range { best, worst, expected_completion, expected_wasted_tokens });
+        (
+            PerConversation::expected(&figures),
+            Self { best, worst, expected_completion, expected_wasted_tokens },
+        )
     }
+}
 
+impl VariantResult {
     /// The share that completes, or is expected to.
     pub fn completion(&self) -> f64 {
         self.range.as_ref().map_or_else(|| completion(self), |range| range.expected_completion)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Spend, Tokens};
+use crate::{SourceKind, Spend, Tokens};
 
 /// The trips of one thread to one model, billed as in steady traffic: the cache is modelled, and
 /// already holds what another conversation would have sent too.
@@ -124,6 +124,16 @@ pub enum SectionKind {
 }
 
 impl SectionKind {
+    pub fn source(self) -> SourceKind {
+        match self {
+            Self::Description | Self::Schema => SourceKind::ToolDefinition,
+            Self::OutputSchema | Self::System => SourceKind::System,
+            Self::User => SourceKind::User,
+            Self::ModelOutput => SourceKind::ModelOutput,
+            Self::Results => SourceKind::ToolResult,
+        }
+    }
+
     pub fn is_prompt(self) -> bool {
         self <= Self::System
     }

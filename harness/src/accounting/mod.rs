@@ -1,3 +1,18 @@
-pub(crate) mod record;
-pub(crate) mod sources;
-pub(crate) mod threads;
+//! From trip events to figures. Every command's come from here, so none can disagree with another.
+//!
+//! An [`Account`] is the one fold over a conversation's events. [`count`] keeps a record beside it, with
+//! each prompt split into its sources, and a [`LoadTally`] keeps the figures of a load test.
+
+mod account;
+mod load;
+mod record;
+mod split;
+mod steady;
+mod timestamps;
+mod tool_results;
+
+pub(crate) use account::Account;
+pub(crate) use load::LoadTally;
+pub(crate) use record::{Counted, count};
+pub(crate) use steady::{SharedPrompts, SteadyTraffic};
+pub(crate) use timestamps::Window;

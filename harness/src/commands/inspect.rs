@@ -1,7 +1,8 @@
 use clap::Args;
 use toolfare_reports::document;
+use toolfare_results::Keep;
 
-use super::{ScenarioArgs, deliver};
+use super::{KeepArgs, ScenarioArgs, deliver};
 use crate::experiments::inspect::inspect;
 use crate::failure::Failure;
 use crate::output;
@@ -14,6 +15,8 @@ use crate::output;
 pub(super) struct Inspect {
     #[command(flatten)]
     scenario: ScenarioArgs,
+    #[command(flatten)]
+    keep: KeepArgs,
     /// Add the messages of a conversation [default: the first]
     #[arg(long, value_name = "CONVERSATION")]
     log: Option<Option<String>>,
@@ -25,7 +28,8 @@ pub(super) struct Inspect {
 impl Inspect {
     pub(super) fn execute(self) -> Result<(), Failure> {
         let scenario = self.scenario.read()?;
-        let inspection = inspect(&scenario, self.log.as_ref().map(Option::as_deref))?;
+        let inspection =
+            inspect(&scenario, self.log.as_ref().map(Option::as_deref), self.keep.or(Keep::Few))?;
         output::warn_of_all(&inspection.warnings);
         if self.json {
             return output::print(&inspection.to_json());

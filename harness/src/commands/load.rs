@@ -5,11 +5,14 @@ use jiff::Timestamp;
 use toolfare_mock_providers::TimeSpan;
 use toolfare_reports::render::Report;
 
-use super::ScenarioArgs;
 use super::deliver::OutputArgs;
+use super::{KeepArgs, ScenarioArgs};
 use crate::commands::gate::GateArgs;
-use crate::experiments::load::{self, Arrivals, Cap, Destination, LoadConfig, Rate, Shard, Stage, Target};
+use crate::engine::live::{Cap, Destination, Target};
+use crate::engine::traffic::Shard;
+use crate::experiments::load;
 use crate::failure::Failure;
+use crate::scenario::load::{Arrivals, LoadConfig, Rate, Stage};
 
 /// Run many conversations at once: simulated, or against a real endpoint
 #[derive(Args)]
@@ -20,6 +23,8 @@ use crate::failure::Failure;
 pub(super) struct Load {
     #[command(flatten)]
     scenario: ScenarioArgs,
+    #[command(flatten)]
+    keep: KeepArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -97,7 +102,7 @@ impl Load {
         }
         let gate = self.gate.prepare(&mut scenario, &self.scenario.variants, 0)?;
         let output = self.output.prepare(self.scenario.as_typed(&scenario))?;
-        let result = load::scenario(&scenario, self.shard, destination)?;
+        let result = load::scenario(&scenario, self.shard, destination, self.keep.or(gate.needs()))?;
         // A part can miss a limit that the whole meets, and the other way round, so `merge` judges.
         if self.shard.is_some() {
             output.deliver(&Report::of_run(&result))

@@ -22,6 +22,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
+use toolfare_results::Keep;
 
 use crate::failure::Failure;
 use crate::output;
@@ -96,6 +97,21 @@ struct ScenarioArgs {
     /// The same seed gives the same result [default: the scenario's, or 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+}
+
+/// The flag of every command whose result lists conversations.
+#[derive(Args, Clone, Copy, Debug)]
+struct KeepArgs {
+    /// Keep every conversation in detail; by default, only a chosen few of over 1,000
+    #[arg(long)]
+    keep_all: bool,
+}
+
+impl KeepArgs {
+    /// `else_keep` applies without the flag.
+    fn or(self, else_keep: Keep) -> Keep {
+        if self.keep_all { Keep::All } else { else_keep }
+    }
 }
 
 impl ScenarioArgs {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::serve::socket_address;
-use crate::experiments::recorder::{Recorder, Sdk};
+use crate::experiments::record::{Recorder, Sdk};
 use crate::failure::Failure;
 use crate::scenario::{Override, Variant};
 

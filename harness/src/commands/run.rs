@@ -2,11 +2,11 @@ use std::ffi::OsString;
 
 use clap::Args;
 
-use super::ScenarioArgs;
 use super::deliver::OutputArgs;
+use super::{KeepArgs, ScenarioArgs};
 use crate::commands::gate::GateArgs;
-use crate::experiments::hosting::OwnAgent;
-use crate::experiments::measure;
+use crate::experiments::own_agent::OwnAgent;
+use crate::experiments::run;
 use crate::failure::Failure;
 
 /// Measure each variant: tool calls, trips, tokens, cost and seconds
@@ -17,6 +17,8 @@ use crate::failure::Failure;
 pub(super) struct Run {
     #[command(flatten)]
     scenario: ScenarioArgs,
+    #[command(flatten)]
+    keep: KeepArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -42,10 +44,12 @@ impl Run {
         let repeats = if command.is_empty() { 0 } else { self.repeat.unwrap_or(1) };
         let gate = self.gate.prepare(&mut scenario, &self.scenario.variants, repeats)?;
         let output = &self.output.prepare(self.scenario.as_typed(&scenario))?;
+        let keep = self.keep.or(gate.needs());
         if command.is_empty() {
-            return gate.deliver(measure::scenario(&scenario)?, output);
+            return gate.deliver(run::scenario(&scenario, keep)?, output);
         }
-        let agent = OwnAgent { command, wait: *wait, each: *each, repeats, keep_off_stdout: output.json };
+        let agent =
+            OwnAgent { command, wait: *wait, each: *each, repeats, keep_off_stdout: output.json, keep };
         let measured = agent.measure(&scenario)?;
         match measured.verdict() {
             Ok(()) => gate.deliver(measured.result, output),

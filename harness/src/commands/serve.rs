@@ -2,10 +2,11 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use clap::Args;
 use toolfare_reports::render::Report;
+use toolfare_results::Keep;
 
-use super::ScenarioArgs;
 use super::deliver::OutputArgs;
-use crate::experiments::hosting;
+use super::{KeepArgs, ScenarioArgs};
+use crate::experiments::serve::serve;
 use crate::failure::Failure;
 use crate::output;
 use crate::scenario::Scenario;
@@ -23,6 +24,8 @@ use crate::scenario::Scenario;
 pub(super) struct Serve {
     #[command(flatten)]
     scenario: ScenarioArgs,
+    #[command(flatten)]
+    keep: KeepArgs,
     /// HOST:PORT, or a port on loopback; port 0 takes a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = socket_address)]
     listen: SocketAddr,
@@ -40,7 +43,7 @@ impl Serve {
             output::warn("the input holds no conversation, so every request gets generated text");
         }
         let output = self.output.prepare(self.scenario.as_typed(&scenario))?;
-        let mut report = Report::of_run(&hosting::serve(&scenario, self.listen)?);
+        let mut report = Report::of_run(&serve(&scenario, self.listen, self.keep.or(Keep::Few))?);
         // With no input, another command would look for toolfare.toml.
         report.document.next.take_if(|_| self.scenario.inputs.is_empty());
         output.deliver(&report)

@@ -1,5 +1,6 @@
 //! What the providers' official SDKs do when a request fails.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use toolfare_reports::format::{counted, seconds};
@@ -8,7 +9,7 @@ use toolfare_results::load::Cause;
 use toolfare_wire::Protocol;
 
 use crate::agent::Script;
-use crate::engine::drive::Setback;
+use crate::engine::FailedRequest;
 use crate::scenario::{AgentConfig, Sdk, key};
 
 pub(crate) const SDK_TIMEOUT: Duration = Duration::from_secs(600);
@@ -69,11 +70,11 @@ impl Retries {
     }
 
     /// The wait after try number `attempt`, from 0; `None` to give up. `luck` is uniform from 0 to 1.
-    pub(crate) fn back_off(self, setback: &Setback, attempt: u32, luck: f64) -> Option<Duration> {
-        if attempt >= self.most || !setback.should_retry.unwrap_or_else(|| self.retries(setback)) {
+    pub(crate) fn back_off(self, failure: &FailedRequest, attempt: u32, luck: f64) -> Option<Duration> {
+        if attempt >= self.most || !failure.should_retry.unwrap_or_else(|| self.retries(failure)) {
             return None;
         }
-        match setback.wait.filter(|wait| !wait.is_zero()).zip(self.sdk.longest_obeyed()) {
+        match failure.wait.filter(|wait| !wait.is_zero()).zip(self.sdk.longest_obeyed()) {
             Some((wait, longest)) if wait <= longest => return Some(wait),
             Some(_) if self.sdk == Sdk::OpenaiPython => return None,
             _ => {}
@@ -85,24 +86,21 @@ impl Retries {
         }))
     }
 
-    fn retries(self, setback: &Setback) -> bool {
-        match (setback.cause, self.sdk) {
+    fn retries(self, failure: &FailedRequest) -> bool {
+        match (failure.cause, self.sdk) {
             (Cause::Timeout | Cause::Connection | Cause::Cut, _) => true,
-            (_, Sdk::GoogleGenai) => matches!(setback.error.status, 408 | 429 | 500 | 502..=504),
-            _ => matches!(setback.error.status, 408 | 409 | 429 | 500..),
+            (_, Sdk::GoogleGenai) => matches!(failure.error.status, 408 | 429 | 500 | 502..=504),
+            _ => matches!(failure.error.status, 408 | 409 | 429 | 500..),
         }
     }
 
-    /// One for each policy that the scripts' protocols bring into play.
-    pub(crate) fn assumptions(config: &AgentConfig, scripts: &[Script]) -> Vec<Assumption> {
+    /// The policies that the scripts' protocols bring into play.
+    pub(crate) fn of_scripts(config: &AgentConfig, scripts: &[Script]) -> impl Iterator<Item = Self> {
         let trips = scripts.iter().flat_map(|script| &script.trace.trips);
-        let policies: std::collections::BTreeSet<Self> =
-            trips.map(|trip| Self::of(config, trip.prompt.protocol)).collect();
-        let assumption = |policy: Self| Assumption { key: key::retries.into(), text: policy.describe() };
-        policies.into_iter().map(assumption).collect()
+        BTreeSet::from_iter(trips.map(|trip| Self::of(config, trip.prompt.protocol))).into_iter()
     }
 
-    fn describe(self) -> String {
+    pub(crate) fn assumption(self) -> Assumption {
         let retries = match self.most {
             0 => "is not retried".to_owned(),
             most => format!("is retried up to {}", counted(most.into(), "time")),
@@ -110,7 +108,9 @@ impl Retries {
         let timeout = self
             .timeout
             .map_or("no timeout".into(), |it| format!("a timeout of {}", seconds(it.as_secs_f64())));
-        format!("A failed request {retries}, by the rules of {}, with {timeout}.", self.sdk.label())
+        let text =
+            format!("A failed request {retries}, by the rules of {}, with {timeout}.", self.sdk.label());
+        Assumption { key: key::retries.into(), text }
     }
 }
 
@@ -122,14 +122,14 @@ mod tests {
 
     fn wait(sdk: Sdk, status: u16, asked: Option<f64>, attempt: u32, luck: f64) -> Option<f64> {
         let error = ApiError { status, ..ApiError::default() };
-        let setback = Setback {
+        let failure = FailedRequest {
             cause: Cause::of_status(status),
             error: error.into(),
             wait: asked.map(Duration::from_secs_f64),
             should_retry: None,
         };
         let retries = Retries { sdk, most: 10, timeout: None };
-        retries.back_off(&setback, attempt, luck).map(|wait| wait.as_secs_f64())
+        retries.back_off(&failure, attempt, luck).map(|wait| wait.as_secs_f64())
     }
 
     #[test]

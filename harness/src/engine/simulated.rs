@@ -1,29 +1,76 @@
 //! The provider in this process, on a virtual clock.
 
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until};
-use toolfare_mock_providers::{self as mock, Answer, BucketState, Call, Fault, Provider, Rejection};
-use toolfare_results::Basis;
+use toolfare_mock_providers::{self as mock, Answer, BucketState, Call, Fault, Place, Provider, Rejection};
 use toolfare_results::load::Cause;
+use toolfare_results::{Basis, ConversationRecord};
 
-use crate::engine::drive::{Charge, Endpoint, Response, Setback};
+use super::clock::Clock;
+use super::{Charge, Driver, End, Endpoint, FailedRequest, Played, Response};
+use crate::agent::Script;
+use crate::scenario::AgentConfig;
 
-/// Under [`virtual_clock`] its waits take no real time.
-pub(crate) struct Simulated<'a> {
-    provider: &'a Provider,
-    began: Instant,
-    stopped: &'a AtomicBool,
-}
+/// Longer than any cache entry or quota window, so that each trace of a run starts cold.
+pub(crate) const TIME_BETWEEN_TRACES: Duration = Duration::from_secs(25 * 3600);
 
 /// For a run that nothing can stop.
 pub(crate) static NEVER: AtomicBool = AtomicBool::new(false);
 
+pub(crate) struct Simulated<'a> {
+    provider: &'a Provider,
+    clock: Clock,
+    stopped: &'a AtomicBool,
+}
+
 impl<'a> Simulated<'a> {
     pub(crate) fn new(provider: &'a Provider, stopped: &'a AtomicBool) -> Self {
-        Self { provider, began: Instant::now(), stopped }
+        Self { provider, clock: Clock::default(), stopped }
     }
+
+    /// Runs conversations with this endpoint to their end. Their waits take no real time.
+    pub(crate) fn run<T>(&self, conversations: impl Future<Output = T>) -> T {
+        self.clock.run(conversations)
+    }
+}
+
+/// Sends each of the provider's scripts by itself. `earlier` conversations have gone to other providers.
+pub(crate) fn play_alone<'a>(
+    scripts: &'a [Script],
+    provider: &Provider,
+    agent: &AgentConfig,
+    seed: u64,
+    earlier: usize,
+) -> Vec<Played<'a>> {
+    let endpoint = &Simulated::new(provider, &NEVER);
+    let driver = Driver { endpoint, agent, think_time: Duration::ZERO, seed };
+    let play = |(place, script): (usize, &'a Script)| {
+        let first = Place { trace: place, trip: 0, conversation: (earlier + place) as u64 };
+        let due = TIME_BETWEEN_TRACES * (earlier.min(1) + place) as u32;
+        let events = RefCell::new(Vec::with_capacity(script.steps.len()));
+        let ending =
+            endpoint.run(driver.converse(script, first, due, |event| events.borrow_mut().push(event)));
+        let mut events = events.into_inner();
+        events.sort_by_key(|event| event.trip);
+        let failure = if let End::GaveUp(failure) = &ending.end { Some(failure) } else { None };
+        let record = ConversationRecord {
+            name: script.trace.name.clone(),
+            past_call_cap: script.past_call_cap,
+            past_context_window: failure.is_some_and(|failure| failure.cause == Cause::ContextWindow),
+            outcome: ending.end.outcome(script),
+            reason: failure.map(|failure| failure.describe()).or_else(|| script.reason.clone()),
+            gave_up_at: failure.map(|_| (ending.at - due).as_secs_f64()),
+            shape_basis: failure.map_or(script.shape_basis, |_| Basis::Modelled),
+            budget: Some(script.budget.clone()),
+            refusals: script.refusals.clone(),
+            ..ConversationRecord::default()
+        };
+        let Script { trace, memory_tools, .. } = script;
+        Played { trace, place, memory_tools, due, ended: ending.at, events, ending: record }
+    };
+    scripts.iter().enumerate().map(play).collect()
 }
 
 impl Endpoint for Simulated<'_> {
@@ -38,29 +85,28 @@ impl Endpoint for Simulated<'_> {
     }
 
     async fn wait_until(&self, at: Duration) {
-        // Timers round up to a millisecond, so they only order events; the figures use exact times.
-        sleep_until(self.began + at).await;
+        self.clock.sleep_until(at).await;
     }
 }
 
 fn answered(mut answer: Answer, streaming: bool, timeout: Option<Duration>) -> Response {
     let silence = if streaming { answer.pace.first_token } else { answer.pace.done };
-    let (took, setback) = match (timeout.filter(|timeout| silence > *timeout), answer.fault) {
-        (Some(timeout), _) => (timeout, Some(Setback::noticed(Cause::Timeout, ""))),
+    let (took, failure) = match (timeout.filter(|timeout| silence > *timeout), answer.fault) {
+        (Some(timeout), _) => (timeout, Some(FailedRequest::noticed(Cause::Timeout, ""))),
         (None, Some(Fault::Cut)) => {
-            (answer.pace.done, Some(Setback::noticed(Cause::Cut, "").mid_stream(streaming)))
+            (answer.pace.done, Some(FailedRequest::noticed(Cause::Cut, "").mid_stream(streaming)))
         }
         (None, Some(Fault::StreamError)) => {
             let error = answer.reply.error.clone().unwrap_or_default().into();
             (
                 answer.pace.done,
-                Some(Setback { cause: Cause::StreamError, error, wait: None, should_retry: None }),
+                Some(FailedRequest { cause: Cause::StreamError, error, wait: None, should_retry: None }),
             )
         }
         (None, _) => (answer.pace.done, None),
     };
     let quota = charges(std::mem::take(&mut answer.quota));
-    Response { answer: Some(answer), setback, took, lag: Duration::ZERO, quota }
+    Response { answer: Some(answer), failure, took, lag: Duration::ZERO, quota }
 }
 
 fn rejected(rejection: Rejection, call: &Call<'_>) -> Response {
@@ -73,17 +119,11 @@ fn rejected(rejection: Rejection, call: &Call<'_>) -> Response {
         mock::Cause::Other | mock::Cause::Fault(_) => Cause::of_status(error.status),
     };
     let wait = retry_after.and_then(|wait| call.protocol.advertised_wait(wait));
-    let setback = Some(Setback { cause, error, wait, should_retry: None });
-    Response { setback, quota: charges(quota.into()), ..Response::default() }
+    let failure = Some(FailedRequest { cause, error, wait, should_retry: None });
+    Response { failure, quota: charges(quota.into()), ..Response::default() }
 }
 
 fn charges(buckets: Vec<BucketState>) -> Vec<Charge> {
     let charge = |BucketState { limit, capacity, charged, .. }| Charge { limit, capacity, charged };
     buckets.into_iter().map(charge).collect()
-}
-
-/// Runs `future` on a clock that jumps to the next timer whenever every task waits.
-pub(crate) fn virtual_clock<T>(future: impl Future<Output = T>) -> T {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-    runtime.expect("a runtime without I/O asks nothing of the system").block_on(future)
 }

@@ -1,10 +1,16 @@
+//! The questions that commands ask. Each gives a result, and prints none of it.
+
 pub(crate) mod advice;
-pub(crate) mod hosting;
+mod host;
 pub(crate) mod import;
 pub(crate) mod init;
 pub(crate) mod inspect;
 pub(crate) mod load;
-pub(crate) mod measure;
+pub(crate) mod own_agent;
 pub(crate) mod plan;
-pub(crate) mod recorder;
+pub(crate) mod record;
+pub(crate) mod run;
+pub(crate) mod serve;
 pub(crate) mod sweep;
+#[cfg(test)]
+mod what_if_tests;

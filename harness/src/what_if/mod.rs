@@ -14,8 +14,6 @@ mod memory;
 mod notes;
 mod other_model;
 mod results;
-#[cfg(test)]
-mod tests;
 mod tool_search;
 mod unused_tools;
 mod words;

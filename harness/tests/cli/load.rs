@@ -48,7 +48,7 @@ fn latency_counts_from_when_a_conversation_was_due() {
     for (limit, wait) in [("provider.slots", "slot"), ("load.workers", "worker")] {
         let variant = load(1, &format!("--rate 10/s --arrivals constant --conversations 8 --set {limit}=1"));
         assert_eq!(at(&variant, "load.latency.conversation.mean"), 1.9);
-        assert_eq!(at(&variant, "per_conversation.get(Metric::Seconds).max"), 3.3);
+        assert_eq!(at(&variant, "per_conversation.seconds.max"), 3.3);
         assert_eq!(at(&variant, &format!("load.waiting.{wait}.mean")), 1.4);
         assert_eq!(at(&variant, "load.rates.throughput_per_minute"), 120.0);
     }
@@ -186,7 +186,7 @@ fn traces_are_drawn_by_weight_and_slow_ones_miss_goodput() {
     let variant = &folder.write("toolfare.toml", scenario).json(&["load"])["variants"][0];
     assert_within(0.03, mean(variant, "round_trips"), 2.0);
     assert_within(0.02, at(variant, "load.good"), 6000.0);
-    assert_eq!(at(variant, "per_conversation.get(Metric::RoundTrips).max"), 5.0);
+    assert_eq!(at(variant, "per_conversation.round_trips.max"), 5.0);
 }
 
 #[test]
@@ -196,7 +196,7 @@ fn each_conversation_draws_its_own_number_of_failed_programs() {
     let folder = Folder::new();
     let variant = &folder.write("t.json", rounds(&[4]).to_string()).json(&words(flags))["variants"][0];
     assert_within(0.01, mean(variant, "round_trips"), 0.8 * 2.0 + 0.16 * 3.0 + 0.04 * 4.0);
-    assert_eq!(at(variant, "per_conversation.get(Metric::RoundTrips).p99"), 4.0);
+    assert_eq!(at(variant, "per_conversation.round_trips.p99"), 4.0);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod advice;
 mod agent;
+mod agreement;
 mod budget;
 mod budget_curve;
 mod command_line;

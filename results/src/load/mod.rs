@@ -22,7 +22,6 @@ use serde::{Deserialize, Serialize};
 pub use cause::Cause;
 pub use parts::{Latencies, QuotaUse, Requests, TripTimes, Waits};
 use parts::{micros, times};
-use timeline::coarse_seconds;
 pub use timeline::{Period, Timeline};
 
 use crate::{Basis, Distribution};
@@ -127,14 +126,6 @@ impl LoadResult {
             window: Window::default(),
             driver_lag: times(),
             timeline: Timeline::default(),
-        }
-    }
-
-    /// A trip of the warm-up is not `measured`, and shows only in the timeline.
-    pub fn count_trip(&mut self, due: Duration, times: &TripTimes, measured: bool) {
-        self.timeline.at(due).latency.count_trip(times, coarse_seconds);
-        if measured {
-            self.latency.count_trip(times, Duration::as_secs_f64);
         }
     }
 

@@ -121,7 +121,7 @@ impl Latencies {
     }
 
     /// `seconds` says how finely a time is kept.
-    pub(super) fn count_trip(&mut self, times: &TripTimes, seconds: fn(&Duration) -> f64) {
+    pub fn count_trip(&mut self, times: &TripTimes, seconds: fn(&Duration) -> f64) {
         let ours = [&mut self.trip, &mut self.first_token, &mut self.per_output_token];
         for (ours, time) in
             ours.into_iter().zip([Some(times.whole), times.first_token, times.per_output_token])

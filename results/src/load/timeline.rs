@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::parts::{Latencies, QuotaUse, Requests, Waits, micros};
+use super::parts::{Latencies, QuotaUse, Requests, TripTimes, Waits, micros};
 use crate::{Basis, Outcome, Unit};
 
 const MOST_PERIODS: u64 = 64;
@@ -119,6 +119,10 @@ impl Timeline {
 }
 
 impl Period {
+    pub fn count_trip(&mut self, times: &TripTimes) {
+        self.latency.count_trip(times, coarse_seconds);
+    }
+
     /// `latency` is `None` for a conversation that was not served.
     pub fn count_arrival(&mut self, latency: Option<(Duration, Basis)>, waits: &Waits<Duration>) {
         self.arrived += 1;
@@ -149,7 +153,7 @@ impl Period {
 }
 
 /// Rounded to six binary digits, which keeps a period's histograms short.
-pub(super) fn coarse_seconds(time: &Duration) -> f64 {
+fn coarse_seconds(time: &Duration) -> f64 {
     const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 6;
     let bits = time.as_secs_f64().to_bits() + (1 << (DROPPED_BITS - 1));
     f64::from_bits(bits >> DROPPED_BITS << DROPPED_BITS)

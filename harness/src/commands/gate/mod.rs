@@ -10,8 +10,8 @@ use toolfare_fixtures::read_text;
 use toolfare_reports::analysis::gate::{Comparison, FEWEST_SAMPLES, baseline_of, read_baseline};
 use toolfare_reports::document;
 use toolfare_reports::render::Report;
-use toolfare_results::RunResult;
 use toolfare_results::gate::{Baseline, Limit};
+use toolfare_results::{Keep, RunResult};
 
 pub(crate) use self::verdict::conclude;
 use crate::commands::deliver::OutputArgs;
@@ -98,6 +98,11 @@ impl GateArgs {
 }
 
 impl Gate {
+    /// What a run must keep of many conversations, for each to be judged.
+    pub(crate) fn needs(&self) -> Keep {
+        if let Self::Alone = self { Keep::Few } else { Keep::FewAndSummaries }
+    }
+
     /// Writes and prints the result and the verdict on it.
     pub(crate) fn deliver(self, result: RunResult, output: &OutputArgs) -> Result<(), Failure> {
         let result = with_commit(result);

@@ -1,14 +1,17 @@
 //! The changes that are tried, each against a run that differs in nothing else.
 
+use rayon::prelude::*;
 use toolfare_mock_providers::CacheMode;
-use toolfare_results::sweep::{CODE_MODE_KEY, Estimate, Stop};
+use toolfare_results::sweep::{Estimate, Stop};
 use toolfare_results::{Basis, Lever, LeverVerdict, Metric, Saving};
 
 use super::NO_LIMIT;
+use crate::engine::Batches;
+use crate::experiments::run::Detail;
 use crate::experiments::sweep::{CACHE_MARKS, MODELLED_CACHE, Run};
 use crate::failure::Failure;
-use crate::parallel;
-use crate::scenario::{Override, Variant};
+use crate::progress::Progress;
+use crate::scenario::{Override, Variant, key};
 
 type Setting = (&'static str, &'static str);
 
@@ -23,7 +26,7 @@ struct Change {
 const CHANGES: &[Change] = &[
     Change {
         name: CODE_MODE,
-        setting: (CODE_MODE_KEY, "true"),
+        setting: (key::code_mode, "true"),
         risk: "the model must write a working program, and never sees the data that it reads. Keep writes \
                and text that it must read outside, with agent.program_tools.",
     },
@@ -34,32 +37,32 @@ const CHANGES: &[Change] = &[
     },
     Change {
         name: "drop unused tools",
-        setting: ("agent.drop_unused_tools", "true"),
+        setting: (key::drop_unused_tools, "true"),
         risk: "a conversation that was not recorded may need one of them.",
     },
     Change {
         name: "defer tool definitions",
-        setting: ("agent.defer_tools", "true"),
+        setting: (key::defer_tools, "true"),
         risk: "each search takes a trip, and may miss the right tool.",
     },
     Change {
         name: "compact JSON results",
-        setting: ("agent.result_encoding", "compact"),
+        setting: (key::result_encoding, "compact"),
         risk: "little: the model gets the same data without whitespace.",
     },
     Change {
         name: "TOON results",
-        setting: ("agent.result_encoding", "toon"),
+        setting: (key::result_encoding, "toon"),
         risk: "the model may read an unfamiliar format less accurately.",
     },
     Change {
         name: "cut long results",
-        setting: ("agent.result_max_chars", "8000"),
+        setting: (key::result_max_chars, "8000"),
         risk: "high: the model loses all that follows the cut, and may answer wrongly or ask again.",
     },
     Change {
         name: "no memory",
-        setting: ("agent.memory", "false"),
+        setting: (key::memory, "false"),
         risk: "nothing is remembered between conversations, and replay cannot value what is lost.",
     },
 ];
@@ -74,8 +77,11 @@ struct Baseline {
 /// Also the budget that each needs.
 pub(super) fn try_all(variant: &Variant, seed: u64) -> Result<Vec<(Lever, u32)>, Failure> {
     let trial = Trial { variant, seed };
+    let progress = Progress::start("trying what would save", CHANGES.len());
     let baseline = trial.baseline()?;
-    let mut levers = parallel::try_map(CHANGES, |change| trial.attempt(change, &baseline))?;
+    let attempt = |change| trial.attempt(change, &baseline).inspect(|_| progress.advance(1));
+    let levers = Vec::from_par_iter(CHANGES.par_iter().map(attempt));
+    let mut levers = levers.into_iter().collect::<Result<Vec<_>, _>>()?;
     levers.sort_by(|(a, _), (b, _)| {
         a.verdict.cmp(&b.verdict).then(b.saved.amount().total_cmp(&a.saved.amount()))
     });
@@ -89,7 +95,7 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     fn run(&self, settings: &[Setting]) -> Result<Run, Failure> {
-        Run::of(&self.variant.with(&Override::all(settings)?)?, self.seed)
+        Run::of(&Batches::new(&self.variant.with(&Override::all(settings)?)?, self.seed), Detail::Steady)
     }
 
     /// A changed request has no recorded cache split, so where a cache is in play both sides model it.
@@ -128,7 +134,10 @@ impl Trial<'_> {
         if change.name == CODE_MODE {
             risk += &about_programs(&run);
         }
-        let [saved, worst] = savings(&baseline.run, &run);
+        let [mut saved, worst] = savings(&baseline.run, &run);
+        let [before, after] =
+            [&baseline.run, &run].map(|run| run.measured.result.mean(Metric::SteadyCostUsd));
+        saved.steady_saved_usd_per_thousand = before.zip(after).map(|(old, new)| per_thousand(old, new));
         // A longer prompt can cost less by reaching the cache's minimum, which is no merit of the change.
         let only_pads =
             change.setting != CACHE_MARKS && saved.saved_tokens_per_thousand <= 0.0 && run.uses_cache();
@@ -158,7 +167,7 @@ impl Trial<'_> {
 
 /// Which tools fold, and whether one program is enough.
 fn about_programs(run: &Run) -> String {
-    let folded = run.assumptions.iter().filter(|assumption| assumption.key == "agent.program_tools");
+    let folded = run.assumptions.iter().filter(|assumption| assumption.key == key::program_tools);
     let split = (run.measured.stops.contains(&Stop::CallCap))
         .then_some("The calls pass the 100-call cap, so the model must split them among programs.");
     folded.take(3).map(|assumption| &*assumption.text).chain(split).flat_map(|text| [" ", text]).collect()
@@ -174,14 +183,18 @@ fn savings(before: &Run, after: &Run) -> [Saving; 2] {
         };
         let costs = mean(before, Metric::CostUsd).zip(mean(after, Metric::CostUsd));
         let (old, new) = costs.unwrap_or((tokens(before), tokens(after)));
-        // Costs are kept in whole nanodollars, so anything finer is noise.
-        let per_thousand = |old: f64, new: f64| ((old - new) * 1e9).round() / 1e6 + 0.0;
         Saving {
             saved_usd_per_thousand: costs.map(|(old, new)| per_thousand(old, new)),
+            steady_saved_usd_per_thousand: None,
             saved_tokens_per_thousand: per_thousand(tokens(before), tokens(after)),
             saved_share: if old > 0.0 { (old - new) / old } else { 0.0 },
         }
     })
+}
+
+/// Costs are kept in whole nanodollars, so anything finer is noise.
+fn per_thousand(old: f64, new: f64) -> f64 {
+    ((old - new) * 1e9).round() / 1e6 + 0.0
 }
 
 /// The settings are this file's constants, which hold nothing that a shell reads.

@@ -9,37 +9,61 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use toolfare_fixtures::Trace;
-use toolfare_results::sweep::BUDGET_KEY;
-use toolfare_results::{Advice, BudgetAdvice, Lever, LeverVerdict};
+use toolfare_results::{Advice, BudgetAdvice, Lever, LeverVerdict, Metric, VariantResult};
 
-pub(crate) use budget::budget;
+pub(crate) use budget::Budgets;
 
-use crate::experiments::measure::Prepared;
+use crate::agent::Script;
 use crate::failure::Failure;
+use crate::scenario::{Variant, key};
 
-const NO_LIMIT: (&str, &str) = (BUDGET_KEY, "none");
+const NO_LIMIT: (&str, &str) = (key::max_tool_calls, "none");
 /// Past about this many trips, the levers are tried on a sample.
 const SAMPLED_TRIPS: usize = 1000;
 
-pub(crate) fn advise(prepared: &Prepared<'_>, seed: u64) -> Result<Advice, Failure> {
-    let (variant, mut sampled) = (prepared.variant, prepared.variant.clone());
-    sampled.traces = sample(&variant.traces).into();
-    let levers = levers::try_all(&sampled, seed)?;
-    let uses_tools =
-        prepared.scripts.iter().any(|script| script.budget.used > 0 || script.budget.limit.is_some());
-    let budget = budget(prepared, seed)?.filter(|_| uses_tools);
-    let is_uc_ai = variant.traces.iter().any(|trace| trace.agent.framework.as_deref() == Some("uc-ai"));
-    Ok(Advice {
-        variant: variant.name.clone(),
-        conversations: variant.traces.len(),
-        sampled: sampled.traces.len(),
-        model_config_json: is_uc_ai
-            .then(|| uc_ai_keys(&levers, budget.as_ref()))
-            .filter(|keys| !keys.is_empty()),
-        levers: levers.into_iter().map(|(lever, _)| lever).collect(),
-        budget,
-        prefix_breaks: prefix::breaks(&prepared.scripts),
-    })
+/// What advice needs to know of every script of a variant.
+#[derive(Default)]
+pub(crate) struct Adviser {
+    budgets: Budgets,
+    breaks: prefix::Breaks,
+}
+
+impl Adviser {
+    pub(crate) fn add(&mut self, script: &Script) {
+        self.budgets.add(script);
+        self.breaks.add(script);
+    }
+
+    /// `measured` is the run of the scripts that were added.
+    pub(crate) fn advise(
+        self,
+        variant: &Variant,
+        measured: &VariantResult,
+        seed: u64,
+    ) -> Result<Advice, Failure> {
+        let mut sampled = variant.clone();
+        sampled.traces = sample(&variant.traces).into();
+        let levers = levers::try_all(&sampled, seed)?;
+        let budget = self.budgets.advice(variant, seed)?.filter(|_| self.budgets.matter());
+        let is_uc_ai = variant.traces.iter().any(|trace| trace.agent.framework.as_deref() == Some("uc-ai"));
+        let [cost, steady_cost] =
+            [Metric::CostUsd, Metric::SteadyCostUsd].map(|it| measured.per_conversation.get(it));
+        Ok(Advice {
+            variant: variant.name.clone(),
+            conversations: variant.traces.len(),
+            sampled: sampled.traces.len(),
+            cost_usd: cost.mean(),
+            cost_basis: cost.basis(),
+            steady_cost_usd: steady_cost.mean(),
+            steady_cost_basis: steady_cost.basis(),
+            model_config_json: is_uc_ai
+                .then(|| uc_ai_keys(&levers, budget.as_ref()))
+                .filter(|keys| !keys.is_empty()),
+            levers: levers.into_iter().map(|(lever, _)| lever).collect(),
+            budget,
+            prefix_breaks: self.breaks.most_frequent_first(),
+        })
+    }
 }
 
 fn sample(traces: &[Arc<Trace>]) -> Vec<Arc<Trace>> {

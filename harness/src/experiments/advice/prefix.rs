@@ -9,24 +9,33 @@ use toolfare_wire::Request;
 
 use crate::agent::Script;
 
-/// The first break at each block, the most frequent first.
-pub(super) fn breaks(scripts: &[Script]) -> Vec<BrokenPrefix> {
-    let scripts: Vec<&Script> = scripts.iter().filter(|script| !script.trace.usage_only).collect();
-    let within = scripts
-        .iter()
-        .flat_map(|script| within(script).map(move |(trip, found)| (*script, trip, found, false)));
-    let between = scripts.windows(2).filter_map(|pair| {
-        let found = between(&pair[0].steps.first()?.request, &pair[1].steps.first()?.request)?;
-        Some((pair[1], 0, found, true))
-    });
-    let (mut breaks, mut places) = (Vec::<BrokenPrefix>::new(), HashMap::new());
-    for (script, index, PrefixBreak { block, before, after }, between_conversations) in within.chain(between)
-    {
-        let block = block.to_string();
-        let place = *places.entry((block.clone(), between_conversations)).or_insert(breaks.len());
-        if place == breaks.len() {
+/// The first break at each block, and how often it comes.
+#[derive(Default)]
+pub(super) struct Breaks {
+    found: Vec<BrokenPrefix>,
+    places: HashMap<(String, bool), usize>,
+    last_opening: Option<Request>,
+}
+
+impl Breaks {
+    pub(super) fn add(&mut self, script: &Script) {
+        if script.trace.usage_only {
+            return;
+        }
+        within(script).for_each(|(trip, found)| self.count(script, trip, found, false));
+        let opening = script.steps.first().map(|step| step.request.clone());
+        let before = std::mem::replace(&mut self.last_opening, opening.clone());
+        if let Some(found) = before.zip(opening).and_then(|(before, opening)| between(&before, &opening)) {
+            self.count(script, 0, found, true);
+        }
+    }
+
+    fn count(&mut self, script: &Script, index: usize, found: PrefixBreak, between_conversations: bool) {
+        let (block, PrefixBreak { before, after, .. }) = (found.block.to_string(), found);
+        let place = *self.places.entry((block.clone(), between_conversations)).or_insert(self.found.len());
+        if place == self.found.len() {
             let (conversation, trip) = (script.trace.name.clone(), index + 1);
-            breaks.push(BrokenPrefix {
+            self.found.push(BrokenPrefix {
                 conversation,
                 trip,
                 between_conversations,
@@ -36,10 +45,13 @@ pub(super) fn breaks(scripts: &[Script]) -> Vec<BrokenPrefix> {
                 times: 0,
             });
         }
-        breaks[place].times += 1;
+        self.found[place].times += 1;
     }
-    breaks.sort_by_key(|found| Reverse(found.times));
-    breaks
+
+    pub(super) fn most_frequent_first(mut self) -> Vec<BrokenPrefix> {
+        self.found.sort_by_key(|found| (Reverse(found.times), found.between_conversations));
+        self.found
+    }
 }
 
 fn within(script: &Script) -> impl Iterator<Item = (usize, PrefixBreak)> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use toolfare_reports::format::{counted, safe};
 
-use crate::experiments::measure;
+use crate::experiments::run;
 use crate::failure::Failure;
 use crate::output;
 use crate::scenario::{DEFAULT_FILE, Scenario, json_schema};
@@ -23,7 +23,7 @@ pub(crate) fn write(inputs: &[PathBuf], command: &[String]) -> Result<(), Failur
         )));
     }
     let paths = search::recordings(inputs)?;
-    let result = measure::scenario(&Scenario::from_inputs(&paths)?)?;
+    let result = run::scenario(&Scenario::from_inputs(&paths)?, toolfare_results::Keep::Few)?;
     let here = std::env::current_dir()
         .map_err(|error| Failure::Input(format!("cannot read this folder: {error}")))?;
     let name = here.file_name().map_or("agent".into(), |name| name.to_string_lossy());

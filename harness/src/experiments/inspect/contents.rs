@@ -1,80 +1,67 @@
 //! What a variant's requests are made of. All of it is recounted.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use toolfare_mock_providers::tokens;
+use toolfare_mock_providers::tokens::Counter;
 use toolfare_results::inspection::{Contents, ToolUse};
-use toolfare_results::{Basis, Source, SourceKind, TripRecord};
-use toolfare_wire::Text;
+use toolfare_results::{Basis, Metric, VariantResult};
+use toolfare_wire::{Text, Tool};
 
 use crate::agent::Script;
-use crate::experiments::measure::Prepared;
-use crate::failure::Failure;
-
-pub(super) fn of(prepared: &Prepared<'_>, seed: u64) -> Result<Contents, Failure> {
-    let result = prepared.measure(seed)?;
-    let trips = || result.records.iter().flat_map(|record| &record.trips);
-    Ok(Contents {
-        name: prepared.variant.name.clone(),
-        basis: trips().map(|trip| trip.basis.input).fold(Basis::Recounted, Basis::max),
-        tools: tools(&prepared.scripts),
-        sources: sources(trips()),
-    })
-}
-
-fn sources<'a>(trips: impl Iterator<Item = &'a TripRecord>) -> Vec<Source> {
-    let mut totals: BTreeMap<(SourceKind, &str), u64> = BTreeMap::new();
-    for source in trips.flat_map(|trip| &trip.sources) {
-        let tool = if source.kind == SourceKind::ToolResult { source.name.as_str() } else { "" };
-        let total = totals.entry((source.kind, tool)).or_default();
-        *total = total.saturating_add(source.tokens);
-    }
-    let mut sources: Vec<_> = totals
-        .into_iter()
-        .map(|((kind, name), tokens)| Source { kind, name: name.to_owned(), tokens })
-        .collect();
-    sources.sort_by_key(|source| Reverse(source.tokens));
-    sources
-}
-
-fn tools(scripts: &[Script]) -> Vec<ToolUse> {
-    let mut tools = Tally::default();
-    let trips = || scripts.iter().flat_map(|script| script.trace.trips.iter().zip(&script.steps));
-    for (trip, step) in trips() {
-        let counts = tokens::estimate(trip.prompt.protocol, &step.request).tools;
-        for (tool, tokens) in step.request.tools.iter().zip(counts) {
-            let used = tools.named(&tool.name);
-            (used.description, used.parameters) = (tool.description.clone(), tool.parameters.clone());
-            used.trips_offered += 1;
-            // A recording without definitions has a bare name stand in for each.
-            if *tool != (toolfare_wire::Tool { name: tool.name.clone(), ..Default::default() }) {
-                *used.tokens_per_trip.get_or_insert_default() += tokens as f64;
-            }
-        }
-    }
-    trips()
-        .flat_map(|(trip, _)| trip.reply.calls())
-        .for_each(|call| tools.named(&call.name).times_called += 1);
-    let mean = |tool: ToolUse| ToolUse {
-        tokens_per_trip: tool.tokens_per_trip.map(|sum| sum / tool.trips_offered as f64),
-        ..tool
-    };
-    tools.list.into_iter().map(mean).collect()
-}
 
 #[derive(Default)]
-struct Tally {
-    list: Vec<ToolUse>,
-    positions: HashMap<Text, usize>,
+pub(super) struct Tally {
+    /// By name, with the order in which it was first offered, or else called. Tokens are sums so far.
+    tools: HashMap<Text, ((bool, usize), ToolUse)>,
+    mentions: usize,
 }
 
 impl Tally {
-    fn named(&mut self, name: &Text) -> &mut ToolUse {
-        let position = *self.positions.entry(name.clone()).or_insert(self.list.len());
-        if position == self.list.len() {
-            self.list.push(ToolUse { name: name.clone(), ..ToolUse::default() });
+    pub(super) fn add(&mut self, script: &Script) {
+        let mut counters: HashMap<&Text, Counter> = HashMap::new();
+        for (trip, step) in script.trace.trips.iter().zip(&script.steps) {
+            trip.reply.calls().for_each(|call| self.named(&call.name, false).times_called += 1);
+            if step.request.tools.is_empty() {
+                continue;
+            }
+            let counter = counters.entry(&trip.thread).or_default();
+            let (estimate, _) = counter.count(trip.prompt.protocol, &step.request.model, &step.request);
+            for (tool, &tokens) in step.request.tools.iter().zip(&estimate.tools) {
+                let used = self.named(&tool.name, true);
+                (used.description, used.parameters) = (tool.description.clone(), tool.parameters.clone());
+                used.trips_offered += 1;
+                // A recording without definitions has a bare name stand in for each.
+                if *tool != (Tool { name: tool.name.clone(), ..Tool::default() }) {
+                    *used.tokens_per_trip.get_or_insert_default() += tokens as f64;
+                }
+            }
         }
-        &mut self.list[position]
+    }
+
+    fn named(&mut self, name: &Text, is_offered: bool) -> &mut ToolUse {
+        self.mentions += 1;
+        let order = (!is_offered, self.mentions);
+        let new = || (order, ToolUse { name: name.clone(), ..ToolUse::default() });
+        let (first, used) = self.tools.entry(name.clone()).or_insert_with(new);
+        *first = order.min(*first);
+        used
+    }
+
+    /// `measured` is the run of the scripts that were added.
+    pub(super) fn finish(self, measured: &VariantResult) -> Contents {
+        let (mut tools, mut sources) = (Vec::from_iter(self.tools.into_values()), measured.sources());
+        tools.sort_by_key(|(order, _)| *order);
+        sources.sort_by_key(|source| Reverse(source.tokens));
+        let mean = |(_, tool): (_, ToolUse)| ToolUse {
+            tokens_per_trip: tool.tokens_per_trip.map(|sum| sum / tool.trips_offered as f64),
+            ..tool
+        };
+        Contents {
+            name: measured.name.clone(),
+            basis: measured.per_conversation.get(Metric::InputTokens).basis().max(Basis::Recounted),
+            tools: tools.into_iter().map(mean).collect(),
+            sources,
+        }
     }
 }

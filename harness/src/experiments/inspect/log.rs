@@ -7,9 +7,10 @@ use toolfare_reports::format;
 use toolfare_results::inspection::{Entry, Log};
 use toolfare_wire::{Part, Role, Text};
 
+use crate::agent::Agent;
 use crate::agent::describe_error;
-use crate::experiments::measure::Prepared;
 use crate::failure::Failure;
+use crate::scenario::Scenario;
 
 const NAMES_SUGGESTED: usize = 10;
 
@@ -17,12 +18,8 @@ const NAMES_SUGGESTED: usize = 10;
 type Line = (&'static str, Text, Text);
 
 /// The conversation as the first variant that has it plays it.
-pub(super) fn find(variants: &[Prepared<'_>], name: Option<&str>) -> Result<Log, Failure> {
-    let all = || {
-        variants
-            .iter()
-            .flat_map(|prepared| prepared.scripts.iter().map(|script| (prepared.variant, &script.trace)))
-    };
+pub(super) fn find(scenario: &Scenario, name: Option<&str>) -> Result<Log, Failure> {
+    let all = || scenario.variants.iter().flat_map(|it| it.traces.iter().map(move |trace| (it, trace)));
     let Some((variant, trace)) = all().find(|(_, trace)| name.is_none_or(|name| trace.name == name)) else {
         let known = format::list(all().map(|(_, trace)| trace.name.as_str()), NAMES_SUGGESTED);
         return Err(Failure::Input(match name.filter(|_| !known.is_empty()) {
@@ -30,7 +27,13 @@ pub(super) fn find(variants: &[Prepared<'_>], name: Option<&str>) -> Result<Log,
             None => "--log: the input holds no conversation".to_owned(),
         }));
     };
-    Ok(Log { conversation: trace.name.clone(), variant: variant.name.clone(), entries: entries(trace) })
+    let agent = Agent::new(variant, scenario.seed);
+    let (script, _) = agent.play(agent.prepare(trace), agent.cases().shown())?;
+    Ok(Log {
+        conversation: trace.name.clone(),
+        variant: variant.name.clone(),
+        entries: entries(&script.trace),
+    })
 }
 
 fn entries(trace: &Trace) -> Vec<Entry> {

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use toolfare_mock_providers::{FaultConfig, Provider, ProviderConfig, QuotaConfig};
 use toolfare_reports::format::{list, number};
-use toolfare_results::{Basis, ConversationRecord, Metric, VariantResult};
-use toolfare_wire::Text;
+use toolfare_results::{self as results, Basis, ConversationRecord, Metric, VariantResult};
 
-use super::engine::{Engine, Run};
-use super::{LoadConfig, Shard, Traffic};
-use crate::experiments::measure::Prepared;
+use super::workers::{Run, Workers};
+use crate::accounting::SteadyTraffic;
+use crate::engine::traffic::{Shard, Traffic};
+use crate::engine::{Prepared, play_alone};
 use crate::failure::Failure;
 use crate::scenario::Variant;
+use crate::scenario::load::LoadConfig;
 
 pub(super) struct Job<'a> {
     pub prepared: Prepared<'a>,
@@ -37,7 +38,7 @@ impl<'a> Job<'a> {
     /// Has one case of each trace, which is all that `serve` holds.
     pub(super) fn live(variant: &'a Variant, seed: u64, shard: Shard) -> Result<Self, Failure> {
         let mut prepared = Prepared::new(variant, seed)?;
-        prepared.warnings.extend(prepared.is_one_of_several().then(|| {
+        prepared.warnings.extend(prepared.is_one_of_several.then(|| {
             "with --url every conversation has the expected number of failed programs, rounded; a simulation \
              draws that number for each"
                 .to_owned()
@@ -52,8 +53,13 @@ impl<'a> Job<'a> {
                 "shards cannot share load.workers: each would have the whole pool; run it unsharded".into(),
             ));
         }
-        let mut job = Self { provider: prepared.provider(seed)?, prepared, traffic, alone: Vec::new() };
-        job.alone = job.prepared.records(&job.calm_provider()?, seed);
+        let config = &prepared.variant.config;
+        let mut job =
+            Self { provider: prepared.provider(&config.provider)?, prepared, traffic, alone: Vec::new() };
+        let provider = &job.calm_provider()?;
+        let played = play_alone(&job.prepared.scripts, provider, &config.agent, seed, 0);
+        let counted = SteadyTraffic { provider, window: None, shared: None }.count(&played, true);
+        job.alone = counted.into_iter().map(|counted| counted.record).collect();
         Ok(job)
     }
 
@@ -61,14 +67,7 @@ impl<'a> Job<'a> {
     pub(super) fn calm_provider(&self) -> Result<Provider, Failure> {
         let (quota, faults) = (QuotaConfig::default(), FaultConfig::default());
         let config = self.prepared.variant.config.provider.clone();
-        let config = ProviderConfig { quota, faults, slots: None, max_queue: None, ..config };
-        let traces = self.prepared.scripts.iter().map(|script| script.trace.clone()).collect();
-        Ok(Provider::new(traces, &config, self.traffic.seed)?)
-    }
-
-    /// The model that replaces the recorded ones.
-    pub(super) fn model(&self) -> Option<Text> {
-        self.prepared.variant.config.provider.model.as_deref().map(|name| name.trim().into())
+        self.prepared.provider(&ProviderConfig { quota, faults, slots: None, max_queue: None, ..config })
     }
 
     pub(super) fn slowest_trip(&self) -> Duration {
@@ -105,19 +104,18 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    pub(super) fn outcome(&self, engine: Engine<'_>, run: &Run) -> Outcome {
-        let (load, workers) = (self.traffic.config(), engine.workers);
-        let variant =
-            VariantResult { published: Vec::new(), records: self.alone.clone(), ..engine.finish(run) };
+    pub(super) fn outcome(&self, workers: Workers<'_>, run: &Run) -> Outcome {
+        let (load, most) = (self.traffic.config(), workers.count);
+        let variant = VariantResult { records: self.alone.clone(), ..workers.finish(run) };
         let mut warnings = self.prepared.warnings.clone();
         if run.ran_out_of_workers && load.workers.or(load.concurrency).is_none() {
             warnings.push(format!(
                 "{} conversations were in flight, the most that the driver holds; later ones waited their turn, \
                  which counts in their latency; load.workers sets another bound",
-                number(workers as f64)
+                number(most as f64)
             ));
         }
-        let partial = run.cut_short || variant.outcomes.get(toolfare_results::Outcome::Stopped) > 0;
+        let partial = run.cut_short || variant.outcomes.get(results::Outcome::Stopped) > 0;
         Outcome { variant, warnings, partial }
     }
 

@@ -1,46 +1,42 @@
 //! Many conversations at once.
 //!
-//! [`Traffic`] says which conversations start and when. The engine starts them, sends each through the
-//! one agent loop to the simulated provider or a live one, and tallies what comes back.
+//! [`Traffic`] says which conversations start and when. Workers send each through the one agent loop, to
+//! the simulated provider or a live one.
 
-mod engine;
 mod job;
 mod live;
-mod schedule;
-mod shard;
-mod tally;
-mod traffic;
 mod watch;
+mod workers;
 
 use std::collections::BTreeSet;
 
 use toolfare_mock_providers::Provider;
-use toolfare_results::ShardOf;
-use toolfare_results::{RunKind, RunResult, VariantResult};
+use toolfare_results::{Keep, RunKind, RunResult, ShardOf, VariantResult};
 use xxhash_rust::xxh3::xxh3_64;
 
-pub(crate) use crate::scenario::load::{Arrivals, LoadConfig, Rate, Stage};
-use engine::Engine;
 use job::{Job, Outcome};
-pub(crate) use live::{Cap, Destination, Target};
-pub(crate) use shard::Shard;
-pub(crate) use traffic::Traffic;
 use watch::Watch;
+use workers::Workers;
 
-use crate::engine::simulated::{NEVER, Simulated, virtual_clock};
-use crate::experiments::measure::{self, Prepared};
+use super::run;
+use crate::engine::live::Destination;
+use crate::engine::traffic::{Shard, Traffic};
+use crate::engine::{NEVER, Prepared, Simulated};
 use crate::failure::Failure;
+use crate::progress::Progress;
 use crate::scenario::Scenario;
 
 /// Without `load.workers`, later conversations wait their turn, so that overload takes bounded memory.
 const MOST_SIMULATED_AT_ONCE: usize = 100_000;
 
 /// Runs `traffic` on a virtual clock of this thread's own. `provider` must be new, and replay
-/// `prepared`'s scripts. The result has its `load` set, and no records.
+/// `prepared`'s scripts. The result has its `load` set, but no records, use of quotas or requests over time.
 pub(crate) fn simulate(prepared: &Prepared<'_>, provider: &Provider, traffic: &Traffic) -> VariantResult {
-    let engine = Engine::new(prepared, provider, traffic, MOST_SIMULATED_AT_ONCE);
-    let run = virtual_clock(async { engine.run(&Simulated::new(provider, &NEVER), || true).await });
-    engine.finish(&run)
+    let workers = Workers::new(prepared, provider, traffic, MOST_SIMULATED_AT_ONCE);
+    workers.tally.borrow_mut().has_timeline = false;
+    let endpoint = Simulated::new(provider, &NEVER);
+    let run = endpoint.run(workers.run(&endpoint, || true));
+    workers.finish(&run)
 }
 
 /// Puts each variant under its load: at `destination`, or else in simulation.
@@ -48,11 +44,14 @@ pub(crate) fn scenario(
     scenario: &Scenario,
     shard: Option<Shard>,
     destination: Option<Destination>,
+    keep: Keep,
 ) -> Result<RunResult, Failure> {
     let new_job = if destination.is_some() { Job::live } else { Job::simulated };
     let job = |variant| new_job(variant, scenario.seed, shard.unwrap_or(Shard::WHOLE));
+    let progress = Progress::start("each trace alone", 0);
     let jobs = scenario.variants.iter().map(job).collect::<Result<Vec<_>, _>>()?;
-    let mut result = RunResult { kind: RunKind::Load, ..measure::empty_result(scenario)? };
+    drop(progress);
+    let mut result = RunResult { kind: RunKind::Load, ..run::empty_result(scenario)? };
     result.warnings.extend(stray_weights(scenario));
     let start_at = destination.as_ref().and_then(|destination| destination.start_at);
     if destination.is_some() && start_at.is_none() && shard.is_some_and(|shard| shard.count > 1) {
@@ -70,7 +69,8 @@ pub(crate) fn scenario(
         Some(destination) => live::run(&jobs, destination)?,
         None => simulate_watched(&jobs)?,
     };
-    for Outcome { variant, warnings, partial } in outcomes {
+    for Outcome { mut variant, warnings, partial } in outcomes {
+        variant.trim(keep);
         result.warnings.extend(warnings.iter().map(|warning| scenario.about(&variant.name, warning)));
         result.partial |= partial;
         result.variants.push(variant);
@@ -82,17 +82,16 @@ fn simulate_watched(jobs: &[Job<'_>]) -> Result<Vec<Outcome>, Failure> {
     jobs.iter().try_for_each(Job::check_simulation)?;
     let watch = Watch::start()?;
     let simulate = |job: &Job<'_>| {
-        let engine = Engine::new(&job.prepared, &job.provider, &job.traffic, MOST_SIMULATED_AT_ONCE);
+        let workers = Workers::new(&job.prepared, &job.provider, &job.traffic, MOST_SIMULATED_AT_ONCE);
+        let progress = Watch::progress(&workers);
         let goes_on = || {
-            let time = engine.tally.borrow().latest;
-            watch.show(&engine, time);
+            let time = workers.tally.borrow().latest;
+            watch.show(&progress, &workers, time);
             watch.goes_on()
         };
-        let run = virtual_clock(async {
-            engine.run(&Simulated::new(&job.provider, &watch.interrupted), goes_on).await
-        });
-        watch.clear();
-        let mut outcome = job.outcome(engine, &run);
+        let endpoint = Simulated::new(&job.provider, &watch.interrupted);
+        let run = endpoint.run(workers.run(&endpoint, goes_on));
+        let mut outcome = job.outcome(workers, &run);
         outcome.warnings.extend(job.separate_caches(&outcome.variant));
         outcome
     };

@@ -1,30 +1,24 @@
 //! The person at the terminal: their Ctrl-C, and the line of progress that they see.
 
 use std::cell::Cell;
-use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use toolfare_reports::format::{self, money, number};
+use toolfare_reports::format::{money, number};
 use toolfare_results::Outcome;
 
-use super::engine::Engine;
+use super::workers::Workers;
 use crate::engine::child::Signals;
 use crate::failure::Failure;
-use crate::output;
+use crate::progress::Progress;
 
-const REDRAW_EVERY: Duration = Duration::from_millis(200);
-/// Where stderr is no terminal.
-const LOG_EVERY: Duration = Duration::from_secs(10);
-/// A line that wrapped could not be drawn over.
-const COLUMNS: usize = 79;
+const UPDATE_EVERY: Duration = Duration::from_millis(200);
 /// What shells report for a process that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
 
 pub(super) struct Watch {
     pub interrupted: Arc<AtomicBool>,
-    is_terminal: bool,
     last_shown: Cell<Instant>,
 }
 
@@ -42,47 +36,32 @@ impl Watch {
             runtime.block_on(signals.next());
             std::process::exit(INTERRUPTED);
         });
-        Ok(Self {
-            interrupted,
-            is_terminal: std::io::stderr().is_terminal(),
-            last_shown: Instant::now().into(),
-        })
+        Ok(Self { interrupted, last_shown: Instant::now().into() })
     }
 
     pub(super) fn goes_on(&self) -> bool {
         !self.interrupted.load(Ordering::Relaxed)
     }
 
+    pub(super) fn progress(workers: &Workers<'_>) -> Progress {
+        Progress::start(workers.name(), 0)
+    }
+
     /// `time` is on the run's own clock.
-    pub(super) fn show(&self, engine: &Engine<'_>, time: Duration) {
-        if self.last_shown.get().elapsed() < if self.is_terminal { REDRAW_EVERY } else { LOG_EVERY } {
+    pub(super) fn show(&self, progress: &Progress, workers: &Workers<'_>, time: Duration) {
+        if self.last_shown.get().elapsed() < UPDATE_EVERY {
             return;
         }
         self.last_shown.set(Instant::now());
-        let tally = engine.tally.borrow();
-        let line = format!(
-            "{} s: {} served, {} failed, {} in flight{} ({})",
+        let tally = workers.tally.borrow();
+        progress.set_text(format!(
+            "at {} s: {} served, {} failed, {} in flight{} ({})",
             number(time.as_secs() as f64),
             number(tally.load.served as f64),
             number(tally.variant.outcomes.get(Outcome::Failed) as f64),
-            number(engine.in_flight.get() as f64),
+            number(workers.in_flight.get() as f64),
             tally.load.requests.cost_usd().map(|usd| format!(", {}", money(usd))).unwrap_or_default(),
-            engine.name(),
-        );
-        match self.is_terminal {
-            true => self.draw(&format::shorten(&format::safe(&line), COLUMNS)),
-            false => output::note(&line),
-        }
-    }
-
-    pub(super) fn clear(&self) {
-        if self.is_terminal {
-            self.draw("");
-        }
-    }
-
-    fn draw(&self, line: &str) {
-        // There is nowhere left to report a failure of stderr.
-        let _ = write!(std::io::stderr(), "\r{:COLUMNS$}\r{line}", "");
+            workers.name(),
+        ));
     }
 }

@@ -8,19 +8,20 @@ use futures_util::future::join_all;
 use toolfare_mock_providers::{Limit, Place, Provider, ProviderConfig, QuotaConfig};
 use toolfare_results::plan::{Bound, Ceiling, QuotaNeed};
 
-use super::rig::Rig;
+use super::planner::Planner;
+use crate::accounting::Account;
 use crate::engine::draw::Draw;
-use crate::engine::drive::{Driver, Sent};
-use crate::engine::simulated::{NEVER, Simulated, virtual_clock};
+use crate::engine::{Driver, NEVER, Simulated, TripEvent};
 use crate::failure::Failure;
+use toolfare_results::Basis;
 
 /// Conversations a minute at which any shared prefix stays cached.
 pub(super) const BUSY: f64 = 60.0;
 /// At one conversation a week, none does.
 const IDLE: f64 = 1e-4;
-const WARM_UP_COPIES: usize = 300;
-/// Enough to average out jitter, faults and the cache's luck.
-const MEASURED_COPIES: usize = 1000;
+const WARM_UP_COPIES: f64 = 300.0;
+/// Enough to average out jitter, faults and the cache's luck. Long conversations do that in fewer.
+const MEASURED_COPIES: f64 = 1000.0;
 /// A limit that counts what it is charged and refuses nothing.
 const ENDLESS: Option<u64> = Some(1 << 50);
 
@@ -45,43 +46,58 @@ struct Charges {
 
 impl Footprint {
     /// `rate` matters only to how warm the cache is.
-    pub(super) fn measure(rig: &Rig<'_>, config: &ProviderConfig, rate: f64) -> Result<Self, Failure> {
+    pub(super) fn measure(
+        planner: &Planner<'_>,
+        config: &ProviderConfig,
+        rate: f64,
+    ) -> Result<Self, Failure> {
         let (rpm, input_tpm, output_tpm, tpm, rpd) = (ENDLESS, ENDLESS, ENDLESS, ENDLESS, ENDLESS);
         let quota =
             QuotaConfig { rpm, rpd, input_tpm, output_tpm, tpm, other_traffic: 0.0, ..config.quota.clone() };
-        let provider =
-            &rig.provider(&ProviderConfig { quota, slots: None, max_queue: None, ..config.clone() })?;
+        let provider = &planner.prepared.provider(&ProviderConfig {
+            quota,
+            slots: None,
+            max_queue: None,
+            ..config.clone()
+        })?;
         let footprint = &RefCell::new(Self { cost_usd: Some(0.0), ..Self::default() });
-        virtual_clock(async {
-            let (endpoint, agent) = (&Simulated::new(provider, &NEVER), &rig.prepared.variant.config.agent);
-            let driver = &Driver { endpoint, agent, think_time: rig.load.think_time.0, seed: rig.seed };
-            let conversations = copies(rig, rate).map(|(first, due, weight)| async move {
-                let observe = |sent: Sent| {
-                    footprint.borrow_mut().add(provider, Place { trip: sent.trip, ..first }, &sent, weight)
-                };
-                let ending = driver.converse(&rig.prepared.scripts[first.trace], first, due, observe).await;
-                let (mut footprint, seconds) = (footprint.borrow_mut(), (ending.at - due).as_secs_f64());
-                footprint.seconds += weight * seconds;
-                footprint.longest_seconds = footprint.longest_seconds.max(seconds);
-            });
-            tokio::task::unconstrained(join_all(conversations)).await;
+        let (endpoint, agent) = (&Simulated::new(provider, &NEVER), &planner.prepared.variant.config.agent);
+        let driver =
+            &Driver { endpoint, agent, think_time: planner.load.think_time.0, seed: planner.prepared.seed };
+        let conversations = copies(planner, rate).map(|(first, due, weight)| async move {
+            let script = &planner.prepared.scripts[first.trace];
+            let account = RefCell::new(Account::new(script.trace.origin, Basis::Modelled));
+            let observe = |event: TripEvent| {
+                account.borrow_mut().handle(&event);
+                footprint.borrow_mut().charge(provider, Place { trip: event.trip, ..first }, &event, weight);
+            };
+            let seconds = (driver.converse(script, first, due, observe).await.at - due).as_secs_f64();
+            let (mut footprint, cost) = (footprint.borrow_mut(), account.into_inner().totals.billed.cost_usd);
+            footprint.cost_usd = footprint.cost_usd.zip(cost).map(|(sum, cost)| sum + weight * cost);
+            footprint.seconds += weight * seconds;
+            footprint.longest_seconds = footprint.longest_seconds.max(seconds);
         });
+        endpoint.run(join_all(conversations));
         Ok(footprint.take())
     }
 
-    fn add(&mut self, provider: &Provider, place: Place, sent: &Sent, weight: f64) {
-        let Some(answer) = &sent.response.answer else { return };
+    /// Adds what a request took of the provider's slots and quotas.
+    fn charge(&mut self, provider: &Provider, place: Place, event: &TripEvent, weight: f64) {
+        let Some(answer) = &event.response.answer else { return };
         self.slot_seconds += weight * answer.pace.done.as_secs_f64();
-        self.cost_usd = self.cost_usd.zip(answer.bill.cost_usd).map(|(sum, cost)| sum + weight * cost);
         let model = provider.quota_holder(place).to_owned();
         let charges = self.models.entry(model).or_insert(Charges { place, amounts: BTreeMap::new() });
-        for bucket in &sent.response.quota {
+        for bucket in &event.response.quota {
             *charges.amounts.entry(bucket.limit).or_default() += weight * bucket.charged as f64;
         }
     }
 
     /// Lowest first. A limit of which conversations take nothing has none.
-    pub(super) fn ceilings(&self, rig: &Rig<'_>, config: &ProviderConfig) -> Result<Vec<Ceiling>, Failure> {
+    pub(super) fn ceilings(
+        &self,
+        planner: &Planner<'_>,
+        config: &ProviderConfig,
+    ) -> Result<Vec<Ceiling>, Failure> {
         let mut all = Vec::new();
         let mut add = |limit, model: Option<&String>, available: f64, each: f64, minutes: f64| {
             let (per_conversation, rate_per_minute) = (tidy(each), tidy(available / minutes / each));
@@ -89,7 +105,7 @@ impl Footprint {
                 Ceiling { limit, model: model.cloned(), available, per_conversation, rate_per_minute };
             all.extend((each > 0.0).then_some(ceiling));
         };
-        let provider = rig.provider(config)?;
+        let provider = planner.prepared.provider(config)?;
         for (model, charges) in &self.models {
             for (limit, capacity) in provider.quota_limits(charges.place) {
                 let available = tidy(capacity as f64 * (1.0 - config.quota.other_traffic));
@@ -106,7 +122,7 @@ impl Footprint {
         if let Some(slots) = config.slots {
             add(Bound::Slots, None, slots as f64, self.slot_seconds, 1.0 / 60.0);
         }
-        if let Some(workers) = rig.workers() {
+        if let Some(workers) = planner.workers() {
             add(Bound::Workers, None, workers as f64, self.seconds, 1.0 / 60.0);
         }
         all.sort_by(|a, b| a.rate_per_minute.total_cmp(&b.rate_per_minute));
@@ -131,11 +147,12 @@ impl Charges {
 }
 
 /// The traces in turn, at random times: each copy's first trip, its start, and its weight in the means.
-fn copies(rig: &Rig<'_>, rate: f64) -> impl Iterator<Item = (Place, Duration, f64)> {
-    let mix: Vec<(usize, f64)> = rig.weights().collect();
-    let [warm_up, measured] = [WARM_UP_COPIES, MEASURED_COPIES].map(|copies| copies.div_ceil(mix.len()));
+fn copies(planner: &Planner<'_>, rate: f64) -> impl Iterator<Item = (Place, Duration, f64)> {
+    let mix: Vec<(usize, f64)> = planner.weights().collect();
+    let [warm_up, measured] = [WARM_UP_COPIES, MEASURED_COPIES]
+        .map(|copies| (copies * planner.affordable_share() / mix.len() as f64).ceil() as usize);
     let total = mix.iter().map(|(_, weight)| weight).sum::<f64>() * measured as f64;
-    let (mean_gap, seed, mut due) = (60.0 / rate.clamp(IDLE, BUSY), rig.seed, Duration::ZERO);
+    let (mean_gap, seed, mut due) = (60.0 / rate.clamp(IDLE, BUSY), planner.prepared.seed, Duration::ZERO);
     (0..(warm_up + measured) * mix.len()).map(move |index| {
         let ((trace, weight), conversation) = (mix[index % mix.len()], index as u64);
         due += Duration::from_secs_f64(-mean_gap * (1.0 - Draw::Gap { conversation }.uniform(seed)).ln());

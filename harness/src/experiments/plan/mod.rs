@@ -4,33 +4,35 @@
 //! find how much of that ceiling meets the goal, or the smallest supply that carries a demand.
 
 mod footprint;
-mod rig;
+mod planner;
 mod search;
 mod sizing;
 mod trial;
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
 use toolfare_mock_providers::{Place, ProviderConfig, Tier};
 use toolfare_reports::format::{list, number};
 use toolfare_results::plan::{Goal, PlanResult, VariantPlan};
-use toolfare_results::{Assumption, Basis};
+use toolfare_results::{Assumption, Basis, Keep};
 
 use crate::scenario::plan::{PlanConfig, sample_needed};
 use footprint::BUSY;
-use rig::{Rig, Supply};
+use planner::{Planner, Supply};
 use search::Search;
 
-use crate::experiments::load::Arrivals;
-use crate::experiments::measure::{self, Prepared};
+use super::run;
+use crate::engine::Prepared;
 use crate::failure::Failure;
-use crate::parallel;
+use crate::progress::Progress;
 use crate::scenario::Scenario;
+use crate::scenario::load::Arrivals;
 
 /// `flags` override the scenario's `[plan]` table.
 pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanResult, Failure> {
     let (goal, sample) = goal(scenario, flags).map_err(|problem| Failure::Input(problem.into()))?;
-    let mut run = measure::scenario(scenario)?;
+    let mut run = run::scenario(scenario, Keep::Few)?;
     let needed = sample_needed(&goal);
     run.warnings.extend((sample < needed).then(|| {
         format!(
@@ -39,10 +41,11 @@ pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanRe
             number(needed)
         )
     }));
-    let plans = parallel::map(&scenario.variants, |variant| {
+    let progress = &Progress::start("simulating steady traffic", 0);
+    let plans = Vec::from_par_iter(scenario.variants.par_iter().map(|variant| {
         let (prepared, load) = &Prepared::with_chances(variant, scenario.seed)?;
-        plan(&Rig { prepared, load, goal: &goal, sample, seed: scenario.seed })
-    });
+        plan(&Planner { prepared, load, goal: &goal, sample, progress })
+    }));
     let mut variants = Vec::new();
     for (planned, once) in plans.into_iter().zip(&run.variants) {
         let (plan, mut warnings) = planned?;
@@ -65,20 +68,20 @@ fn goal(scenario: &Scenario, flags: &PlanConfig) -> Result<(Goal, f64), &'static
 }
 
 /// One variant's plan, and its warnings.
-fn plan(rig: &Rig<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
-    rig.check()?;
-    let variant = rig.prepared.variant;
+fn plan(planner: &Planner<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
+    planner.check()?;
+    let variant = planner.prepared.variant;
     let mut config = variant.config.provider.clone();
     let outage = config.faults.outage.take();
-    let models = models(rig, &config)?;
+    let models = models(planner, &config)?;
     let ladder = ladder(&models);
-    let unlimited = !config.quota.is_limited() && config.slots.is_none() && rig.workers().is_none();
+    let unlimited = !config.quota.is_limited() && config.slots.is_none() && planner.workers().is_none();
     let assumed = ladder.first().filter(|_| unlimited);
     config.quota.tier = config.quota.tier.or(assumed.map(|tier| tier.name.into()));
 
-    let mut supply = rig.supply(config.clone(), BUSY)?;
+    let mut supply = planner.supply(config.clone(), BUSY)?;
     if supply.ceiling() < BUSY {
-        supply = rig.supply(config.clone(), supply.ceiling())?;
+        supply = planner.supply(config.clone(), supply.ceiling())?;
     }
     let mut plan = VariantPlan {
         name: variant.name.clone(),
@@ -87,16 +90,16 @@ fn plan(rig: &Rig<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
         tier: config.quota.tier.clone(),
         tier_assumed: assumed.is_some(),
         spend_cap: sizing::spend_cap(&supply),
-        ..highest_rate(rig, supply)?
+        ..highest_rate(planner, supply)?
     };
     plan.assumptions.extend(assumed.map(|tier| Assumption {
         key: "provider.quota".into(),
         text: format!("No limit is set, so the smallest published tier, {}, is assumed.", tier.name),
     }));
-    plan.assumptions.push(arrivals(rig));
-    if let Some(demand) = rig.goal.demand {
+    plan.assumptions.push(arrivals(planner));
+    if let Some(demand) = planner.goal.demand {
         plan.users = plan.max_rate_per_minute.map(|rate| demand.users_served(rate));
-        plan.demand = sizing::size(rig, &config, &ladder, demand)?;
+        plan.demand = sizing::size(planner, &config, &ladder, demand)?;
     }
     let sized_slots = plan.demand.as_ref().and_then(|demand| demand.smallest_slots);
     if config.slots > Some(1) || sized_slots > Some(1) {
@@ -122,8 +125,8 @@ fn borrowed_figures(tier: &Tier, models: &BTreeSet<String>) -> Option<String> {
     })
 }
 
-fn highest_rate(rig: &Rig<'_>, supply: Supply) -> Result<VariantPlan, Failure> {
-    let alone = rig.alone(&supply)?;
+fn highest_rate(planner: &Planner<'_>, supply: Supply) -> Result<VariantPlan, Failure> {
+    let alone = planner.alone(&supply)?;
     let mut plan = VariantPlan {
         ceilings: supply.ceilings.clone(),
         alone: alone.point.figures.clone(),
@@ -134,28 +137,32 @@ fn highest_rate(rig: &Rig<'_>, supply: Supply) -> Result<VariantPlan, Failure> {
         _ if !alone.point.meets_goal => Some(alone),
         None => None,
         Some(lowest) => {
-            let search = Search::run(rig, &supply)?;
+            let search = Search::run(planner, &supply)?;
             let highest = search.curve.iter().find(|point| point.rate_per_minute == search.rate);
             (plan.max_rate_per_minute, plan.in_flight) =
                 (Some(search.rate), highest.map(|point| point.in_flight));
             plan.limited_by =
-                search.missed.as_ref().map_or(lowest.limit, |it| it.blame(rig.goal, &supply.ceilings));
+                search.missed.as_ref().map_or(lowest.limit, |it| it.blame(planner.goal, &supply.ceilings));
             plan.knee_per_minute = search.knee(lowest.rate_per_minute);
             plan.curve = search.curve;
             search.missed.filter(|_| search.rate == 0.0)
         }
     };
-    if let Some((bound, reason)) = hopeless.map(|trial| trial.obstacle(rig.goal)) {
+    if let Some((bound, reason)) = hopeless.map(|trial| trial.obstacle(planner.goal)) {
         (plan.max_rate_per_minute, plan.limited_by, plan.reason) = (Some(0.0), bound, Some(reason));
     }
     Ok(plan)
 }
 
 /// The models that are called, as their quotas name them.
-fn models(rig: &Rig<'_>, config: &ProviderConfig) -> Result<BTreeSet<String>, Failure> {
-    let provider = rig.provider(config)?;
-    let places = rig.weights().flat_map(|(trace, _)| {
-        (0..rig.prepared.scripts[trace].steps.len()).map(move |trip| Place { trace, trip, conversation: 0 })
+fn models(planner: &Planner<'_>, config: &ProviderConfig) -> Result<BTreeSet<String>, Failure> {
+    let provider = planner.prepared.provider(config)?;
+    let places = planner.weights().flat_map(|(trace, _)| {
+        (0..planner.prepared.scripts[trace].steps.len()).map(move |trip| Place {
+            trace,
+            trip,
+            conversation: 0,
+        })
     });
     Ok(places.map(|place| provider.quota_holder(place).to_owned()).collect())
 }
@@ -166,12 +173,17 @@ fn ladder(models: &BTreeSet<String>) -> Vec<&'static Tier> {
     models.first().filter(|_| smallest.len() == 1).into_iter().flat_map(|model| Tier::ladder(model)).collect()
 }
 
-fn arrivals(rig: &Rig<'_>) -> Assumption {
-    let how = match rig.load.arrivals {
+fn arrivals(planner: &Planner<'_>) -> Assumption {
+    let how = match planner.load.arrivals {
         Arrivals::Poisson => "at random (Poisson)",
         Arrivals::Constant => "evenly",
     };
-    let text =
-        format!("Conversations arrive {how}, and {} or more are measured at each rate.", number(rig.sample));
+    let mut text = format!(
+        "Conversations arrive {how}, and {} or more are measured at each rate.",
+        number(planner.sample)
+    );
+    if let Some(first) = planner.first_sample() {
+        text += &format!(" They are long, so {} do for a rate that clearly misses the goal.", number(first));
+    }
     Assumption { key: "load.arrivals".into(), text }
 }

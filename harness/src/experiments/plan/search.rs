@@ -1,12 +1,12 @@
 //! The search for a variant's highest steady rate.
 
+use rayon::prelude::*;
 use toolfare_results::plan::{Bound, Point};
 
 use super::footprint::tidy;
-use super::rig::{Rig, Supply};
+use super::planner::{Planner, Supply};
 use super::trial::Trial;
 use crate::failure::Failure;
-use crate::parallel;
 
 /// The highest share of a ceiling that is tried. Nearer to it, a bucket or a queue takes longer to settle
 /// than a trial lasts, so a rate could look steady and not be.
@@ -30,40 +30,43 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub(super) fn run(rig: &Rig<'_>, supply: &Supply) -> Result<Self, Failure> {
+    pub(super) fn run(planner: &Planner<'_>, supply: &Supply) -> Result<Self, Failure> {
         let ceiling = supply.ceiling();
         let sheds = supply.ceilings.first().is_some_and(|it| {
             it.limit.is_quota() && it.limit != Bound::Quota(toolfare_results::QuotaLimit::Rpd)
         });
         let shares = UNDER.iter().chain(OVER.iter().filter(|_| sheds));
-        let rates: Vec<f64> = shares.map(|share| round_down(share * ceiling)).collect();
+        let mut rates: Vec<f64> = shares.map(|share| round_down(share * ceiling)).collect();
         let mut search = Self { rate: 0.0, missed: None, curve: Vec::new() };
-        for trial in parallel::map(&rates, |rate| rig.trial(supply, *rate)) {
-            let trial = trial?;
-            match search.missed.is_none() && trial.point.rate_per_minute <= ceiling {
-                true => search.narrow(trial),
-                false => search.curve.push(trial.point),
+        // Trials of long conversations are slow, so two rates are tried at once.
+        let at_once = if planner.first_sample().is_some() { 2 } else { 1 };
+        while !rates.is_empty() {
+            let mut has_missed = false;
+            for trial in Vec::from_par_iter(rates.par_iter().map(|rate| planner.trial(supply, *rate))) {
+                let trial = trial?;
+                search.curve.push(trial.point.clone());
+                match trial.point.meets_goal {
+                    _ if has_missed || trial.point.rate_per_minute > ceiling => {}
+                    true => search.rate = trial.point.rate_per_minute,
+                    false => (search.missed, has_missed) = (Some(trial), true),
+                }
             }
-        }
-        while let Some(rate) = search.next_rate().filter(|rate| *rate > NEGLIGIBLE * ceiling) {
-            search.narrow(rig.trial(supply, rate)?);
+            rates = search.next_rates(at_once);
+            rates.retain(|rate| *rate > NEGLIGIBLE * ceiling);
         }
         search.curve.sort_by(|a, b| a.rate_per_minute.total_cmp(&b.rate_per_minute));
         Ok(search)
     }
 
-    fn narrow(&mut self, trial: Trial) {
-        self.curve.push(trial.point.clone());
-        match trial.point.meets_goal {
-            true => self.rate = trial.point.rate_per_minute,
-            false => self.missed = Some(trial),
-        }
-    }
-
-    fn next_rate(&self) -> Option<f64> {
-        let missed = self.missed.as_ref()?.point.rate_per_minute;
-        let middle = round_down((self.rate + missed) / 2.0);
-        (missed - self.rate > PRECISION * missed && middle > self.rate).then_some(middle)
+    /// Evenly between the highest rate that met the goal and the lowest that missed it.
+    fn next_rates(&self, count: u32) -> Vec<f64> {
+        let missed = self.missed.as_ref().map_or(self.rate, |trial| trial.point.rate_per_minute);
+        let between =
+            |step| round_down(self.rate + (missed - self.rate) * f64::from(step) / f64::from(count + 1));
+        let mut rates = Vec::from_iter((1..=count).map(between));
+        rates.retain(|rate| missed - self.rate > PRECISION * missed && *rate > self.rate);
+        rates.dedup();
+        rates
     }
 
     /// Kleinrock's knee: where throughput over latency is greatest.

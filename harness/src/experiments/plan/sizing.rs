@@ -4,13 +4,13 @@ use toolfare_mock_providers::{ProviderConfig, QuotaConfig, Tier};
 use toolfare_results::plan::{Bound, Demand, Sizing, SpendCap};
 
 use super::footprint::{Footprint, tidy};
-use super::rig::{Rig, Supply};
+use super::planner::{Planner, Supply};
 use super::search::{USABLE, round_down};
 use crate::failure::Failure;
 
 /// `None` where the demand names no number of users.
 pub(super) fn size(
-    rig: &Rig<'_>,
+    planner: &Planner<'_>,
     config: &ProviderConfig,
     ladder: &[&Tier],
     demand: Demand,
@@ -20,9 +20,9 @@ pub(super) fn size(
     };
     let exact_peak = mean * demand.peak_factor;
     let peak = tidy(exact_peak);
-    let cost = Footprint::measure(rig, config, mean)?.cost_usd;
-    let at_peak = rig.supply(config.clone(), peak)?;
-    let short_of = shortfall(rig, &at_peak, peak)?;
+    let cost = Footprint::measure(planner, config, mean)?.cost_usd;
+    let at_peak = planner.supply(config.clone(), peak)?;
+    let short_of = shortfall(planner, &at_peak, peak)?;
     let monthly_cost_usd = cost.map(|cost| tidy(cost * a_month));
     let affordable = |tier: &Tier| monthly_cost_usd.is_none_or(|usd| tier.allows_spend(usd));
     let mut sizing = Sizing {
@@ -40,16 +40,16 @@ pub(super) fn size(
     // A model with no quota, no tiers and no price is one that its user hosts.
     let self_hosted = ladder.is_empty() && !config.quota.is_limited() && cost.is_none();
     if config.slots.is_some() || self_hosted {
-        size_slots(rig, at_peak, &mut sizing)?;
+        size_slots(planner, at_peak, &mut sizing)?;
     } else if !ladder.is_empty() {
-        size_tier(rig, config, ladder, &mut sizing)?;
+        size_tier(planner, config, ladder, &mut sizing)?;
         if let Some(for_peak) = &sizing.tier_for_peak {
             let mut large_enough = ladder.iter().skip_while(|tier| tier.name != for_peak);
             sizing.smallest_tier = large_enough.find(|tier| affordable(tier)).map(|tier| tier.name.into());
             sizing.blocked_by = sizing.smallest_tier.is_none().then_some(Bound::SpendCap);
         }
     } else {
-        sizing.blocked_by = short_of.map(|bound| root_cause(rig, &at_peak, bound)).transpose()?;
+        sizing.blocked_by = short_of.map(|bound| root_cause(planner, &at_peak, bound)).transpose()?;
     }
     Ok(Some(sizing))
 }
@@ -65,23 +65,23 @@ fn own_tier(config: &ProviderConfig) -> Option<&'static Tier> {
 }
 
 /// What keeps `supply` from meeting the goal at `rate`; `None` if it does meet it.
-fn shortfall(rig: &Rig<'_>, supply: &Supply, rate: f64) -> Result<Option<Bound>, Failure> {
+fn shortfall(planner: &Planner<'_>, supply: &Supply, rate: f64) -> Result<Option<Bound>, Failure> {
     if let Some(lowest) = supply.ceilings.first().filter(|it| rate > round_down(USABLE * it.rate_per_minute))
     {
         return Ok(Some(lowest.limit));
     }
-    let trial = rig.trial(supply, rate)?;
-    Ok((!trial.point.meets_goal).then(|| trial.blame(rig.goal, &supply.ceilings)))
+    let trial = planner.trial(supply, rate)?;
+    Ok((!trial.point.meets_goal).then(|| trial.blame(planner.goal, &supply.ceilings)))
 }
 
 /// What no lower rate would mend, or else `bound`.
-fn root_cause(rig: &Rig<'_>, supply: &Supply, bound: Bound) -> Result<Bound, Failure> {
-    let alone = rig.alone(supply)?;
-    Ok(if alone.point.meets_goal { bound } else { alone.obstacle(rig.goal).0 })
+fn root_cause(planner: &Planner<'_>, supply: &Supply, bound: Bound) -> Result<Bound, Failure> {
+    let alone = planner.alone(supply)?;
+    Ok(if alone.point.meets_goal { bound } else { alone.obstacle(planner.goal).0 })
 }
 
 fn size_tier(
-    rig: &Rig<'_>,
+    planner: &Planner<'_>,
     config: &ProviderConfig,
     ladder: &[&Tier],
     sizing: &mut Sizing,
@@ -97,32 +97,32 @@ fn size_tier(
             other_traffic,
             ..QuotaConfig::default()
         };
-        let supply = rig.supply(ProviderConfig { quota, ..config.clone() }, peak)?;
-        let Some(bound) = shortfall(rig, &supply, peak)? else {
+        let supply = planner.supply(ProviderConfig { quota, ..config.clone() }, peak)?;
+        let Some(bound) = shortfall(planner, &supply, peak)? else {
             sizing.tier_for_peak = Some(tier.name.into());
             return Ok(());
         };
         largest = Some((supply, bound));
     }
-    sizing.blocked_by = largest.map(|(supply, bound)| root_cause(rig, &supply, bound)).transpose()?;
+    sizing.blocked_by = largest.map(|(supply, bound)| root_cause(planner, &supply, bound)).transpose()?;
     Ok(())
 }
 
-fn size_slots(rig: &Rig<'_>, mut supply: Supply, sizing: &mut Sizing) -> Result<(), Failure> {
+fn size_slots(planner: &Planner<'_>, mut supply: Supply, sizing: &mut Sizing) -> Result<(), Failure> {
     let (peak, max_queue) = (sizing.peak_rate_per_minute, supply.config.max_queue);
     let busy = peak / 60.0 * supply.footprint.slot_seconds;
     let set = |supply: &mut Supply, slots: Option<usize>| {
         (supply.config.slots, supply.config.max_queue) = (slots, slots.and(max_queue));
-        supply.footprint.ceilings(rig, &supply.config).map(|ceilings| supply.ceilings = ceilings)
+        supply.footprint.ceilings(planner, &supply.config).map(|ceilings| supply.ceilings = ceilings)
     };
     set(&mut supply, None)?;
-    if let Some(bound) = shortfall(rig, &supply, peak)? {
-        sizing.blocked_by = Some(root_cause(rig, &supply, bound)?);
+    if let Some(bound) = shortfall(planner, &supply, peak)? {
+        sizing.blocked_by = Some(root_cause(planner, &supply, bound)?);
         return Ok(());
     }
     let mut is_enough = |slots| {
         set(&mut supply, Some(slots))?;
-        Ok::<_, Failure>(shortfall(rig, &supply, peak)?.is_none())
+        Ok::<_, Failure>(shortfall(planner, &supply, peak)?.is_none())
     };
     // Steps double until the slots are enough, then the gap is halved.
     let (mut too_few, mut step) = (busy as usize, 1);

@@ -47,6 +47,16 @@ impl Trial {
         Ok(Self { point, assumptions: result.assumptions, exhausted, conversations, load })
     }
 
+    /// By so much that no larger sample would meet the goal: three standard errors too many conversations
+    /// are lost, or a latency is twice its limit.
+    pub(super) fn clearly_misses(&self, goal: &Goal) -> bool {
+        let Figures { completed, slo_seconds, .. } = &self.point.figures;
+        let error = (goal.completion * (1.0 - goal.completion) / self.conversations).sqrt();
+        let mut latencies = goal.slos.iter().zip(slo_seconds);
+        *completed < goal.completion - 3.0 * error
+            || latencies.any(|(slo, seen)| *seen > Some(2.0 * slo.seconds))
+    }
+
     /// Of the causes that `wanted` picks, the one that failed most conversations, or else most requests.
     fn main_setback(&self, wanted: impl Fn(Cause) -> bool) -> Option<(Cause, &Setbacks)> {
         let setbacks = self.load.setbacks.iter().map(|(cause, setbacks)| (*cause, setbacks));

@@ -4,6 +4,7 @@ mod notes;
 mod point;
 mod values;
 
+use rayon::prelude::*;
 use serde_json::{Map, Value};
 use toolfare_results::sweep::{BUDGET_KEY, CODE_MODE_KEY, Point, SweepResult};
 use toolfare_results::{AtLimit, BudgetCurve, RunKind, RunResult};
@@ -11,10 +12,11 @@ use toolfare_results::{AtLimit, BudgetCurve, RunKind, RunResult};
 pub(crate) use point::{CACHE_MARKS, MODELLED_CACHE, Run};
 pub(crate) use values::Over;
 
-use crate::experiments::advice;
-use crate::experiments::measure;
+use super::advice::Budgets;
+use super::run::{self, Detail};
+use crate::engine::Batches;
 use crate::failure::Failure;
-use crate::parallel;
+use crate::progress::Progress;
 use crate::scenario::{Override, Scenario, Variant};
 
 /// Points times variants.
@@ -29,9 +31,18 @@ pub(crate) fn run(scenario: &Scenario, over: &[Over]) -> Result<SweepResult, Fai
     let sweeps = |key: &str| over.iter().any(|over| over.key() == key);
     let tries_cache = sweeps(CODE_MODE_KEY) && !sweeps(MODELLED_CACHE.0) && !sweeps(CACHE_MARKS.0);
     let jobs = jobs(&grid, scenario);
-    let run = if tries_cache { Run::with_both_caches } else { Run::of };
-    let runs = parallel::try_map(&jobs, |(settings, variant)| run(&variant.with(settings)?, seed))?;
-    let mut result = RunResult { kind: RunKind::Sweep, ..measure::empty_result(scenario)? };
+    let progress = Progress::start("the runs of the sweep", jobs.len());
+    let runs = Vec::from_par_iter(jobs.par_iter().map(|(settings, variant)| {
+        let variant = variant.with(settings)?;
+        let run = match tries_cache {
+            true => Run::with_both_caches(&variant, seed),
+            false => Run::of(&Batches::new(&variant, seed), Detail::Steady),
+        };
+        run.inspect(|_| progress.advance(1))
+    }));
+    let runs = runs.into_iter().collect::<Result<Vec<_>, _>>()?;
+
+    let mut result = RunResult { kind: RunKind::Sweep, ..run::empty_result(scenario)? };
     let placed: Vec<_> = jobs.iter().map(|(settings, _)| settings.as_slice()).zip(&runs).collect();
     let assumptions = notes::assumptions(&placed);
     result.warnings.extend(notes::warnings(&placed));
@@ -95,7 +106,7 @@ fn typed(settings: &[Override]) -> Map<String, Value> {
 /// One for each variant and each value of the other key.
 fn budget_curves(scenario: &Scenario, over: &[Over], points: &[Point]) -> Result<Vec<BudgetCurve>, Failure> {
     let others = grid(over.iter().filter(|over| over.key() != BUDGET_KEY));
-    let curves = parallel::try_map(&jobs(&others, scenario), |(settings, variant)| {
+    let curves = jobs(&others, scenario).into_par_iter().map(|(settings, variant)| {
         let set = typed(settings);
         let on_curve = points.iter().filter(|point| set.iter().all(|(key, value)| point.set[key] == *value));
         let at_limit = |point: &Point| {
@@ -106,14 +117,8 @@ fn budget_curves(scenario: &Scenario, over: &[Over], points: &[Point]) -> Result
         let mut limits: Vec<AtLimit> = on_curve.filter_map(at_limit).collect();
         limits.sort_by_key(|at| at.limit.map_or(u64::MAX, u64::from));
         let variant = variant.with(settings)?;
-        let advice =
-            advice::budget(&measure::Prepared::without_detail(&variant, scenario.seed)?, scenario.seed)?;
-        Ok::<_, Failure>(advice.map(|advice| BudgetCurve {
-            variant: variant.name.clone(),
-            set,
-            advice,
-            limits,
-        }))
-    })?;
-    Ok(curves.into_iter().flatten().collect())
+        let advice = Budgets::of(&variant, scenario.seed)?.advice(&variant, scenario.seed)?;
+        Ok(advice.map(|advice| BudgetCurve { variant: variant.name.clone(), set, advice, limits }))
+    });
+    Vec::from_par_iter(curves).into_iter().filter_map(Result::transpose).collect()
 }

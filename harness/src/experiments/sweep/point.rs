@@ -7,12 +7,13 @@ use toolfare_results::sweep::{Cache, Estimate, Measured, Stop};
 use toolfare_results::{Assumption, ConversationRecord, Metric, Outcome, VariantResult};
 use toolfare_wire::Text;
 
-use crate::experiments::measure::Prepared;
+use crate::engine::Batches;
+use crate::experiments::run::{self, Detail};
 use crate::failure::Failure;
-use crate::scenario::{Override, Variant};
+use crate::scenario::{Override, Variant, key};
 
 pub(crate) const MODELLED_CACHE: (&str, &str) = ("provider.cache", "modelled");
-pub(crate) const CACHE_MARKS: (&str, &str) = ("agent.cache_marks", "history");
+pub(crate) const CACHE_MARKS: (&str, &str) = (key::cache_marks, "history");
 const NO_CACHE: (&str, &str) = ("provider.cache", "off");
 
 pub(crate) struct Run {
@@ -24,25 +25,25 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub(crate) fn of(variant: &Variant, seed: u64) -> Result<Self, Failure> {
-        Self::measure(&Prepared::without_detail(variant, seed)?, seed)
-    }
-
-    fn measure(prepared: &Prepared<'_>, seed: u64) -> Result<Self, Failure> {
-        let mut result = prepared.measure(seed)?;
-        let stops = stops(prepared.variant, &result);
-        let (records, assumptions) =
-            (std::mem::take(&mut result.records), std::mem::take(&mut result.assumptions));
-        result.published.clear();
-        result.description.clear();
-        let tasks: Vec<&str> =
-            records.iter().map(|record| record.task.as_deref().unwrap_or(&record.name)).collect();
+    pub(crate) fn of(batches: &Batches<'_>, detail: Detail) -> Result<Self, Failure> {
+        let (mut traces, mut stops) = (batches.variant.traces.iter(), Stops::default());
+        let (mut tasks, mut budget_needed) = (Vec::new(), 0);
+        let run::Measured { mut result, warnings } =
+            run::measure(batches, detail, &mut |scripts, records| {
+                records.iter().zip(&mut traces).for_each(|(record, trace)| stops.add(record, trace));
+                tasks.extend(
+                    records.iter().map(|record| record.task.as_ref().unwrap_or(&record.name).clone()),
+                );
+                budget_needed =
+                    scripts.iter().map(|script| script.budget.needed).fold(budget_needed, u32::max);
+            })?;
+        let (stops, assumptions) = (stops.all(&result), std::mem::take(&mut result.assumptions));
+        (result.records, result.left_out, result.published, result.description) = Default::default();
         let task = format!("{:016x}", Text::from(tasks.join("\n")).digest());
-        let needs = prepared.scripts.iter().map(|script| script.budget.needed);
         let budget_needed =
-            needs.chain(result.range.iter().map(|range| range.worst.budget_needed)).max().unwrap_or(0);
+            budget_needed.max(result.range.as_ref().map_or(0, |range| range.worst.budget_needed));
         let measured = Measured { result, task, stops, cache: BTreeMap::new() };
-        Ok(Self { measured, budget_needed, assumptions, warnings: prepared.warnings.clone() })
+        Ok(Self { measured, budget_needed, assumptions, warnings })
     }
 
     pub(crate) fn uses_cache(&self) -> bool {
@@ -53,14 +54,16 @@ impl Run {
 
     /// As [`Self::of`], with cost and seconds with the prompt cache on and off.
     pub(super) fn with_both_caches(variant: &Variant, seed: u64) -> Result<Self, Failure> {
-        let prepared = Prepared::without_detail(variant, seed)?;
-        let under = |settings: &[_]| {
-            let variant = variant.with(&Override::all(settings)?)?;
-            prepared.recached(&variant, seed)?.measure(seed).map(|result| cache_figures(&result))
+        let with = |settings: &[_]| variant.with(&Override::all(settings)?);
+        let (on, off) = (with(&[MODELLED_CACHE, CACHE_MARKS])?, with(&[NO_CACHE])?);
+        let batches = Batches::new(variant, seed);
+        let under = |variant| {
+            let measured = run::measure(&batches.recached(variant), Detail::Billed, &mut |_, _| ());
+            measured.map(|measured| cache_figures(&measured.result))
         };
-        let mut run = Self::measure(&prepared, seed)?;
-        let off = if run.uses_cache() { under(&[NO_CACHE])? } else { cache_figures(&run.measured.result) };
-        run.measured.cache = [(Cache::On, under(&[MODELLED_CACHE, CACHE_MARKS])?), (Cache::Off, off)].into();
+        let mut run = Self::of(&batches, Detail::Steady)?;
+        let off = if run.uses_cache() { under(&off)? } else { cache_figures(&run.measured.result) };
+        run.measured.cache = [(Cache::On, under(&on)?), (Cache::Off, off)].into();
         let text = "With the cache on, each conversation starts cold, the cache is modelled, and requests to \
                     Claude mark their whole history for it.";
         run.assumptions.push(Assumption { key: String::new(), text: text.into() });
@@ -73,17 +76,33 @@ fn cache_figures(result: &VariantResult) -> BTreeMap<Metric, Estimate> {
     [Metric::CostUsd, Metric::Seconds].into_iter().filter_map(known).collect()
 }
 
-fn stops(variant: &Variant, result: &VariantResult) -> BTreeSet<Stop> {
-    // A recording that itself stops early does so at every point, so the rest can still be compared.
-    let any_gets_through = result.records.iter().any(|record| stop_of(record).is_none());
-    let records = result.records.iter().zip(variant.traces.iter());
-    let new = records.filter(|(record, trace)| !(any_gets_through && stops_as_recorded(record, trace)));
-    let mut stops: BTreeSet<Stop> = new.filter_map(|(record, _)| stop_of(record)).collect();
-    let worst_stops =
-        result.range.as_ref().is_some_and(|range| range.worst.completion < range.best.completion);
-    stops.extend((worst_stops && stops.is_empty()).then_some(Stop::WorstCase));
-    stops.extend(result.records.iter().any(|record| record.past_call_cap).then_some(Stop::CallCap));
-    stops
+#[derive(Default)]
+struct Stops {
+    new: BTreeSet<Stop>,
+    as_recorded: BTreeSet<Stop>,
+    any_gets_through: bool,
+    past_call_cap: bool,
+}
+
+impl Stops {
+    fn add(&mut self, record: &ConversationRecord, trace: &Trace) {
+        match stop_of(record) {
+            None => self.any_gets_through = true,
+            Some(stop) if stops_as_recorded(record, trace) => _ = self.as_recorded.insert(stop),
+            Some(stop) => _ = self.new.insert(stop),
+        }
+        self.past_call_cap |= record.past_call_cap;
+    }
+
+    fn all(self, result: &VariantResult) -> BTreeSet<Stop> {
+        // A recording that itself stops early does so at every point, so the rest can still be compared.
+        let mut stops = if self.any_gets_through { self.new } else { &self.new | &self.as_recorded };
+        let worst_stops =
+            result.range.as_ref().is_some_and(|range| range.worst.completion < range.best.completion);
+        stops.extend((worst_stops && stops.is_empty()).then_some(Stop::WorstCase));
+        stops.extend(self.past_call_cap.then_some(Stop::CallCap));
+        stops
+    }
 }
 
 fn stop_of(record: &ConversationRecord) -> Option<Stop> {

@@ -119,7 +119,7 @@ fn a_longer_prompt_that_reaches_the_next_step_of_the_cache_is_no_saving() {
         gate(&folder, &["--limit", "cost_usd=-0.1%"]).code == 0
     };
     (16..=128).step_by(16).find(is_cheaper).unwrap();
-    let [(ref first, saved), (ref second, spent)] = causes(&folder, "cost_usd")[..] else { panic!() };
+    let [(ref first, saved), (ref second, spent)] = causes(&folder, "steady_cost_usd")[..] else { panic!() };
     assert!(first.contains("cached") && saved < 0.0 && second.starts_with("system prompt: +") && spent > 0.0);
 }
 

@@ -5,8 +5,10 @@ mod causes;
 mod faults;
 mod init;
 mod limits;
+mod many;
 mod outputs;
 mod own_agent;
+mod steady;
 
 use serde_json::{Value, json};
 

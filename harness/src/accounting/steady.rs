@@ -1,0 +1,250 @@
+//! Each thread of a conversation in steady traffic, and what a comparison needs to know of it.
+//!
+//! A recorded cache is blind to a change, and a cold one hides a prefix that conversations no longer
+//! share. So each conversation is sent once more, to a modelled cache that another has just warmed.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, LazyLock};
+
+use rayon::prelude::*;
+use toolfare_fixtures::{Origin, Trace};
+use toolfare_mock_providers::{Block, Call, Place, Provider, Tariff, prefix_break};
+use toolfare_results::{Basis, ThreadRecord, TokenRates};
+use toolfare_wire::{Request, Text, Tool, Usage};
+
+use super::{Account, Counted, Window, count, tool_results};
+use crate::engine::{Played, TIME_BETWEEN_TRACES, TripEvent};
+
+pub(crate) struct SteadyTraffic<'a> {
+    /// The one that the conversations were played with.
+    pub provider: &'a Provider,
+    /// When a real client sent the requests.
+    pub window: Option<Window>,
+    /// Where these conversations are only a batch of the variant's.
+    pub shared: Option<&'a SharedPrompts<'a>>,
+}
+
+/// A request that was billed, with any reading of the clock as it would be in real traffic.
+#[derive(Clone)]
+pub(super) struct Asked<'a> {
+    pub event: &'a TripEvent<'a>,
+    pub request: Cow<'a, Request>,
+    /// The event's place in its conversation.
+    order: usize,
+}
+
+/// The trips of one thread to one model.
+struct Thread<'a> {
+    played: &'a Played<'a>,
+    name: &'a Text,
+    model: &'a Text,
+    trips: Vec<Asked<'a>>,
+    /// Its first request, as a conversation at another time would send it.
+    opening: Asked<'a>,
+    has_timestamp: bool,
+}
+
+impl SteadyTraffic<'_> {
+    /// As [`count`], with the record's `threads`. Only `in_detail` can they be compared.
+    pub(crate) fn count(&self, played: &[Played<'_>], in_detail: bool) -> Vec<Counted> {
+        let all = Vec::from_iter(played.iter().map(|played| threads(played, self.window)));
+        let peers = Peers::new(all.iter().flatten(), self.shared);
+        let described = played.par_iter().zip(&all).map(|(played, threads)| {
+            let mut counted = count(played, in_detail);
+            let describe = |thread: &Thread| thread.record(peers.of(thread), self.provider, &mut counted);
+            counted.record.threads = threads.iter().map(describe).collect();
+            counted
+        });
+        let (mut described, provider) =
+            (Vec::from_par_iter(described), LazyLock::new(|| self.provider.steady()));
+        for (((counted, threads), played), index) in described.iter_mut().zip(&all).zip(played).zip(0..) {
+            // A trace without content keeps its recorded cache.
+            if !played.trace.usage_only {
+                send_again(&provider, index, threads, &peers, &mut counted.record.threads);
+            }
+            counted.account.totals.set_steady(&counted.record.threads, !played.trace.usage_only);
+        }
+        described
+    }
+}
+
+fn send_again(
+    provider: &Provider,
+    index: u32,
+    threads: &[Thread],
+    peers: &Peers,
+    records: &mut [ThreadRecord],
+) {
+    let (start, earlier, own) = (TIME_BETWEEN_TRACES * index, 2 * u64::from(index), 2 * u64::from(index) + 1);
+    let (mut trips, mut accounts) = (Vec::new(), Vec::new());
+    for (place, thread) in threads.iter().enumerate() {
+        let peer = peers.of(thread);
+        // Where it is refused, the cache stays cold.
+        let _ = provider.handle(start, peer.call(&peer.opening, earlier));
+        trips.extend(thread.trips.iter().map(|asked| (asked, thread, place)));
+        accounts.push(Account::new(Origin::Recorded, Basis::Modelled));
+    }
+    trips.sort_by_key(|(asked, ..)| asked.order);
+    for (asked @ Asked { event, .. }, thread, place) in trips {
+        let answer = provider.handle(start + (event.at - thread.played.due), thread.call(asked, own));
+        // The bill of a reply that was cut short stands as it is.
+        let again = answer.ok().filter(|_| !event.is_cut_short());
+        let again =
+            again.map(|answer| TripEvent::new(event.trip, event.thread, event.protocol, answer.into()));
+        accounts[place].handle(again.as_ref().unwrap_or(event));
+    }
+    for (record, account) in records.iter_mut().zip(accounts) {
+        record.set_spend(record.billed(), account.totals.billed);
+    }
+}
+
+fn threads<'a>(played: &'a Played<'a>, window: Option<Window>) -> Vec<Thread<'a>> {
+    let mut grouped: BTreeMap<(&Text, &Text), Vec<Asked>> = BTreeMap::new();
+    for (order, event) in played.events.iter().enumerate() {
+        if let Some((request, answer)) = event.request.zip(event.response.answer.as_ref()) {
+            let asked = Asked { event, request: Cow::Borrowed(request), order };
+            grouped.entry((event.thread, &answer.bill.model)).or_default().push(asked);
+        }
+    }
+    let thread = |((name, model), mut trips): (_, Vec<Asked<'a>>)| {
+        let earlier = window.and_then(|window| window.restamp(played.trace, &mut trips));
+        let (has_timestamp, opening) = (earlier.is_some(), earlier.unwrap_or_else(|| trips[0].clone()));
+        Thread { played, name, model, trips, opening, has_timestamp }
+    };
+    grouped.into_iter().map(thread).collect()
+}
+
+impl Thread<'_> {
+    fn place(&self, asked: &Asked<'_>, conversation: u64) -> Place {
+        Place { trace: self.played.place, trip: asked.event.trip, conversation }
+    }
+
+    fn call<'a>(&self, asked: &'a Asked<'_>, conversation: u64) -> Call<'a> {
+        let place = Some(self.place(asked, conversation));
+        Call { protocol: asked.event.protocol, request: &asked.request, place, attempt: 0 }
+    }
+
+    /// As the run billed it.
+    fn record(&self, peer: &Self, provider: &Provider, counted: &mut Counted) -> ThreadRecord {
+        let mut account = Account::new(Origin::Recorded, Basis::Modelled);
+        self.trips.iter().for_each(|asked| _ = account.handle(asked.event));
+        let record = ThreadRecord {
+            name: self.name.to_string(),
+            model: self.model.to_string(),
+            trips: account.totals.trips,
+            tokens: account.totals.billed.tokens,
+            cost_usd: account.totals.billed.cost_usd,
+            rates: provider.tariff(self.place(&self.opening, 0)).map(rates),
+            ..ThreadRecord::default()
+        };
+        let Some(sections) = counted.sections.remove(&(self.name.clone(), self.model.clone())) else {
+            return record;
+        };
+        let (prompt, history) = sections.into_iter().partition(|section| section.kind.is_prompt());
+        let requests = self.trips.iter().map(|asked| &*asked.request);
+        let efforts = BTreeSet::from_iter(requests.clone().filter_map(|it| it.settings.reasoning.as_deref()));
+        ThreadRecord {
+            reasoning: (!efforts.is_empty()).then(|| Vec::from_iter(efforts).join(" and ")),
+            cache_break: self.cache_break(peer),
+            cache_marks: requests.map(|request| request.cache_marks.len() as u64).max().unwrap_or(0),
+            prompt,
+            history,
+            results: tool_results::of(&self.trips),
+            ..record
+        }
+    }
+
+    /// The break that costs most: one in the prompt on every trip, then one between conversations.
+    fn cache_break(&self, peer: &Self) -> Option<String> {
+        let is_in_prompt = |block: &Block| matches!(block, Block::Tool { .. } | Block::System { .. });
+        let within =
+            self.trips.windows(2).filter_map(|pair| prefix_break(&pair[0].request, &pair[1].request));
+        let within = within.map(|found| found.block).min_by_key(|block| !is_in_prompt(block));
+        let between = prefix_break(&peer.opening.request, &self.trips[0].request).map(|found| found.block);
+        let (block, when) = match (within, between.filter(is_in_prompt)) {
+            (Some(block), None) => (block, "from trip to trip"),
+            (Some(block), _) if is_in_prompt(&block) => (block, "from trip to trip"),
+            (_, block) => (block?, "from conversation to conversation"),
+        };
+        let is_stamped = self.has_timestamp && matches!(block, Block::System { .. });
+        Some(format!("{block}, {when}{}", if is_stamped { ", at a timestamp" } else { "" }))
+    }
+
+    /// What the threads of one agent have in common, whatever their prompts.
+    fn agent(&self) -> Agent<'_> {
+        let mut tools = Vec::from_iter(self.opening.request.tools.iter().map(|tool| &tool.name));
+        tools.sort_unstable();
+        (self.name, self.model, tools)
+    }
+
+    fn prompt(&self) -> Prompt<'_> {
+        (&self.opening.request.tools, &self.opening.request.system)
+    }
+}
+
+type Agent<'a> = (&'a Text, &'a Text, Vec<&'a Text>);
+type Prompt<'a> = (&'a [Tool], &'a [Text]);
+
+/// How many of a variant's threads open with each recorded prompt.
+pub(crate) struct SharedPrompts<'a>(HashMap<Prompt<'a>, usize>);
+
+impl<'a> SharedPrompts<'a> {
+    pub(crate) fn of(traces: &'a [Arc<Trace>]) -> Self {
+        let mut counts = HashMap::new();
+        for trace in traces.iter().filter(|trace| !trace.usage_only) {
+            let mut threads = BTreeSet::new();
+            for trip in trace.trips.iter().filter(|trip| threads.insert(&trip.thread)) {
+                *counts.entry((&*trip.prompt.tools, &*trip.prompt.system)).or_default() += 1;
+            }
+        }
+        Self(counts)
+    }
+
+    fn has(&self, thread: &Thread<'_>) -> bool {
+        let recorded = thread.played.trace.trips[thread.opening.event.trip].billed_as.as_ref();
+        recorded.is_some_and(|it| self.0.get(&(&*it.request.tools, &*it.request.system)) > Some(&1))
+    }
+}
+
+/// Chooses the conversation that warms the cache for each thread.
+struct Peers<'a> {
+    /// The first two threads of each agent.
+    agents: HashMap<Agent<'a>, Vec<&'a Thread<'a>>>,
+    prompts: HashMap<Prompt<'a>, usize>,
+    shared: Option<&'a SharedPrompts<'a>>,
+}
+
+impl<'a> Peers<'a> {
+    fn new(threads: impl Iterator<Item = &'a Thread<'a>>, shared: Option<&'a SharedPrompts<'a>>) -> Self {
+        let mut peers = Self { agents: HashMap::new(), prompts: HashMap::new(), shared };
+        for thread in threads {
+            let first = peers.agents.entry(thread.agent()).or_default();
+            first.extend((first.len() < 2).then_some(thread));
+            *peers.prompts.entry(thread.prompt()).or_default() += 1;
+        }
+        peers
+    }
+
+    /// A copy of the thread itself, unless its agent has other conversations and none shares its prompt.
+    fn of<'t>(&'t self, thread: &'t Thread<'t>) -> &'t Thread<'t> {
+        let is_shared = self.prompts[&thread.prompt()] > 1 || self.shared.is_some_and(|it| it.has(thread));
+        let other = self.agents[&thread.agent()].iter().find(|other| !std::ptr::eq(**other, thread));
+        other.filter(|_| !is_shared).copied().unwrap_or(thread)
+    }
+}
+
+fn rates(tariff: &Tariff) -> TokenRates {
+    const TOKENS: u64 = 1000;
+    let rate = |usage: Usage| {
+        let usd = tariff.cost_usd(&usage) - tariff.cost_usd(&Usage::default());
+        (usd / TOKENS as f64 * 1e12).round() / 1e6
+    };
+    let input = Usage { input: TOKENS, ..Usage::default() };
+    TokenRates {
+        input: rate(input),
+        cache_read: rate(Usage { cache_read: TOKENS, ..input }),
+        cache_write: rate(Usage { cache_write: TOKENS, ..input }),
+        output: rate(Usage { output: TOKENS, ..Usage::default() }),
+    }
+}

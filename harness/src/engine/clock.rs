@@ -1,0 +1,88 @@
+//! A virtual clock, which jumps to the next wake-up whenever every conversation waits.
+//!
+//! tokio's paused clock does the same, but rounds to a millisecond and takes longer than a trip does.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+#[derive(Default)]
+pub(super) struct Clock {
+    now: Cell<Duration>,
+    /// By time, and then in the order in which they fell asleep.
+    sleepers: RefCell<BTreeMap<(Duration, u64), Waker>>,
+    sleeps: Cell<u64>,
+}
+
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+impl Clock {
+    /// `future` may wait for nothing but this clock.
+    pub(super) fn run<T>(&self, future: impl Future<Output = T>) -> T {
+        let (mut future, woken) = (pin!(future), Arc::new(Woken(AtomicBool::new(false))));
+        let waker = Waker::from(woken.clone());
+        loop {
+            woken.0.store(false, Relaxed);
+            if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+                return output;
+            }
+            while !woken.0.load(Relaxed) {
+                let ((at, _), sleeper) =
+                    self.sleepers.borrow_mut().pop_first().expect("a wait is on the clock");
+                self.now.set(at);
+                sleeper.wake();
+            }
+        }
+    }
+
+    pub(super) async fn sleep_until(&self, at: Duration) {
+        let mut is_asleep = false;
+        poll_fn(|context| {
+            if self.now.get() >= at {
+                return Poll::Ready(());
+            }
+            if !std::mem::replace(&mut is_asleep, true) {
+                self.sleeps.update(|count| count + 1);
+                self.sleepers.borrow_mut().insert((at, self.sleeps.get()), context.waker().clone());
+            }
+            Poll::Pending
+        })
+        .await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join_all;
+
+    use super::*;
+
+    #[test]
+    fn sleepers_wake_in_the_order_of_their_exact_times() {
+        let (clock, woken) = (&Clock::default(), &RefCell::new(Vec::new()));
+        // Over 30, so that each has a waker of its own. The last is a thousand years away.
+        let times =
+            (0..40).map(|index| Duration::from_nanos(index * 17 % 40)).chain([Duration::from_secs(1 << 35)]);
+        clock.run(join_all(times.map(|at| async move {
+            clock.sleep_until(at).await;
+            woken.borrow_mut().push((at, clock.now.get()));
+        })));
+        let woken = woken.take();
+        assert!(woken.len() == 41 && woken.is_sorted() && woken.iter().all(|(due, now)| due == now));
+    }
+}

@@ -1,0 +1,157 @@
+//! A real endpoint, in real time.
+
+mod alarm;
+mod cap;
+mod endpoint;
+mod outgoing;
+mod receive;
+mod target;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use reqwest::Client;
+use reqwest::header::HeaderMap;
+use toolfare_fixtures::Trip;
+use toolfare_mock_providers::{ModelRef, Place, PriceList, Provider, TRACE_NAMES_PATH, Tariff, TraceNames};
+use toolfare_wire::{Protocol, Text};
+
+pub(crate) use cap::Cap;
+pub(crate) use endpoint::{Halt, Live};
+use outgoing::Outgoing;
+use receive::{MOST_REPLY_BYTES, root_cause};
+use target::Key;
+pub(crate) use target::Target;
+
+use super::{FailedRequest, Prepared};
+use crate::agent::Script;
+use crate::failure::Failure;
+
+/// As in the Python SDKs.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const TICK: Duration = Duration::from_millis(100);
+
+/// What the user asked of a live run.
+pub(crate) struct Destination {
+    pub target: Target,
+    pub cap: Cap,
+    /// The variable that holds the key, in place of the SDKs' own.
+    pub key_from: Option<String>,
+    pub start_at: Option<Timestamp>,
+}
+
+/// The endpoint under test, for all variants.
+pub(crate) struct Site {
+    pub target: Target,
+    pub cap: Cap,
+    client: Client,
+    keys: BTreeMap<Protocol, Key>,
+    /// Set if it is toolfare's own mock.
+    pub mock: Option<TraceNames>,
+}
+
+impl Site {
+    pub(crate) fn new(Destination { target, cap, key_from, .. }: Destination) -> Result<Self, Failure> {
+        let key = |protocol| {
+            let variable =
+                key_from.as_deref().or_else(|| target.key_variable(protocol, target::environment))?;
+            Some(Key::read(variable).map(|key| (protocol, key)))
+        };
+        let keys =
+            Protocol::ALL.into_iter().filter_map(key).collect::<Result<_, _>>().map_err(Failure::Input)?;
+        let client = target.base.client(CONNECT_TIMEOUT);
+        let client =
+            client.map_err(|error| Failure::Run(format!("cannot set up HTTP: {}", root_cause(&error))))?;
+        Ok(Self { target, cap, client, keys, mock: None })
+    }
+
+    /// Finds out, with no key and at no cost, whether anything listens and whether it is the mock.
+    pub(crate) async fn probe(&mut self) -> Result<(), Failure> {
+        let asked =
+            self.client.get(self.target.base.origin() + TRACE_NAMES_PATH).timeout(CONNECT_TIMEOUT + TICK);
+        match asked.send().await {
+            Err(error) if error.is_connect() => {
+                Err(Failure::Run(format!("cannot reach {}: {}", self.target, root_cause(&error))))
+            }
+            Ok(response)
+                if response.content_length().is_some_and(|bytes| bytes <= MOST_REPLY_BYTES as u64) =>
+            {
+                self.mock = response.bytes().await.ok().and_then(|body| serde_json::from_slice(&body).ok());
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn mock_traces(&self) -> Option<&[String]> {
+        self.mock.as_ref().map(|mock| mock.toolfare_traces.as_slice())
+    }
+
+    /// A mock with no traces answers for any.
+    fn trace_at_mock(&self, name: &str) -> Option<usize> {
+        let names = self.mock_traces()?;
+        if names.is_empty() { Some(0) } else { names.iter().position(|known| known == name) }
+    }
+
+    fn headers(&self, protocol: Protocol) -> Result<HeaderMap, Failure> {
+        let key = self.keys.get(&protocol).filter(|_| self.mock.is_none());
+        target::headers(protocol, key).map_err(Failure::Input)
+    }
+
+    /// Servers quote the key that they reject.
+    fn without_keys(&self, failure: FailedRequest) -> FailedRequest {
+        let mut error = (*failure.error).clone();
+        for text in [&mut error.message, &mut error.code] {
+            for key in self.keys.values() {
+                if text.contains(&key.secret) {
+                    *text = text.replace(&key.secret, "[key]").into();
+                }
+            }
+        }
+        FailedRequest { error: error.into(), ..failure }
+    }
+
+    /// `calm` replays the scripts with no quota, queue or faults.
+    pub(crate) fn encode(
+        &self,
+        prepared: &Prepared<'_>,
+        calm: &Provider,
+    ) -> Result<Vec<Vec<Outgoing>>, Failure> {
+        let model = model_of(prepared);
+        let trips_of = |(trace, script): (usize, &Script)| {
+            let place = |trip| Place { trace, trip, conversation: trace as u64 };
+            let encode = |trip| Outgoing::new(self, script, place(trip), model.as_ref(), calm);
+            (0..script.steps.len()).map(encode).collect()
+        };
+        prepared.scripts.iter().enumerate().map(trips_of).collect()
+    }
+
+    pub(crate) fn check_prices(&self, prepared: &Prepared<'_>, prices: &PriceList) -> Result<(), Failure> {
+        let model = model_of(prepared);
+        let mut trips = prepared.scripts.iter().flat_map(|script| &script.trace.trips);
+        match trips.find(|trip| self.tariff(trip, model.as_ref(), prices).is_none()) {
+            None => Ok(()),
+            Some(trip) => Err(Failure::Input(format!(
+                "--max-cost cannot stop a run on `{}`, which has no price; add --max-tokens, or give a price \
+                 under provider.prices",
+                model.as_ref().unwrap_or(trip.model())
+            ))),
+        }
+    }
+
+    /// A real host sets its own prices. This machine stands in for the recorded one.
+    fn tariff(&self, trip: &Trip, model: Option<&Text>, prices: &PriceList) -> Option<Tariff> {
+        let recorded = ModelRef::of(trip);
+        let asked = model.map_or(recorded, |model| ModelRef { asked: model, answered: model, ..recorded });
+        if !self.target.is_loopback() && self.mock.is_none() {
+            return prices.tariff(ModelRef { host: Some(&self.target.base.host().into()), ..asked });
+        }
+        prices.tariff(asked).or_else(|| model.and_then(|_| prices.tariff(ModelRef { host: None, ..asked })))
+    }
+}
+
+/// The model that replaces the recorded ones.
+fn model_of(prepared: &Prepared<'_>) -> Option<Text> {
+    prepared.variant.config.provider.model.as_deref().map(|name| name.trim().into())
+}

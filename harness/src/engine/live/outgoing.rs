@@ -1,0 +1,154 @@
+//! Each trip as it goes on the wire, encoded once for all its copies.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Method, Url};
+use toolfare_mock_providers::{ATTEMPT_HEADER, Basis, Bill, Call, Place, Provider, Tariff, tokens};
+use toolfare_wire::{Part, Protocol, Reply, Request, Role, Text, Usage};
+
+use super::Site;
+use super::cap::Spend;
+use crate::agent::Script;
+use crate::failure::Failure;
+
+/// Stands where each copy's nonce goes, and is as long.
+const PLACEHOLDER: &str = "7f3a9c1e5b2d8046";
+
+pub(crate) struct Outgoing {
+    url: Url,
+    headers: HeaderMap,
+    body: Bytes,
+    /// Where in the body the nonce goes.
+    nonce_at: Option<usize>,
+    /// The trace's number at a toolfare mock that holds it.
+    trace_at_mock: Option<usize>,
+    pub protocol: Protocol,
+    pub recorded: Reply,
+    /// As the simulator would bill it.
+    expected: Bill,
+    tariff: Option<Tariff>,
+    /// The greater of the expected bill, uncached, and any seen since.
+    pub(super) heaviest: Cell<Spend>,
+}
+
+impl Outgoing {
+    /// `model` replaces the recorded one, and `provider` is a calm one that replays the script.
+    pub(super) fn new(
+        site: &Site,
+        script: &Script,
+        place: Place,
+        model: Option<&Text>,
+        provider: &Provider,
+    ) -> Result<Self, Failure> {
+        let (trip, recorded) = (&script.trace.trips[place.trip], &script.steps[place.trip].request);
+        let (protocol, trace_at_mock) = (trip.prompt.protocol, site.trace_at_mock(&script.trace.name));
+        if script.trace.usage_only && trace_at_mock.is_none_or(|_| site.mock_traces() == Some(&[])) {
+            return Err(Failure::Input(format!(
+                "{} holds usage but no content, so there is nothing to send; leave out --url to simulate it",
+                script.trace.name
+            )));
+        }
+        let mut request = Request { model: model.unwrap_or(&recorded.model).clone(), ..recorded.clone() };
+        let marked = trace_at_mock.is_none() && add_placeholder(&mut request);
+        let (path, body) = protocol.encode_request(&request);
+        let find = || body.windows(PLACEHOLDER.len()).position(|bytes| bytes == PLACEHOLDER.as_bytes());
+        let call = Call { protocol, request: recorded, place: Some(place), attempt: 0 };
+        let expected = expected_bill(provider, call, model.unwrap_or(trip.model()));
+        let tariff = site.tariff(trip, model, provider.prices());
+        let uncached =
+            Usage { input: expected.usage.input, output: expected.usage.output, ..Usage::default() };
+        Ok(Self {
+            url: site.target.route(&path),
+            headers: site.headers(protocol)?,
+            nonce_at: marked.then(find).flatten(),
+            body: body.into(),
+            trace_at_mock,
+            protocol,
+            recorded: trip.reply.clone(),
+            heaviest: Cell::new(Spend::of(&uncached, tariff.as_ref().map(|it| it.cost_usd(&uncached)))),
+            expected,
+            tariff,
+        })
+    }
+
+    pub(super) fn goes_to_mock(&self) -> bool {
+        self.trace_at_mock.is_some()
+    }
+
+    pub(super) fn request(&self, place: Place, attempt: u32, nonce: u64) -> reqwest::Request {
+        let mut request = reqwest::Request::new(Method::POST, self.url.clone());
+        request.headers_mut().clone_from(&self.headers);
+        if let Some(trace) = self.trace_at_mock {
+            let place = HeaderValue::try_from(Place { trace, ..place }.to_string());
+            request.headers_mut().insert(Place::HEADER, place.expect("digits and slashes"));
+            request.headers_mut().insert(ATTEMPT_HEADER, attempt.into());
+        }
+        let with_nonce = |at: usize| {
+            let nonce = format!("{nonce:016x}");
+            [&self.body[..at], nonce.as_bytes(), &self.body[at + PLACEHOLDER.len()..]].concat().into()
+        };
+        *request.body_mut() = Some(self.nonce_at.map_or_else(|| self.body.clone(), with_nonce).into());
+        request
+    }
+
+    /// The bill for a reply. What the endpoint did not report is recounted; a reply that is not `whole`
+    /// may have stopped before its last count.
+    pub(super) fn bill(&self, reported: Option<Usage>, reply: &Reply, whole: bool) -> Bill {
+        let model = self.expected.model.clone();
+        let mut usage = reported.unwrap_or(Usage { input: self.expected.usage.input, ..Usage::default() });
+        // A mock's figures are no firmer than the simulator's.
+        let [mut input_basis, mut output_basis, cost_basis] = match self.trace_at_mock {
+            Some(_) => [self.expected.input_basis, self.expected.output_basis, self.expected.cost_basis],
+            None => [Basis::Recorded; 3],
+        };
+        if reported.is_none() {
+            input_basis = input_basis.max(Basis::Recounted);
+        }
+        if reported.is_none() || !whole {
+            usage.output = usage.output.max(tokens::estimate_output(self.protocol, &model, &reply.parts));
+            output_basis = output_basis.max(if whole { Basis::Recounted } else { Basis::Modelled });
+        }
+        let cost_usd = self.tariff.as_ref().map(|tariff| tariff.cost_usd(&usage));
+        let cost_basis = cost_basis.max(input_basis).max(output_basis);
+        Bill { model, usage, cost_usd, input_basis, output_basis, cost_basis }
+    }
+
+    /// An error status costs nothing.
+    pub(super) fn empty_bill(&self) -> Bill {
+        Bill { usage: Usage::default(), cost_usd: Some(0.0), ..self.expected.clone() }
+    }
+
+    pub(super) fn time_basis(&self) -> Basis {
+        if self.goes_to_mock() { Basis::Modelled } else { Basis::Recorded }
+    }
+}
+
+/// Copies of a trace must not share more of a real provider's cache than real conversations would.
+fn add_placeholder(request: &mut Request) -> bool {
+    let from_user = request.messages.iter_mut().filter(|message| message.role == Role::User);
+    let mut with_text =
+        from_user.filter_map(|it| Some((it.parts.iter().position(|part| part.as_text().is_some())?, it)));
+    let Some((at, message)) = with_text.next() else { return false };
+    let mut parts = message.parts.to_vec();
+    if let Part::Text(text) = &mut parts[at] {
+        *text = format!("[{PLACEHOLDER}] {text}").into();
+    }
+    message.parts = parts.into();
+    true
+}
+
+/// A trip that the provider bills nothing for, such as a recorded error, may yet get a real reply.
+fn expected_bill(provider: &Provider, call: Call<'_>, model: &Text) -> Bill {
+    let billed = provider.handle(Duration::ZERO, call).ok().filter(|answer| answer.bill.usage.input > 0);
+    billed.map(|answer| answer.bill).unwrap_or_else(|| Bill {
+        model: model.clone(),
+        usage: Usage { input: tokens::estimate(call.protocol, call.request).total(), ..Usage::default() },
+        cost_usd: None,
+        input_basis: Basis::Recounted,
+        output_basis: Basis::Recounted,
+        cost_basis: Basis::Recounted,
+    })
+}

@@ -1,0 +1,138 @@
+//! Reads one response from a server that may do anything.
+
+use std::cell::Cell;
+use std::error::Error;
+use std::time::{Duration, SystemTime};
+
+use reqwest::{Client, Request};
+use tokio::time::{Instant, timeout_at};
+use toolfare_results::load::Cause;
+use toolfare_wire::{ApiError, Finish, Protocol, Quota, Reply, StreamDecoder, Usage, retry_after};
+
+use crate::engine::FailedRequest;
+use crate::engine::retry::SDK_TIMEOUT;
+
+/// The longest replies, streamed a token at a time, take about half of this.
+pub(super) const MOST_REPLY_BYTES: usize = 64 << 20;
+
+/// What has come of a response so far.
+pub(super) struct Reception {
+    protocol: Protocol,
+    streaming: bool,
+    head: Option<Head>,
+    pub first_token: Option<Instant>,
+    /// The request may have reached the server.
+    pub delivered: bool,
+    /// The quotas that its headers name.
+    pub limits: Vec<(Quota, u64)>,
+}
+
+struct Head {
+    status: u16,
+    wait: Option<Duration>,
+    should_retry: Option<bool>,
+    decoder: StreamDecoder,
+}
+
+/// A response, however it ended.
+pub(super) struct Received {
+    pub reply: Reply,
+    pub usage: Option<Usage>,
+    pub failure: Option<FailedRequest>,
+}
+
+impl Reception {
+    pub(super) fn new(protocol: Protocol, streaming: bool) -> Self {
+        Self { protocol, streaming, head: None, first_token: None, delivered: true, limits: Vec::new() }
+    }
+
+    /// `timeout` runs until the reply ends or, in a stream, from one event to the next. Each sign of
+    /// progress is noted in `heard`.
+    pub(super) async fn read(
+        &mut self,
+        client: &Client,
+        request: Request,
+        timeout: Duration,
+        heard: &Cell<Instant>,
+    ) -> Result<(), FailedRequest> {
+        let timed_out = |_| FailedRequest::noticed(Cause::Timeout, "");
+        let mut deadline = Instant::now() + timeout;
+        let last_deadline = deadline + SDK_TIMEOUT;
+        let mut response =
+            timeout_at(deadline, client.execute(request)).await.map_err(timed_out)?.map_err(|error| {
+                self.delivered = !error.is_connect();
+                FailedRequest::noticed(Cause::Connection, &root_cause(&error))
+            })?;
+        self.limits = self.protocol.advertised_limits(|name| header(&response, name));
+        let (head, mut size) = (self.head.insert(Head::of(&response, self.protocol)), 0);
+        let broke = |error| FailedRequest::noticed(Cause::Cut, &root_cause(&error));
+        while let Some(bytes) =
+            timeout_at(deadline, response.chunk()).await.map_err(timed_out)?.map_err(broke)?
+        {
+            size += bytes.len();
+            if size > MOST_REPLY_BYTES {
+                return Err(FailedRequest::noticed(Cause::BadReply, "it is longer than 64 MiB"));
+            }
+            let read_before = head.decoder.events_read();
+            head.decoder.feed(&bytes);
+            if self.streaming && head.decoder.has_first_token() && head.decoder.events_read() > read_before {
+                heard.set(Instant::now());
+                self.first_token.get_or_insert(heard.get());
+                deadline = last_deadline.min(heard.get() + timeout);
+            }
+        }
+        Ok(())
+    }
+
+    /// `interruption` is what ended the reading early, if anything did.
+    pub(super) fn finish(self, interruption: Option<FailedRequest>) -> Received {
+        let Some(Head { status, wait, should_retry, decoder }) = self.head else {
+            return Received { reply: Reply::default(), usage: None, failure: interruption };
+        };
+        let (decoded, unreadable) = match decoder.finish() {
+            Ok(decoded) => (decoded, None),
+            Err(error) => {
+                (Default::default(), Some(FailedRequest::noticed(Cause::BadReply, &error.to_string())))
+            }
+        };
+        let (reply, usage): (Reply, _) = decoded;
+        let redirect = (300..400).contains(&status).then(|| ApiError {
+            status,
+            message: "redirects are not followed; give the final URL".into(),
+            ..ApiError::default()
+        });
+        let refusal = redirect.or(reply.error.clone()).map(|error| FailedRequest {
+            cause: Cause::of_status(status),
+            error: ApiError { status, ..error }.into(),
+            wait,
+            should_retry: should_retry.filter(|_| status >= 300),
+        });
+        let cut = (reply.finish == Finish::Cut).then(|| FailedRequest::noticed(Cause::Cut, ""));
+        let failure = refusal.or(interruption).or(unreadable).or(cut);
+        let failure = failure.map(|failure| failure.mid_stream(self.streaming && status < 300));
+        Received { reply, usage: usage.filter(|usage| usage.input > 0), failure }
+    }
+}
+
+impl Head {
+    fn of(response: &reqwest::Response, protocol: Protocol) -> Self {
+        let header = |name: &str| header(response, name);
+        let status = response.status().as_u16();
+        Self {
+            status,
+            wait: retry_after(header, SystemTime::now()),
+            should_retry: header("x-should-retry").and_then(|value| value.parse().ok()),
+            decoder: StreamDecoder::new(protocol, status),
+        }
+    }
+}
+
+fn header<'a>(response: &'a reqwest::Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// The outer errors only repeat the URL, whose query may hold a key.
+pub(super) fn root_cause(error: &reqwest::Error) -> String {
+    let causes = std::iter::successors(error.source(), |&cause| cause.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}

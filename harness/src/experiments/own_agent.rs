@@ -1,0 +1,328 @@
+//! Runs the user's own agent against the mock.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use toolfare_mock_providers::{Call, Provider, ProviderConfig, QuotaConfig, TOOL_RESULTS_PATH};
+use toolfare_reports::format;
+use toolfare_results::{Keep, Outcome, Requests, RunResult, VariantResult, WallClock};
+use toolfare_wire::Protocol;
+
+use super::host::{Host, only_variant};
+use crate::accounting::{SteadyTraffic, Window};
+use crate::engine::Played;
+use crate::engine::child::{Child, Exit, Signals};
+use crate::engine::hosted::{Book, Copies, Expected, Ledger, Observed, listen, real_clock, seconds_between};
+use crate::failure::Failure;
+use crate::output;
+use crate::progress::Progress;
+use crate::scenario::{Scenario, Variant};
+
+/// Linux refuses to start a program that is given a variable of 128 KiB.
+const MAX_VARIABLE_BYTES: usize = 100_000;
+
+/// The user's command, and how to run it.
+pub(crate) struct OwnAgent<'a> {
+    pub command: &'a [OsString],
+    /// Wait out the provider's latency.
+    pub wait: bool,
+    /// Run the command once for each conversation.
+    pub each: bool,
+    /// How often to run it all, for its time and memory.
+    pub repeats: u32,
+    pub keep_off_stdout: bool,
+    pub keep: Keep,
+}
+
+/// What running the command showed.
+pub(crate) struct Measured {
+    pub result: RunResult,
+    /// Why the run failed, the first difference first; empty if it did not.
+    problems: Vec<String>,
+}
+
+impl Measured {
+    /// Whether the agent did something other than its recordings, as opposed to not running at all.
+    pub(crate) fn has_changed(&self) -> bool {
+        let has_changed = |variant: &VariantResult| {
+            let Requests { answered, diverged, .. } = variant.requests.clone().unwrap_or_default();
+            let stopped = [Outcome::Diverged, Outcome::BudgetExhausted].map(|it| variant.outcomes.get(it));
+            diverged > 0 || (answered > 0 && stopped != [0, 0])
+        };
+        !self.result.partial && self.result.variants.iter().any(has_changed)
+    }
+
+    pub(crate) fn verdict(&self) -> Result<(), Failure> {
+        const SHOWN: usize = 5;
+        let rest = self.problems.len().checked_sub(SHOWN).filter(|rest| *rest > 0);
+        let rest = rest.map(|rest| format!("and {rest} more in the result file"));
+        let lines: Vec<String> = self.problems.iter().take(SHOWN).cloned().chain(rest).collect();
+        if lines.is_empty() { Ok(()) } else { Err(Failure::Run(lines.join("\n"))) }
+    }
+}
+
+/// What the runs of the command have shown so far.
+#[derive(Default)]
+struct Findings {
+    conversations: Vec<Held>,
+    requests: Requests,
+    problems: Vec<String>,
+    warnings: Vec<String>,
+    interrupted: bool,
+}
+
+/// One conversation that the command held.
+struct Held {
+    name: String,
+    expected: Arc<Expected>,
+    trips: Vec<Observed>,
+    wall_clock: WallClock,
+    /// How the command failed, if nothing else shows that.
+    crash: Option<String>,
+}
+
+/// Keeps every trip of one run of the command, with its request.
+struct Transcript(Vec<Copies>);
+
+impl OwnAgent<'_> {
+    /// The first run's result, with the time and memory of every run; or that of a run that failed.
+    pub(crate) fn measure(&self, scenario: &Scenario) -> Result<Measured, Failure> {
+        let mut first = self.measure_once(scenario, true)?;
+        let mut clocks = Vec::from_iter(first.result.variants[0].wall_clock());
+        for _ in (1..self.repeats).take_while(|_| first.problems.is_empty() && !first.result.partial) {
+            let again = self.measure_once(scenario, false)?;
+            if !again.problems.is_empty() || again.result.partial {
+                return Ok(again);
+            }
+            clocks.extend(again.result.variants[0].wall_clock());
+        }
+        let variant = &mut first.result.variants[0];
+        variant.trim(self.keep);
+        if clocks.len() > 1 || variant.left_out.is_some() {
+            variant.repeats = clocks;
+        }
+        Ok(first)
+    }
+
+    fn measure_once(&self, scenario: &Scenario, is_first: bool) -> Result<Measured, Failure> {
+        let (mut findings, started) = (Findings::default(), Timestamp::now());
+        let variant = self.variant(scenario, &mut findings.warnings)?;
+        let Host { provider, all_expected, mut result, mut variant } =
+            Host::new(scenario, &variant, self.wait)?;
+        if is_first {
+            warn_of_real_tools(&all_expected);
+        }
+        real_clock(async {
+            let mut signals = Signals::catch()?;
+            if !self.each {
+                return self
+                    .run_once(provider.clone(), all_expected.clone(), &mut signals, &mut findings)
+                    .await;
+            }
+            for (trace, expected) in all_expected.iter().enumerate() {
+                let provider = provider.alone(trace);
+                let traces = [expected.script.trace.clone()];
+                let all_expected = vec![Expected::clone(expected).for_provider(&provider, &traces, 0).into()];
+                self.run_once(provider.into(), all_expected, &mut signals, &mut findings).await?;
+                if findings.interrupted {
+                    break;
+                }
+            }
+            Ok(())
+        })?;
+        let Findings { mut conversations, requests, problems, warnings, interrupted } = findings;
+        let steady = SteadyTraffic {
+            provider: &provider,
+            window: Some(Window::new(started, Timestamp::now())),
+            shared: None,
+        };
+        let _progress = Progress::start("counting what was sent", 0);
+        let played = Vec::from_iter(conversations.iter_mut().map(Held::played));
+        for counted in steady.count(&played, true) {
+            let record = counted.add_to(&mut variant);
+            variant.records.push(record);
+        }
+        let mut problems: Vec<String> = request_problems(&requests).chain(problems).collect();
+        if let Some(refusal) = requests.first_refusal.as_ref().filter(|_| !problems.is_empty()) {
+            problems.insert(1, format!("a request was turned away with {refusal}"));
+        }
+        variant.requests = Some(requests);
+        result.variants.push(variant);
+        result.warnings.extend(warnings);
+        Ok(Measured { result: RunResult { partial: interrupted, ..result }, problems })
+    }
+
+    /// The scenario's one variant, without what cannot apply to this run.
+    fn variant(&self, scenario: &Scenario, warnings: &mut Vec<String>) -> Result<Variant, Failure> {
+        let mut variant = only_variant(scenario)?.clone();
+        let (empty, replayed): (Vec<_>, Vec<_>) =
+            variant.traces.iter().cloned().partition(|trace| trace.usage_only || trace.trips.is_empty());
+        variant.traces = replayed.into();
+        for trace in empty {
+            warnings.push(format!("{} is left out: it holds no content to replay", trace.name));
+        }
+        if variant.traces.is_empty() {
+            let remedy =
+                "give a recording with the content of model calls, or make one with `toolfare record`";
+            return Err(Failure::Input(format!("there is nothing to replay to the command; {remedy}")));
+        }
+        let ProviderConfig { quota, slots, max_queue, .. } = &mut variant.config.provider;
+        if !self.wait && (*quota != QuotaConfig::default() || slots.is_some()) {
+            (*quota, *slots, *max_queue) = Default::default();
+            warnings.push("provider.quota and provider.slots apply only in real time, with --wait".into());
+        }
+        Ok(variant)
+    }
+
+    async fn run_once(
+        &self,
+        provider: Arc<Provider>,
+        all_expected: Vec<Arc<Expected>>,
+        signals: &mut Signals,
+        findings: &mut Findings,
+    ) -> Result<(), Failure> {
+        let server = listen((Ipv4Addr::LOCALHOST, 0).into())?;
+        let mut child = self.child(&server.origin(), &all_expected[0])?;
+        let transcript = Transcript(all_expected.into_iter().map(Copies::new).collect());
+        let ledger =
+            Arc::new(Ledger::continuing(transcript, std::mem::take(&mut findings.requests), self.wait));
+        let exit = tokio::select! {
+            biased;
+            never = server.serve(provider, ledger.clone()) => never,
+            exit = child.run(signals) => exit?,
+        };
+        let transcript;
+        (transcript, findings.requests) = ledger.close();
+        findings.add(transcript, &exit);
+        Ok(())
+    }
+
+    fn child(&self, origin: &str, expected: &Expected) -> Result<Child, Failure> {
+        let mut child = Child::new(self.command);
+        child.point_at(origin, &Protocol::ALL).keep_offline();
+        child.set("TOOLFARE_URL", origin).set("TOOLFARE_TOOLS_URL", format!("{origin}{TOOL_RESULTS_PATH}"));
+        if self.keep_off_stdout {
+            child.keep_off_stdout();
+        }
+        if self.each {
+            let turns = serde_json::Value::from(expected.user_turns()).to_string();
+            child.set("TOOLFARE_CONVERSATION", &expected.script.trace.name).feed(&format!("{turns}\n"))?;
+            if turns.len() <= MAX_VARIABLE_BYTES {
+                child.set("TOOLFARE_TURNS", turns);
+            } else {
+                output::warn("the user's turns are too long for TOOLFARE_TURNS; read them from stdin");
+            }
+        }
+        Ok(child)
+    }
+}
+
+impl Book for Transcript {
+    fn enter(&mut self, call: Call<'_>, observed: Observed) {
+        let Some(place) = observed.answer.place else { return };
+        let copies = &mut self.0[place.trace];
+        let key = copies.assign(call, &observed);
+        copies.add(key, Observed { request: Some(call.request.clone()), ..observed });
+    }
+}
+
+impl Held {
+    fn played(&mut self) -> Played<'_> {
+        let mut played = self.expected.played(&mut self.trips);
+        let ending = &mut played.ending;
+        (ending.name, ending.wall_clock) = (self.name.clone(), Some(self.wall_clock));
+        if self.crash.is_some() {
+            (ending.outcome, ending.reason) = (Outcome::Failed, self.crash.clone());
+        }
+        played
+    }
+}
+
+impl Findings {
+    fn add(&mut self, Transcript(traces): Transcript, exit: &Exit) {
+        let mut held = Vec::new();
+        for mut copies in traces {
+            let (expected, conversations) = (copies.expected.clone(), conversations(&mut copies));
+            let name = &expected.script.trace.name;
+            self.warnings.extend(expected.shadow_warning("use --each"));
+            let begun = conversations
+                .into_iter()
+                .zip(1..)
+                .filter(|(trips, _)| !trips.is_empty() || !expected.shadowed);
+            held.extend(begun.map(|(trips, copy)| Held {
+                name: if copy == 1 { name.clone() } else { format!("{name} ({copy})") },
+                wall_clock: WallClock {
+                    own_seconds: seconds_between(&trips),
+                    peak_memory_bytes: exit.peak_memory_bytes,
+                },
+                expected: expected.clone(),
+                trips,
+                crash: None,
+            }));
+        }
+        self.interrupted |= exit.interrupted;
+        self.judge(&mut held, exit);
+        self.conversations.append(&mut held);
+    }
+
+    /// Judges the conversations of one run of the command.
+    fn judge(&mut self, held: &mut [Held], exit: &Exit) {
+        let endings = Vec::from_iter(held.iter_mut().map(|held| held.played().ending));
+        if let Some(problem) = exit.problem() {
+            self.problems.push(match &endings[..] {
+                [only] => format!("{}: {problem}", only.name),
+                _ => problem.clone(),
+            });
+            // A result that is read later must not show a crashed agent as a sound one.
+            let is_sound =
+                endings.iter().all(|it| matches!(it.outcome, Outcome::Completed | Outcome::RecordingEnded));
+            let begun = held.iter_mut().filter(|held| is_sound && !held.trips.is_empty());
+            if let Some(latest) = begun.max_by_key(|held| held.trips.iter().map(|trip| trip.ended).max()) {
+                latest.crash = Some(problem);
+            }
+        }
+        let diverged = endings.iter().filter(|ending| ending.outcome == Outcome::Diverged);
+        self.problems.extend(diverged.filter_map(|it| Some(format!("{}: {}", it.name, it.reason.as_ref()?))));
+    }
+}
+
+/// A trace's conversations: one, even if empty, and one more for each time it was played again in
+/// full. Trips that were only repeated are extra trips of the conversation before.
+fn conversations(copies: &mut Copies) -> Vec<Vec<Observed>> {
+    let mut all = vec![copies.take_oldest().map(|(_, trips)| trips).unwrap_or_default()];
+    while let Some((_, trips)) = copies.take_oldest() {
+        match all.last_mut() {
+            Some(before) if copies.expected.first_unplayed(&trips).is_some() => before.extend(trips),
+            _ => all.push(trips),
+        }
+    }
+    all
+}
+
+fn request_problems(requests: &Requests) -> impl Iterator<Item = String> {
+    let silent = (*requests == Requests::default()).then(|| {
+        "the command sent the mock no request; does it set a base URL of its own, instead of reading \
+         OPENAI_BASE_URL, ANTHROPIC_BASE_URL, GOOGLE_GEMINI_BASE_URL or OLLAMA_HOST?"
+            .to_owned()
+    });
+    let strays = requests.strays.iter().map(|stray| {
+        format!("{} ({})", stray.difference, toolfare_reports::analysis::gate::describe_stray(stray))
+    });
+    strays.chain(silent)
+}
+
+fn warn_of_real_tools(all_expected: &[Arc<Expected>]) {
+    let trips = all_expected.iter().flat_map(|expected| &expected.script.trace.trips);
+    let tools: BTreeSet<&str> =
+        trips.flat_map(|trip| trip.reply.calls()).map(|it| it.name.as_str()).collect();
+    if !tools.is_empty() {
+        output::warn(&format!(
+            "your tools really run: the replayed model will call {}. To stub them, fetch their recorded \
+             results from $TOOLFARE_TOOLS_URL.",
+            format::list(tools, usize::MAX)
+        ));
+    }
+}

@@ -1,0 +1,64 @@
+//! The mock alone, until it is told to stop.
+
+mod tally;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use toolfare_mock_providers::{ModelRef, Provider};
+use toolfare_results::{Assumption, Keep, RunKind, RunResult};
+use toolfare_wire::Protocol;
+
+use self::tally::Tally;
+use super::host::{Host, only_variant};
+use crate::engine::child::Signals;
+use crate::engine::hosted::{Ledger, allow_many_connections, listen, real_clock};
+use crate::failure::Failure;
+use crate::output;
+use crate::scenario::Scenario;
+
+pub(crate) fn serve(scenario: &Scenario, address: SocketAddr, keep: Keep) -> Result<RunResult, Failure> {
+    let Host { provider, all_expected, mut result, variant } =
+        Host::new(scenario, only_variant(scenario)?, true)?;
+    let shadows =
+        all_expected.iter().filter_map(|expected| expected.shadow_warning("serve it alone to measure it"));
+    result.warnings.extend(shadows);
+    let ledger = Arc::new(Ledger::new(Tally::new(all_expected, variant), true));
+    allow_many_connections();
+    load_prices(&provider);
+    real_clock(async {
+        let (server, mut signals) = (listen(address)?, Signals::catch()?);
+        output::print(&format!("{}\n", server.origin()))?;
+        if !address.ip().is_loopback() {
+            output::warn("anyone who can reach this address can read the traces: the mock checks no key");
+        }
+        output::note("Serving. Ctrl-C stops and writes the result.");
+        tokio::select! {
+            never = server.serve(provider.clone(), ledger.clone()) => never,
+            () = signals.next() => Ok(()),
+        }
+    })?;
+    let (tally, requests) = ledger.close();
+    let mut variant = tally.finish();
+    variant.trim(keep);
+    // Some assumptions arise only with traffic, such as that of a full cache.
+    for (key, text) in provider.assumptions() {
+        if !variant.assumptions.iter().any(|known| known.text == text) {
+            variant.assumptions.push(Assumption { key: key.to_owned(), text });
+        }
+    }
+    variant.requests = Some(requests);
+    result.variants.push(variant);
+    Ok(RunResult { kind: RunKind::Serve, ..result })
+}
+
+/// The list is read at its first use, which would hold up the first clients for tens of milliseconds.
+fn load_prices(provider: &Provider) {
+    let any = &"gpt-4o".into();
+    provider.prices().tariff(ModelRef {
+        protocol: Protocol::OpenAiChat,
+        host: None,
+        asked: any,
+        answered: any,
+    });
+}
