@@ -4,7 +4,6 @@ use std::process::ExitCode;
 
 use toolfare_fixtures::ReadError;
 use toolfare_mock_providers::ConfigError;
-use toolfare_reports::render::RenderError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
@@ -38,11 +37,5 @@ impl From<ReadError> for Failure {
 impl From<ConfigError> for Failure {
     fn from(error: ConfigError) -> Self {
         Self::Input(error.to_string())
-    }
-}
-
-impl From<RenderError> for Failure {
-    fn from(error: RenderError) -> Self {
-        Self::Run(error.to_string())
     }
 }

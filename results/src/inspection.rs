@@ -4,7 +4,7 @@ use serde::Serialize;
 use toolfare_fixtures::{Origin, Timing};
 use toolfare_wire::{Json, Protocol, Text};
 
-use crate::{Advice, Basis, Keep, Source};
+use crate::{Advice, Basis, Keep, Source, Spend};
 
 const VERSION: u32 = 1;
 const DEAREST: usize = 40;
@@ -21,6 +21,11 @@ pub struct Inspection {
     /// How many more are in `totals`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversations_left_out: Option<usize>,
+    /// Calls whose usage is in no figure, not even in a run's sum.
+    #[serde(skip)]
+    pub calls_without_usage: usize,
+    #[serde(skip)]
+    pub is_reconstructed: bool,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<String>,
     pub variants: Vec<Contents>,
@@ -52,13 +57,6 @@ impl From<crate::Tokens> for Tokens {
     }
 }
 
-/// Some recorded usage, and its cost if every model in it has a price.
-#[derive(Clone, Copy)]
-pub struct Bill {
-    pub usage: crate::Tokens,
-    pub cost_usd: Option<f64>,
-}
-
 #[derive(Default, Serialize)]
 pub struct Totals {
     pub calls: usize,
@@ -70,14 +68,14 @@ pub struct Totals {
     pub cost_usd: Option<f64>,
     /// `None` when no usage at all was recorded.
     #[serde(skip)]
-    pub bill: Option<Bill>,
+    pub bill: Option<Spend>,
 }
 
 impl Totals {
     fn plus(&self, other: &Self) -> Self {
-        let sum = |mut ours: Bill, theirs: Bill| {
-            ours.usage += theirs.usage;
-            Bill { cost_usd: ours.cost_usd.zip(theirs.cost_usd).map(|(a, b)| a + b), ..ours }
+        let sum = |mut ours: Spend, theirs| {
+            ours += theirs;
+            ours
         };
         Self {
             calls: self.calls + other.calls,
@@ -88,8 +86,8 @@ impl Totals {
         }
     }
 
-    pub fn billed(bill: Option<Bill>) -> Self {
-        let tokens = bill.map(|bill| bill.usage.into()).unwrap_or_default();
+    pub fn billed(bill: Option<Spend>) -> Self {
+        let tokens = bill.map(|bill| bill.tokens.into()).unwrap_or_default();
         Self { tokens, cost_usd: bill.and_then(|bill| bill.cost_usd), bill, ..Self::default() }
     }
 }
@@ -121,7 +119,7 @@ pub struct Call {
     pub timing: Timing,
     pub error: Option<String>,
     #[serde(skip)]
-    pub bill: Option<Bill>,
+    pub bill: Option<Spend>,
 }
 
 #[derive(Serialize)]
@@ -173,6 +171,10 @@ impl Inspection {
     /// Call [`Self::finish`] after the last.
     pub fn add(&mut self, conversation: Conversation, keep: Keep) {
         self.totals = self.totals.plus(&conversation.totals);
+        if !conversation.usage_is_summed {
+            self.calls_without_usage += conversation.totals.calls - conversation.totals.calls_with_usage;
+        }
+        self.is_reconstructed |= conversation.origin == Origin::Reconstructed;
         self.conversations.push(conversation);
         if keep != Keep::All && self.conversations.len() > Keep::ALL_UP_TO {
             self.conversations_left_out.get_or_insert(0);
@@ -186,6 +188,11 @@ impl Inspection {
         let dearness = |it: &Totals| (it.cost_usd.map(f64::to_bits), it.tokens.input_total);
         self.conversations.sort_by_key(|conversation| std::cmp::Reverse(dearness(&conversation.totals)));
         *left_out += self.conversations.drain(DEAREST..).len();
+    }
+
+    /// How many conversations there are, listed or not.
+    pub fn count(&self) -> usize {
+        self.conversations.len() + self.conversations_left_out.unwrap_or(0)
     }
 
     pub fn to_json(&self) -> String {

@@ -110,6 +110,10 @@ impl VariantResult {
         }
         add_missing(&mut self.assumptions, &other.assumptions);
         add_missing(&mut self.published, &other.published);
+        // Every shard has a record of each trace, so those that ours lacks are already in `left_out`.
+        if self.left_out.is_some() {
+            return;
+        }
         let kept: HashSet<String> = self.records.iter().map(|record| record.name.clone()).collect();
         self.records.extend(other.records.iter().filter(|record| !kept.contains(&record.name)).cloned());
     }

@@ -1,6 +1,6 @@
 //! The one way that a result reaches the user: its files, its answer, and the next command to try.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use toolfare_reports::analysis::Next;
@@ -74,7 +74,7 @@ impl OutputArgs {
 
     fn write(&self, report: &Report) -> Result<(), Failure> {
         report.files().try_for_each(|(name, content)| output::write(&self.out.join(name), content))?;
-        output::write(&self.out.join(report.page), html(&report.document)?)
+        output::write(&self.out.join(report.page), html(&report.document))
     }
 }
 
@@ -82,6 +82,16 @@ impl OutputArgs {
 pub(super) fn show(documents: &[&Document]) -> Result<bool, Failure> {
     let texts = documents.iter().map(|document| terminal::text(document, output::depth()));
     output::print_to_reader(&Vec::from_iter(texts).join("\n"))
+}
+
+/// After traces were written to `folder`.
+pub(super) fn suggest_inspecting(folder: &Path) {
+    Input { arguments: vec![as_argument(folder)], has_variants: false }.suggest(Some(&Next::after_traces()));
+}
+
+pub(super) fn as_argument(path: &Path) -> String {
+    let name = path.to_string_lossy();
+    if name.starts_with('-') { format!("./{name}") } else { name.into() }
 }
 
 impl Input {

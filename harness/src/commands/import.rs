@@ -3,7 +3,9 @@ use std::path::PathBuf;
 use clap::Args;
 use toolfare_fixtures::UC_AI_EXPORT_QUERY;
 use toolfare_reports::format;
+use toolfare_reports::render::terminal;
 
+use super::deliver;
 use crate::experiments::import;
 use crate::failure::Failure;
 use crate::output;
@@ -30,8 +32,12 @@ impl Import {
         let scenario = Scenario::from_inputs(&self.inputs)?;
         output::warn_of_all(&scenario.remarks());
         let written = import::write_traces(&scenario, &folder)?;
-        output::print(
-            &written.iter().map(|path| format::safe(&path.to_string_lossy()) + "\n").collect::<String>(),
-        )
+        let paths = written.iter().map(|path| format::safe(&path.to_string_lossy()) + "\n");
+        if output::print_to_reader(&String::from_iter(paths))? {
+            let trips = Vec::from_iter(scenario.distinct_traces().map(|(_, trace)| trace.trips.len()));
+            output::note(&terminal::traces_written("Wrote", &folder, &trips));
+            deliver::suggest_inspecting(&folder);
+        }
+        Ok(())
     }
 }

@@ -2,9 +2,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use toolfare_reports::analysis::merge_shards;
+use toolfare_results::RunResult;
 
 use super::deliver::OutputArgs;
-use super::report::read_result;
+use super::stored;
 use crate::commands::gate::Gate;
 use crate::failure::Failure;
 
@@ -21,9 +22,10 @@ pub(super) struct Merge {
 
 impl Merge {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        let read = |path: &PathBuf| Ok((path.display().to_string(), read_result(path)?));
+        let read =
+            |path: &PathBuf| Ok((path.display().to_string(), stored::read(path, RunResult::from_json)?));
         let shards = self.results.iter().map(read).collect::<Result<_, Failure>>()?;
-        let merged = merge_shards(shards).map_err(|error| Failure::Input(error.to_string()))?;
+        let merged = merge_shards(shards).map_err(Failure::Input)?;
         Gate::Alone.deliver(merged, &self.output)
     }
 }

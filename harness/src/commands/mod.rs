@@ -121,10 +121,7 @@ impl ScenarioArgs {
 
     /// `scenario` is the one that these flags gave.
     fn as_typed(&self, scenario: &Scenario) -> deliver::Input {
-        let inputs = self.inputs.iter().map(|path| match path.to_string_lossy() {
-            name if name.starts_with('-') => format!("./{name}"),
-            name => name.into(),
-        });
+        let inputs = self.inputs.iter().map(|path| deliver::as_argument(path));
         let settings = self.overrides.iter().flat_map(|(typed, _)| ["--set".into(), typed.clone()]);
         let seed = self.seed.iter().flat_map(|seed| ["--seed".into(), seed.to_string()]);
         deliver::Input {

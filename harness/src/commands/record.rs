@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::deliver;
 use super::serve::socket_address;
 use crate::experiments::record::{Recorder, Sdk};
 use crate::failure::Failure;
@@ -52,6 +53,10 @@ impl Record {
         let recorder =
             Recorder { upstream, listen: *listen, out, patterns: patterns.collect(), command, sdks };
         let runtime = tokio::runtime::Runtime::new();
-        runtime.map_err(|error| Failure::Run(format!("cannot start: {error}")))?.block_on(recorder.record())
+        let runtime = runtime.map_err(|error| Failure::Run(format!("cannot start: {error}")))?;
+        if runtime.block_on(recorder.record())? > 0 {
+            deliver::suggest_inspecting(out);
+        }
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use toolfare_results::sweep::SweepResult;
 use toolfare_results::{ReadError, RunKind, RunResult};
 
 use super::deliver::OutputArgs;
-use crate::commands::stored::Stored;
+use super::stored;
 use crate::failure::Failure;
 use crate::output;
 
@@ -34,7 +34,7 @@ impl Report {
             paths => render::Report::of_history(&paths.iter().map(labelled).collect::<Result<_, _>>()?),
         };
         if let Some(folder) = &self.plots {
-            let mut files = render::plot_files(&report.document)?.into_iter();
+            let mut files = render::plot_files(&report.document).into_iter();
             files.try_for_each(|(name, svg)| output::write(&folder.join(name), svg))?;
         }
         self.output.deliver(&report)
@@ -42,7 +42,7 @@ impl Report {
 }
 
 fn again(path: &Path) -> Result<render::Report, Failure> {
-    Stored::read(path)?.parse(|text| match RunResult::from_json(text) {
+    stored::read(path, |text| match RunResult::from_json(text) {
         Err(ReadError::Plan) => Ok(render::Report::of_plan(&PlanResult::from_json(text)?)),
         Ok(RunResult { kind: RunKind::Sweep, .. }) => {
             Ok(render::Report::of_sweep(&SweepResult::from_json(text)?))
@@ -54,15 +54,11 @@ fn again(path: &Path) -> Result<render::Report, Failure> {
 /// One of several results, with the name of its file or folder.
 fn labelled(path: impl AsRef<Path>) -> Result<(String, RunResult), Failure> {
     let path = path.as_ref();
-    let result = read_result(path)?;
+    let result = stored::read(path, RunResult::from_json)?;
     if result.kind == RunKind::Sweep {
         let remedy = "give it alone, or give results of `run` or `load`";
         return Err(Failure::Input(format!("{} is a sweep; {remedy}", path.display())));
     }
     let named = if path.ends_with("result.json") { path.parent() } else { Some(path) };
     Ok((named.and_then(Path::file_stem).unwrap_or(path.as_os_str()).to_string_lossy().into(), result))
-}
-
-pub(super) fn read_result(path: &Path) -> Result<RunResult, Failure> {
-    Stored::read(path)?.parse(RunResult::from_json)
 }

@@ -1,25 +1,14 @@
 //! Reads back a result or a baseline.
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use toolfare_fixtures::read_text;
 
 use crate::failure::Failure;
 
-pub(crate) struct Stored {
-    path: PathBuf,
-    text: String,
-}
-
-impl Stored {
-    /// A folder stands for the result that it holds.
-    pub(crate) fn read(path: &Path) -> Result<Self, Failure> {
-        let path = if path.is_dir() { path.join("result.json") } else { path.to_owned() };
-        Ok(Self { text: read_text(&path)?, path })
-    }
-
-    pub(crate) fn parse<T, E: Display>(&self, parse: impl Fn(&str) -> Result<T, E>) -> Result<T, Failure> {
-        parse(&self.text).map_err(|error| Failure::Input(format!("{}: {error}", self.path.display())))
-    }
+/// A folder stands for the result that it holds.
+pub(super) fn read<T, E: Display>(path: &Path, parse: impl Fn(&str) -> Result<T, E>) -> Result<T, Failure> {
+    let path = if path.is_dir() { path.join("result.json") } else { path.to_owned() };
+    parse(&read_text(&path)?).map_err(|error| Failure::Input(format!("{}: {error}", path.display())))
 }

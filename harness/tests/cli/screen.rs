@@ -43,6 +43,8 @@ fn the_first_inspection_fits_one_screen_and_is_silent_on_a_budget_that_was_never
     let ran = folder.run(&["inspect", "examples/support-agent/traces"]);
     assert_one_screen("inspect", &ran);
     let run = follow(&folder, &ran);
+    let page = folder.read("toolfare-out/report.html");
+    assert!(!page.contains("Tool budget"), "{page}");
     assert!([&ran.stdout, &run.stdout].iter().all(|it| !it.contains("limit") && !it.contains("budget")));
     let limited = folder.run(&words("inspect examples/support-agent/traces --set agent.max_tool_calls=9"));
     assert!(limited.stdout.contains("At the limit of 9"), "{}", limited.stdout);
@@ -56,9 +58,10 @@ fn every_other_command_fits_one_screen_and_suggests_one_that_works() {
         "inspect cold-chain --variant classic",
         "run credit-note --baseline base.json --update-baseline --out a",
         "run credit-note --baseline base.json --limit input_tokens=+50% --set agent.memory=true --out b",
-        "compare a b",
+        "compare b a",
         "report a b",
         "report a",
+        "import credit-note --out traces",
         &format!("{load} --variant classic"),
         "plan cold-chain --variant classic --users 2000 --per-user 3/day --sample 400",
         "sweep cold-chain --variant classic --over agent.fan_out=1..36",
@@ -91,4 +94,27 @@ fn a_warning_about_many_files_is_one_line_unless_all_are_asked_for() {
     assert_eq!([warnings("run logs"), warnings("run logs --verbose")], [1, 3]);
     assert!(folder.run(&words("inspect logs")).stderr.contains("(and 2 more like it)"));
     assert_eq!(folder.json(&words("run logs"))["warnings"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn the_steady_cost_stands_beside_the_cost_in_advice_and_in_the_gate() {
+    let folder = with_examples();
+    let run = |line: &str| folder.run(&words(&format!("{line} examples/support-agent/traces"))).stdout;
+    run("run --baseline base.json --update-baseline");
+    let gate = run("run --baseline base.json --limit cost_usd=+5%");
+    let row = |label| words(gate.lines().find_map(|line| line.strip_prefix(label)).unwrap());
+    let (cost, steady) = (row("cost "), row("steady cost "));
+    assert_ne!(cost[0], steady[0]);
+    assert!(steady.ends_with(&["+5%", "held"]) && !cost.contains(&"held"), "{gate}");
+    for file in ["comparison.html", "comparison.md"] {
+        let text = folder.read(&format!("toolfare-out/{file}"));
+        assert!(["steady cost", cost[0], steady[0]].iter().all(|said| text.contains(said)), "{text}");
+    }
+    let csv = folder.read("toolfare-out/comparison.csv");
+    let judged = Vec::from_iter(csv.lines().filter(|line| line.ends_with(",true")));
+    assert!(judged.len() == 1 && judged[0].starts_with("default,steady_cost_usd,"), "{csv}");
+
+    let advice = run("inspect").replace('\n', " ");
+    let said = format!("costs {} (modelled); its steady cost, with a warm cache, is {}", cost[0], steady[0]);
+    assert!(advice.contains(&said) && advice.contains("steady saving"), "{advice}");
 }

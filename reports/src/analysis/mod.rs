@@ -15,4 +15,4 @@ pub(crate) mod warnings;
 pub use history::History;
 pub(crate) use history::Track;
 pub use next::Next;
-pub use shards::{MergeError, merge_shards};
+pub use shards::merge_shards;

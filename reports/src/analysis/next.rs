@@ -20,6 +20,10 @@ pub struct Next {
 }
 
 impl Next {
+    pub fn after_traces() -> Self {
+        Self::new("see what they cost and what would cut it", "inspect", "", "")
+    }
+
     fn new(purpose: &'static str, command: &'static str, variant: &str, flags: &str) -> Self {
         let flags = flags.split_whitespace().map(Into::into).collect();
         Self { purpose, command, variant: variant.into(), flags }

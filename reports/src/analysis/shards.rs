@@ -7,30 +7,21 @@ use toolfare_results::{RunResult, ShardOf};
 
 use crate::format::list;
 
-/// Says which shard is missing, repeated or from another run.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct MergeError(String);
-
 /// Each result comes with the name by which an error calls it. Their order does not matter.
-pub fn merge_shards(results: Vec<(String, RunResult)>) -> Result<RunResult, MergeError> {
+/// An error says which shard is missing, repeated or from another run.
+pub fn merge_shards(results: Vec<(String, RunResult)>) -> Result<RunResult, String> {
     let mut shards: BTreeMap<u64, (String, ShardOf, RunResult)> = BTreeMap::new();
     for (name, mut result) in results {
         let Some(shard) = result.shard.take().filter(|shard| (1..=shard.count).contains(&shard.index)) else {
-            return Err(MergeError(format!("{name} is not a shard; make shards with `load --shard I/N`")));
+            return Err(format!("{name} is not a shard; make shards with `load --shard I/N`"));
         };
         if let Some((other, theirs, first)) = shards.values().next()
             && let Some(what) = difference((&shard, &result), (theirs, first))
         {
-            return Err(MergeError(format!(
-                "{name} and {other} are not shards of one run: they differ in {what}"
-            )));
+            return Err(format!("{name} and {other} are not shards of one run: they differ in {what}"));
         }
         if let Some((other, ..)) = shards.get(&shard.index) {
-            return Err(MergeError(format!(
-                "{other} and {name} are both shard {}; give each once",
-                shard.index
-            )));
+            return Err(format!("{other} and {name} are both shard {}; give each once", shard.index));
         }
         shards.insert(shard.index, (name, shard, result));
     }
@@ -42,9 +33,7 @@ pub fn merge_shards(results: Vec<(String, RunResult)>) -> Result<RunResult, Merg
         .map(|(.., result)| result)
         .reduce(RunResult::merged)
         .filter(|_| missing.is_empty());
-    merged.ok_or_else(|| {
-        MergeError(format!("missing shard {missing} of {count}; give the results of them all"))
-    })
+    merged.ok_or_else(|| format!("missing shard {missing} of {count}; give the results of them all"))
 }
 
 fn difference(ours: (&ShardOf, &RunResult), theirs: (&ShardOf, &RunResult)) -> Option<&'static str> {

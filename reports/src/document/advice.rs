@@ -1,13 +1,30 @@
 //! What `inspect` advises.
 
 use serde_json::Value;
-use toolfare_results::{Advice, BrokenPrefix, Lever, LeverVerdict, Saving};
+use toolfare_results::{Advice, Basis, BrokenPrefix, Lever, LeverVerdict, Saving};
 
 use super::remarks::{detail, gist, under};
-use super::{Block, Table, budget, section, when};
+use super::{Block, Cell, Table, budget, section, when};
 use crate::format::{capitalised, counted, list, money, number, percent};
 
 const MOST_BREAKS: usize = 5;
+
+/// The first variant's cost as `run` gives it, and in steady traffic.
+pub(super) fn costs(all: &[Advice]) -> Option<String> {
+    let first = all.first()?;
+    Some(format!(
+        "A conversation{} costs {} ({}); its steady cost, with a warm cache, is {} ({}).",
+        when(all.len() > 1, format!(" in {}", first.variant)),
+        money(first.cost_usd?),
+        first.cost_basis,
+        money(first.steady_cost_usd?),
+        first.steady_cost_basis,
+    ))
+}
+
+fn dollars(usd: Option<f64>, basis: Basis) -> Option<Cell> {
+    usd.map(|usd| Cell::figure(money(usd), basis))
+}
 
 /// The levers of all variants that change the bill, then each variant's advice in full.
 pub(super) fn blocks(all: &[Advice]) -> Vec<Block> {
@@ -25,14 +42,16 @@ pub(super) fn blocks(all: &[Advice]) -> Vec<Block> {
     let table = Table::of(rows)
         .name("variant", |(advice, _)| name(advice))
         .text("change", |(_, lever)| lever.name)
-        .number("saves", |(_, lever)| when(lever.saved.amount() < 0.0, "-") + &size(lever.saved))
-        .number("share", |(_, lever)| percent(lever.saved.saved_share))
+        .number("saves", |(_, it)| {
+            Cell::figure(when(it.saved.amount() < 0.0, "-") + &size(it.saved), it.basis)
+        })
+        .number("share", |(_, it)| Cell::figure(percent(it.saved.saved_share), it.basis))
+        .number("steady saving", |(_, it)| dollars(it.saved.steady_saved_usd_per_thousand, Basis::Modelled))
         .text("verdict", |(_, lever)| match lever.verdict {
             LeverVerdict::Advised => "advised",
             LeverVerdict::Uncertain => "uncertain",
             _ => "costs more",
         })
-        .basis(|(_, lever)| lever.basis.to_string())
         .noted(format!(
             "Savings are for a thousand conversations, each change alone, so they do not add up.{}",
             sampled.unwrap_or_default()
@@ -42,7 +61,12 @@ pub(super) fn blocks(all: &[Advice]) -> Vec<Block> {
     let limited = Vec::from_iter(limited.flat_map(|advice| under(&name(advice), tool_budget(advice))));
     let breaks =
         all.iter().find_map(|advice| Some((name(advice), broken_prefix(advice.prefix_breaks.first()?))));
+    let each = Table::of(all.iter().filter(|advice| all.len() > 1 && advice.cost_usd.is_some()))
+        .name("variant", |it| it.variant.clone())
+        .number("cost", |it| dollars(it.cost_usd, it.cost_basis))
+        .number("steady cost", |it| dollars(it.steady_cost_usd, it.steady_cost_basis));
     let mut blocks = vec![
+        section("Cost of a conversation", [each.block()]),
         section("Advice", [table.answer(), Block::Text(none).answer()]),
         gist(&limited[..limited.len().min(1)]),
         gist(breaks.as_slice()),
@@ -69,20 +93,13 @@ fn in_full(advice: &Advice, place: &str) -> [Block; 5] {
     let idle = list(with(LeverVerdict::NoEffect).map(|lever| lever.name), usize::MAX);
     let idle = (!idle.is_empty()).then(|| format!("No effect: {idle}"));
     let others = tried.into_iter().flat_map(with).map(why_not).chain(idle);
-    let is_cold =
-        advice.levers.iter().any(|it| it.verdict != LeverVerdict::NoEffect && it.set.contains("cache"));
-    let cold = "Each conversation starts with a cold cache here. In steady traffic they share a cached prompt, \
-        which `load` shows.";
     let rest = advice.prefix_breaks.len().saturating_sub(MOST_BREAKS);
     let more = (rest > 0).then(|| format!("--json lists {} more.", number(rest as f64)));
     let breaks = advice.prefix_breaks.iter().take(MOST_BREAKS).map(broken_prefix).chain(more);
     let keys = advice.model_config_json.iter().map(|keys| Block::Code(Value::from(keys.clone()).to_string()));
     [
         section(format!("Advised{place}, with the flags that make `run` show it"), steps),
-        section(
-            format!("Not advised{place}"),
-            [Block::Terms(under("", others)), Block::Note(when(is_cold, cold))],
-        ),
+        detail(&format!("Not advised{place}"), under("", others)),
         detail(&format!("Tool budget{place}"), under("", tool_budget(advice))),
         detail(&format!("Where a cached prefix breaks{place}"), under("", breaks)),
         section(format!("For the profile's model_config_json{place}"), keys),

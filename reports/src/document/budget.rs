@@ -10,19 +10,18 @@ pub(super) fn unit(rule: &str) -> &'static str {
     if rule == "turns" { "turn" } else { "call" }
 }
 
-/// Such as `limit 8 (cut-off rule); 4 of 8 calls on memory, no headroom`.
+/// For a budget with a limit, such as `limit 8 (cut-off rule); 4 of 8 calls on memory, no headroom`.
 pub(super) fn used(budget: &BudgetRecord) -> String {
-    let BudgetRecord { limit, rule, needed, .. } = budget;
+    let (rule, needed, limit) = (&budget.rule, budget.needed, budget.limit.unwrap_or_default());
     let used = counted(budget.used.into(), unit(rule));
     let spent = match budget.memory_calls {
         0 => format!("{used} used"),
         memory => format!("{memory} of {used} on memory"),
     };
-    let limit = limit.map_or("no limit set".into(), |limit| format!("limit {limit}"));
     // Without the need, the headroom would seem not to add up.
     let need =
-        when(budget.headroom() >= Some(0) && *needed != budget.used, format!("needs a limit of {needed}, "));
-    format!("{limit} ({rule} rule); {spent}, {need}{}", margin(budget))
+        when(budget.headroom() >= Some(0) && needed != budget.used, format!("needs a limit of {needed}, "));
+    format!("limit {limit} ({rule} rule); {spent}, {need}{}", margin(budget))
 }
 
 pub(super) fn margin(budget: &BudgetRecord) -> String {

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use toolfare_results::inspection::{Bill, Contents, Conversation, Inspection, Log, Totals};
-use toolfare_results::{Origin, SourceKind};
+use toolfare_results::inspection::{Contents, Conversation, Inspection, Log, Totals};
+use toolfare_results::{Origin, SourceKind, Spend, Tokens};
 
-use super::remarks::{RECONSTRUCTED, detail, source_name, under, where_input_goes};
+use super::remarks::{RECONSTRUCTED, detail, few_kept, source_name, under, where_input_goes};
 use super::table::Builder;
 use super::{Block, Document, Table, advice, section, sentences, when};
 use crate::analysis::next::after_inspection;
@@ -41,6 +41,9 @@ pub fn inspection(inspection: &Inspection) -> Document {
     let notes =
         Vec::from_iter(conversations.iter().flat_map(|it| &it.notes).filter(|note| seen.insert(*note)));
     let listed = notes.iter().take(MOST_ROWS).map(|&note| note.clone());
+    blocks.extend(
+        inspection.conversations_left_out.map(|_| few_kept(conversations.len(), inspection.count() as u64)),
+    );
     blocks.extend([
         Block::Text(caveat(inspection, notes.len())).gist(),
         section("Skipped", [left_out.noted(more(skipped.len()))]),
@@ -58,19 +61,18 @@ pub fn inspection(inspection: &Inspection) -> Document {
 }
 
 fn finding(inspection: &Inspection) -> String {
-    let Totals { calls, calls_with_usage, http_errors, tool_calls, bill, .. } = inspection.totals;
+    let Totals { calls, http_errors, tool_calls, bill, .. } = inspection.totals;
     let count = |count: usize, noun| counted(count as f64, noun);
     let shape = format!(
         "{}: {}, {}{} and {}.",
         inspection.name,
-        count(inspection.conversations.len(), "conversation"),
+        count(inspection.count(), "conversation"),
         count(calls, "model call"),
         when(http_errors > 0, format!(" ({})", count(http_errors, "HTTP error"))),
         count(tool_calls, "tool call")
     );
-    let summed = inspection.conversations.iter().filter(|it| it.usage_is_summed).map(|it| it.totals.calls);
-    let missing = calls.saturating_sub(calls_with_usage + summed.sum::<usize>());
-    let usage = bill.map_or("No usage was recorded.".into(), |Bill { usage, cost_usd }| {
+    let missing = inspection.calls_without_usage;
+    let usage = bill.map_or("No usage was recorded.".into(), |Spend { tokens: usage, cost_usd }| {
         let tokens =
             format!("{} input and {} output tokens", number(usage.input as f64), number(usage.output as f64));
         let gap =
@@ -88,12 +90,11 @@ fn finding(inspection: &Inspection) -> String {
             if inspection.variants.len() > 1 { &format!("the input of {}", first.name) } else { "the input" };
         Some(format!("{} ({}).", where_input_goes(&Split::of_sources(&first.sources), input)?, first.basis))
     });
-    sentences([Some(shape), Some(usage), split])
+    sentences([Some(shape), Some(usage), advice::costs(&inspection.advice), split])
 }
 
 /// What the answer leaves to the detail.
 fn caveat(inspection: &Inspection, notes: usize) -> String {
-    let is_reconstructed = inspection.conversations.iter().any(|it| it.origin == Origin::Reconstructed);
     let skipped = inspection.skipped.first().map(|first| {
         let (parts, why) =
             (counted(inspection.skipped.len() as f64, "part"), shorten(&first.part.reason, 100));
@@ -102,7 +103,7 @@ fn caveat(inspection: &Inspection, notes: usize) -> String {
     let detail = ["the calls", "the tools", "each change's risk"].map(String::from).into_iter();
     let detail = list(detail.chain((notes > 0).then(|| counted(notes as f64, "note"))), 4);
     sentences([
-        is_reconstructed.then(|| RECONSTRUCTED.into()),
+        inspection.is_reconstructed.then(|| RECONSTRUCTED.into()),
         skipped,
         Some(format!("--verbose lists {detail}.")),
     ])
@@ -112,18 +113,15 @@ fn more(count: usize) -> String {
     when(count > MOST_ROWS, format!("--json has {} more.", number(count.saturating_sub(MOST_ROWS) as f64)))
 }
 
-fn with_bill<T>(table: Builder<T>, bill: impl Fn(&T) -> Option<Bill>) -> Builder<T> {
-    let headings = ["input", "cache read", "cache write", "output", "reasoning"];
-    table.number("cost", |row| bill(row).map(|bill| bill.cost_usd.map_or("no price".into(), money))).numbers(
-        headings.into_iter().zip(0..),
-        |row, &index: &usize| {
-            let usage = bill(row)?.usage;
-            Some(number(
-                [usage.input, usage.cache_read, usage.cache_write, usage.output, usage.reasoning][index]
-                    as f64,
-            ))
-        },
-    )
+fn with_bill<T>(table: Builder<T>, bill: impl Fn(&T) -> Option<Spend>) -> Builder<T> {
+    let tokens = |row: &T, read: fn(Tokens) -> u64| Some(number(read(bill(row)?.tokens) as f64));
+    table
+        .number("cost", |row| bill(row).map(|bill| bill.cost_usd.map_or("no price".into(), money)))
+        .number("input", |row| tokens(row, |it| it.input))
+        .number("cache read", |row| tokens(row, |it| it.cache_read))
+        .number("cache write", |row| tokens(row, |it| it.cache_write))
+        .number("output", |row| tokens(row, |it| it.output))
+        .number("reasoning", |row| tokens(row, |it| it.reasoning))
 }
 
 fn calls(conversation: &Conversation) -> Block {

@@ -12,6 +12,7 @@ use crate::analysis::run::peers;
 use crate::format::{Formatted, capitalised, counted, list, money, number, percent, seconds};
 
 const RATE: &str = "conversations a minute";
+const MODELLED: &str = "Basis: modelled.";
 const UNLIMITED: &str = "it has no quota, slots or workers, and its models no published tier in common. \
     Set provider.quota, provider.slots or load.workers.";
 
@@ -137,38 +138,27 @@ fn what_limits(variant: &VariantPlan) -> String {
     format!("{sum}: at most {} a minute.{}", number(ceiling.rate_per_minute), cap.unwrap_or_default())
 }
 
-/// A latency to show, and where to find it among a rate's figures.
-#[derive(Clone, Copy)]
-enum Shown {
-    Median,
-    P95,
-    Slo(usize),
-}
+/// Reads a latency from a rate's figures.
+type Reader = Box<dyn Fn(&Figures) -> Option<f64>>;
 
-impl Shown {
-    /// The median, then each SLO, or the 95th percentile where none is about whole conversations.
-    fn all(slos: &[Slo]) -> impl Iterator<Item = (String, Self)> {
-        let median = slos.iter().all(|slo| slo.name() != "p50").then(|| ("p50".into(), Self::Median));
-        let p95 =
-            slos.iter().all(|slo| slo.latency != Latency::Conversation).then(|| ("p95".into(), Self::P95));
-        median
-            .into_iter()
-            .chain(p95)
-            .chain(slos.iter().enumerate().map(|(at, slo)| (slo.name(), Self::Slo(at))))
+/// The median, then each SLO, or the 95th percentile where none is about whole conversations.
+fn latencies(slos: &[Slo]) -> Vec<(String, Reader)> {
+    let mut all: Vec<(String, Reader)> = Vec::new();
+    if slos.iter().all(|slo| slo.name() != "p50") {
+        all.push(("p50".into(), Box::new(|it| it.p50_seconds)));
     }
-
-    fn read(self, figures: &Figures) -> Option<f64> {
-        match self {
-            Self::Median => figures.p50_seconds,
-            Self::P95 => figures.p95_seconds,
-            Self::Slo(index) => *figures.slo_seconds.get(index)?,
-        }
+    if slos.iter().all(|slo| slo.latency != Latency::Conversation) {
+        all.push(("p95".into(), Box::new(|it| it.p95_seconds)));
     }
+    for (at, slo) in slos.iter().enumerate() {
+        all.push((slo.name(), Box::new(move |it| *it.slo_seconds.get(at)?)));
+    }
+    all
 }
 
 fn with_figures<'a, T>(table: Builder<T>, goal: &Goal, figures: impl Fn(&T) -> &'a Figures) -> Builder<T> {
     table
-        .numbers(Shown::all(&goal.slos), |row, shown| shown.read(figures(row)).map(seconds))
+        .numbers(latencies(&goal.slos), |row, read| read(figures(row)).map(seconds))
         .number("completed", |row| percent(figures(row).completed))
 }
 
@@ -187,7 +177,7 @@ fn rates(plan: &PlanResult) -> Block {
     with_figures(table, &plan.goal, |&it| {
         it.rate().and_then(|rate| it.at(rate)).map_or(&it.alone, |at| &at.figures)
     })
-    .noted(format!("Every figure is modelled. Rates are {RATE}.{}", users.unwrap_or_default()))
+    .noted(format!("Rates are {RATE}.{} {MODELLED}", users.unwrap_or_default()))
 }
 
 fn demand(plan: &PlanResult) -> Option<[Block; 2]> {
@@ -195,7 +185,7 @@ fn demand(plan: &PlanResult) -> Option<[Block; 2]> {
     let (sized, demand) = (sized?, plan.goal.demand?);
     let note = format!(
         "{}, with {}, make {} a minute on average and {} at the peak. Limits must carry the peak, and a tier's \
-         spend cap the bill, which is for 30 days at the average. Every figure is modelled.",
+         spend cap the bill, which is for 30 days at the average. {MODELLED}",
         counted(demand.users.unwrap_or_default() as f64, "user"),
         activity(demand),
         counted(sized.first()?.1.mean_rate_per_minute, "conversation"),
@@ -221,7 +211,7 @@ fn demand(plan: &PlanResult) -> Option<[Block; 2]> {
             .number("input_tpm", |(_, need)| number(need.input_tpm))
             .number("output_tpm", |(_, need)| number(need.output_tpm))
             .number("tpm", |(_, need)| number(need.tpm));
-    Some([sizes.noted(note).answer(), quota.block()])
+    Some([sizes.noted(note).answer(), quota.noted(MODELLED)])
 }
 
 fn rate_bars(plan: &PlanResult) -> Option<Plot> {
@@ -257,15 +247,14 @@ fn under_load(plan: &PlanResult, variant: &VariantPlan) -> [Block; 4] {
     [
         Block::Note(variant.description.clone()),
         plots,
-        ceilings.block(),
-        fold("Every rate tried", [curve.block()]),
+        ceilings.noted(MODELLED),
+        fold("Every rate tried", [curve.noted(MODELLED)]),
     ]
 }
 
 fn latency_plot(goal: &Goal, variant: &VariantPlan) -> Plot {
-    let lines = (Shown::all(&goal.slos).enumerate()).map(|(index, (name, shown))| {
-        Line::new(name, Colour::nth(index), points(variant, |it| shown.read(it)))
-    });
+    let lines = latencies(&goal.slos).into_iter().enumerate();
+    let lines = lines.map(|(index, (name, read))| Line::new(name, Colour::nth(index), points(variant, read)));
     let level = |slo: &Slo| (format!("{} SLO, {}", slo.name(), seconds(slo.seconds)), slo.seconds);
     let chart = against_rate(variant, Axis::new("seconds", Quantity::Number), lines.collect());
     let chart = Lines { levels: goal.slos.iter().map(level).collect(), ..chart };

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use askama::Template;
 
-use super::{RenderError, svg};
+use super::svg;
 use crate::document::plot::Plot;
 use crate::document::{Block, Document, Kind};
 use crate::format::visible;
@@ -38,21 +38,21 @@ struct Figure<'a> {
     phone: String,
 }
 
-pub fn html(document: &Document) -> Result<String, RenderError> {
-    let body = blocks(&[document.warning_block()])? + &blocks(&document.blocks)?;
-    PageView { page: document, body }.render().map_err(RenderError::new)
+pub fn html(document: &Document) -> String {
+    let body = blocks(&[document.warning_block()]) + &blocks(&document.blocks);
+    PageView { page: document, body }.render().expect("memory takes every write")
 }
 
 /// Each plot outside a fold as a standalone SVG, with a file name made from its title.
-pub fn plot_files(document: &Document) -> Result<Vec<(String, String)>, RenderError> {
+pub fn plot_files(document: &Document) -> Vec<(String, String)> {
     let (mut taken, mut files) = (HashSet::new(), Vec::new());
     for plot in unfolded_plots(&document.blocks) {
         let words = plot.title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let stem = words.take(8).collect::<Vec<_>>().join("-").to_lowercase();
         let name = if taken.insert(stem.clone()) { stem } else { format!("{stem}_{}", files.len() + 1) };
-        files.push((format!("{name}.svg"), svg(plot, FILE_PIXELS)?));
+        files.push((format!("{name}.svg"), svg(plot, FILE_PIXELS)));
     }
-    Ok(files)
+    files
 }
 
 fn unfolded_plots(blocks: &[Block]) -> Vec<&Plot> {
@@ -64,21 +64,21 @@ fn unfolded_plots(blocks: &[Block]) -> Vec<&Plot> {
     plots.collect()
 }
 
-fn blocks(blocks: &[Block]) -> Result<String, RenderError> {
+fn blocks(blocks: &[Block]) -> String {
     let is_shown = |it: &&Block| !it.is_empty() && !matches!(it, Block::Gist(_) | Block::Undrawn(_));
     blocks.iter().filter(is_shown).map(block).collect()
 }
 
-fn block(block: &Block) -> Result<String, RenderError> {
-    let mut view = BlockView { block, inner: blocks(block.children())?, figures: Vec::new() };
+fn block(block: &Block) -> String {
+    let mut view = BlockView { block, inner: blocks(block.children()), figures: Vec::new() };
     if let Block::Plots(plots) = block {
         let width = (DESKTOP_PIXELS + GUTTER_PIXELS) / abreast(plots) - GUTTER_PIXELS;
         for plot in plots {
-            let (desktop, phone) = (svg(plot, width)?, svg(plot, PHONE_PIXELS)?);
+            let (desktop, phone) = (svg(plot, width), svg(plot, PHONE_PIXELS));
             view.figures.push(Figure { title: &plot.title, desktop, phone });
         }
     }
-    view.render().map_err(RenderError::new)
+    view.render().expect("memory takes every write")
 }
 
 fn abreast(plots: &[Plot]) -> u32 {

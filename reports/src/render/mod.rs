@@ -22,17 +22,6 @@ use crate::analysis::History;
 use crate::analysis::gate::Comparison;
 use crate::document::{self, Document};
 
-/// A page or a plot could not be drawn.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot draw the report: {0}")]
-pub struct RenderError(String);
-
-impl RenderError {
-    fn new(cause: impl std::error::Error) -> Self {
-        Self(cause.to_string())
-    }
-}
-
 /// The name of a file, and its content.
 pub type File = (&'static str, String);
 

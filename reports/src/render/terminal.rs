@@ -59,6 +59,12 @@ pub fn written(folder: &Path, reports: &[&Report]) -> String {
     format!("Wrote {pages}, with {files}")
 }
 
+/// What `import` or `record` wrote, given the trips of each conversation.
+pub fn traces_written(verb: &str, folder: &Path, trips: &[usize]) -> String {
+    let all = counted(trips.iter().sum::<usize>() as f64, "trip");
+    format!("{verb} {all} of {} in {}", counted(trips.len() as f64, "conversation"), folder.display())
+}
+
 /// The lines that suggest a command, quoted and continued as a POSIX shell needs. There are none if it
 /// holds text that cannot be shown as it is.
 pub fn next_command(purpose: &str, arguments: impl IntoIterator<Item = String>) -> Vec<String> {

@@ -3,6 +3,7 @@
 use toolfare_reports::analysis::gate::{Comparison, baseline_of};
 use toolfare_reports::{document, render};
 use toolfare_results::Outcome::{Completed, Diverged};
+use toolfare_results::inspection::{self, Inspection};
 use toolfare_results::*;
 
 use crate::sample::{self, conversation, result, trip, variant};
@@ -22,7 +23,7 @@ fn many(name: &str, change: impl Fn(&mut ConversationRecord)) -> VariantResult {
 
 fn outputs(document: &document::Document) -> [String; 3] {
     let answer = render::terminal::text(document, render::terminal::Depth::Answer).replace('\n', " ");
-    [answer, render::html(document).unwrap(), render::markdown(document)]
+    [answer, render::html(document), render::markdown(document)]
 }
 
 #[test]
@@ -70,4 +71,39 @@ fn a_comparison_says_whose_causes_it_gives_and_counts_all_that_diverged() {
     for output in outputs(&document::comparison(&comparison)) {
         assert!(output.contains("that both sides keep in detail"), "{output}");
     }
+}
+
+#[test]
+fn an_inspection_counts_the_conversations_that_it_does_not_list() {
+    let mut all = Inspection::new();
+    for index in 0..1200 {
+        // The first, which is not listed, is reconstructed. Every other one has usage only as a sum.
+        let usage_is_summed = index % 2 == 1;
+        let bill = Spend { tokens: Tokens::default(), cost_usd: Some(f64::from(index)) };
+        let conversation = inspection::Conversation {
+            name: format!("c{index}"),
+            origin: if index == 0 { Origin::Reconstructed } else { Origin::Recorded },
+            usage_only: true,
+            usage_is_summed,
+            totals: inspection::Totals { calls: 1, ..inspection::Totals::billed(Some(bill)) },
+            total_ms: None,
+            notes: Vec::new(),
+            calls: Vec::new(),
+        };
+        all.add(conversation, Keep::Few);
+    }
+    all.finish();
+    let [answer, ..] = outputs(&document::inspection(&all));
+    for said in ["1,200 conversations, 1,200 model", "out 600 calls", "Only 40 are kept", "are reconstructed"]
+    {
+        assert!(answer.contains(said), "no {said:?} in {answer}");
+    }
+}
+
+#[test]
+fn merging_with_a_shard_that_kept_all_counts_no_trace_twice() {
+    let all = (0..2000).map(|index| conversation(&format!("c{index}"), Completed, vec![trip(200, &[])]));
+    let mut merged = many("v", |_| ());
+    merged.merge(&variant("v", all));
+    assert_eq!((merged.conversations, merged.traces()), (4000, 2000));
 }

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use toolfare_reports::document::plot::*;
 
 fn svg(chart: Chart) -> String {
-    toolfare_reports::render::svg(&Plot::new("title", "", chart), 600).unwrap()
+    toolfare_reports::render::svg(&Plot::new("title", "", chart), 600)
 }
 
 fn texts(svg: &str) -> Vec<&str> {

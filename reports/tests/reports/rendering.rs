@@ -117,13 +117,13 @@ fn long_names_keep_a_terminal_report_narrow() {
 #[test]
 fn hostile_names_stay_text_in_a_page_and_its_plots() {
     let page = document::run(&sample::full("\"><script>alert(1)</script>\u{1b}\u{202e}"));
-    let plots = render::plot_files(&page).unwrap();
+    let plots = render::plot_files(&page);
     assert!(
         plots
             .iter()
             .any(|(name, svg)| name == "input-tokens-by-source.svg" && svg.contains("&lt;script&gt;"))
     );
-    for markup in plots.into_iter().map(|(_, svg)| svg).chain([render::html(&page).unwrap()]) {
+    for markup in plots.into_iter().map(|(_, svg)| svg).chain([render::html(&page)]) {
         assert!(!markup.contains("<script") && !markup.contains(['\u{1b}', '\u{202e}']));
     }
 }

@@ -107,5 +107,5 @@ pub(crate) fn verbose(result: &RunResult) -> String {
 }
 
 pub(crate) fn page(result: &RunResult) -> String {
-    toolfare_reports::render::html(&document::run(result)).unwrap()
+    toolfare_reports::render::html(&document::run(result))
 }

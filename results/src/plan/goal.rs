@@ -24,6 +24,7 @@ pub struct Slo {
     pub seconds: f64,
 }
 
+/// In the order of [`Latencies::all`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Latency {
@@ -56,24 +57,17 @@ impl Goal {
 
 impl Slo {
     pub fn measure(&self, latencies: &Latencies) -> Option<f64> {
-        let times = match self.latency {
-            Latency::Conversation => &latencies.conversation,
-            Latency::Trip => &latencies.trip,
-            Latency::FirstToken => &latencies.first_token,
-            Latency::PerOutputToken => &latencies.per_output_token,
-        };
+        let times = latencies.all()[self.latency as usize];
         self.percentile.map_or(times.mean(), |percent| times.percentile(percent))
     }
 
     /// Such as `p95`, or `first token p99`.
     pub fn name(&self) -> String {
-        let of = match self.latency {
-            Latency::Conversation => "",
-            Latency::Trip => "trip ",
-            Latency::FirstToken => "first token ",
-            Latency::PerOutputToken => "per output token ",
-        };
-        format!("{of}{}", self.percentile.map_or("mean".into(), |percent| format!("p{percent}")))
+        let statistic = self.percentile.map_or("mean".into(), |percent| format!("p{percent}"));
+        match self.latency {
+            Latency::Conversation => statistic,
+            other => format!("{} {statistic}", Latencies::LABELS[other as usize]),
+        }
     }
 }
 

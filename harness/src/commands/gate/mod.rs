@@ -15,7 +15,7 @@ use toolfare_results::{Keep, RunResult};
 
 pub(crate) use self::verdict::conclude;
 use crate::commands::deliver::OutputArgs;
-use crate::commands::stored::Stored;
+use crate::commands::stored;
 use crate::failure::Failure;
 use crate::output;
 use crate::scenario::Scenario;
@@ -187,7 +187,7 @@ fn update(path: &Path, earlier: Option<Baseline>, result: &RunResult) -> Result<
 
 /// Reads a baseline, a result, or the folder that holds a result.
 pub(crate) fn read(path: &Path) -> Result<Baseline, Failure> {
-    Stored::read(path)?.parse(read_baseline)
+    stored::read(path, read_baseline)
 }
 
 /// Names the commit that is checked out in the current folder, where there is one.

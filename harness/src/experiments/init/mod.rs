@@ -45,7 +45,9 @@ pub(crate) fn write(inputs: &[PathBuf], command: &[String]) -> Result<(), Failur
         report += &format!("Wrote {}. Add the steps that install your agent.\n", path.display());
     }
     let update = safe(&run(" --update-baseline"));
-    output::print(&format!("{report}\nNow write the baseline, and commit all of these files:\n  {update}\n"))
+    output::print(&format!(
+        "{report}\nNext, to write the baseline, which you commit with these files:\n  {update}\n"
+    ))
 }
 
 /// Makes the gate's command line, given more flags.

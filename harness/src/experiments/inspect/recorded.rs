@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_mock_providers::PriceList;
-use toolfare_results::inspection::{Bill, Call, Conversation, Inspection, Totals};
-use toolfare_results::{Basis, Keep};
+use toolfare_results::inspection::{Call, Conversation, Inspection, Totals};
+use toolfare_results::{Basis, Keep, Spend};
 
 use crate::accounting::Account;
 use crate::agent::describe_error;
@@ -36,11 +36,10 @@ pub(super) fn inspect(scenario: &Scenario, keep: Keep) -> Result<Inspection, Fai
 fn conversation(trace: &Trace, calls: Vec<Call>, account: &Account) -> Conversation {
     // A refused request is free. Any other without usage has an unknown cost.
     let is_free = !trace.trips.is_empty() && trace.trips.iter().all(|trip| trip.reply.error.is_some());
-    let billed = account.totals.billed;
     let bill = match (account.totals.trips, trace.run_totals) {
-        (0, Some(run)) => Some(Bill { usage: run.usage.into(), cost_usd: None }),
+        (0, Some(run)) => Some(Spend { tokens: run.usage.into(), cost_usd: None }),
         (0, None) if !is_free => None,
-        _ => Some(Bill { usage: billed.tokens, cost_usd: billed.cost_usd }),
+        _ => Some(account.totals.billed),
     };
     let totals = Totals {
         calls: calls.len(),
@@ -62,14 +61,15 @@ fn conversation(trace: &Trace, calls: Vec<Call>, account: &Account) -> Conversat
 }
 
 fn call<'a>(trip: &'a Trip, recorded: &mut Recorded<'a>) -> Call {
-    let bill = trip.usage.map(|usage| Bill { usage: usage.into(), cost_usd: recorded.cost_usd(trip, usage) });
+    let bill =
+        trip.usage.map(|usage| Spend { tokens: usage.into(), cost_usd: recorded.cost_usd(trip, usage) });
     Call {
         thread: trip.thread.clone(),
         protocol: trip.prompt.protocol,
         model: trip.model().clone(),
         status: trip.reply.error.as_ref().map_or(200, |error| error.status),
         streaming: trip.prompt.stream,
-        usage: bill.map(|bill| bill.usage.into()),
+        usage: bill.map(|bill| bill.tokens.into()),
         tool_calls: trip.reply.calls().count(),
         cost_usd: bill.and_then(|bill| bill.cost_usd),
         timing: trip.timing,

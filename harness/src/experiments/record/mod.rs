@@ -11,6 +11,7 @@ use regex::Regex;
 use toolfare_fixtures::{Journal, Recording};
 use toolfare_mock_providers::{Proxy, Server, Tally, Upstream};
 use toolfare_reports::format::counted;
+use toolfare_reports::render::terminal::traces_written;
 use toolfare_wire::Protocol;
 
 use crate::engine::child::{Child, Signals};
@@ -30,7 +31,8 @@ pub(crate) struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    pub(crate) async fn record(self) -> Result<(), Failure> {
+    /// Returns how many conversations were written.
+    pub(crate) async fn record(self) -> Result<usize, Failure> {
         let protocols = self.protocols()?;
         let mut signals = Signals::catch()?;
         let server = Server::bind(self.listen).map_err(|error| {
@@ -49,7 +51,7 @@ impl Recorder<'_> {
         let (outcome, journal, tally) = proxy.serve_during(server, work).await;
         let recording = journal.close().map_err(cannot_write)?;
         self.summarise(&recording, tally);
-        outcome.and(self.verdict(&recording, tally))
+        outcome.and(self.verdict(&recording, tally)).map(|()| recording.traces.len())
     }
 
     /// Those whose SDKs the command gets pointed at the proxy.
@@ -83,13 +85,8 @@ impl Recorder<'_> {
 
     fn summarise(&self, recording: &Recording, tally: Tally) {
         output::warn_of_all(&recording.warnings);
-        let trips: usize = recording.traces.iter().map(|trace| trace.trips.len()).sum();
-        output::note(&format!(
-            "Recorded {} of {} in {}",
-            counted(trips as f64, "trip"),
-            counted(recording.traces.len() as f64, "conversation"),
-            self.out.display()
-        ));
+        let trips = Vec::from_iter(recording.traces.iter().map(|trace| trace.trips.len()));
+        output::note(&traces_written("Recorded", self.out, &trips));
         if tally.passed_on > 0 {
             output::note(&format!(
                 "Passed on {}, unrecorded",

@@ -13,6 +13,8 @@ use super::pairing::Pairing;
 use crate::format::{capitalised, counted, list};
 
 const VERSION: u32 = 1;
+const STEADY: &str =
+    "Steady figures have the warm cache of steady traffic. Relative limits are judged on them.";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Comparison {
@@ -89,11 +91,7 @@ impl Comparison {
             variants.push(Compared::faulty(&new.name, "the run is empty: it has no variant"));
         }
         if new.variants.iter().any(differs_when_steady) {
-            notes.push(
-                "In steady traffic, conversations share a warm cache. Relative limits on cost and the cache \
-                 are judged there."
-                    .into(),
-            );
+            notes.push(STEADY.into());
         }
         let (passed, finding) = (variants.iter().all(Compared::passed), finding(&variants, base.is_some()));
         Self {

@@ -65,11 +65,10 @@ fn verdict(variant: &VariantResult, load: &LoadResult) -> String {
 pub(super) fn blocks(result: &RunResult) -> Vec<Block> {
     let traffic = pooled(result, |variant| variant.load.iter().map(|load| traffic(load)).collect());
     vec![
-        summary(result).gist(),
+        summary(result).answer(),
         super::remarks::gist(&traffic),
-        section("Conversations", [Block::Terms(traffic), conversations(result)]),
+        section("Traffic", [Block::Terms(traffic), conversations(result), requests(result)]),
         section("Latency", [times(result), plots::percentiles(result)]),
-        section("Spend", [spend(result)]),
         notable("Failed requests", by_variant(result, setbacks)),
         detail("Quota use, as a share of what refills (modelled)", by_variant(result, quota)),
         section("Over time", plots::over_time(result)),
@@ -99,12 +98,11 @@ fn rate_unit(result: &RunResult) -> String {
     format!("conversations a minute ({})", loaded(result).map(rate_basis).max().unwrap_or_default())
 }
 
-fn dollars(usd: Option<f64>, variant: &VariantResult) -> Cell {
-    let basis = variant.per_conversation.get(Metric::CostUsd).basis();
-    Cell::figure(Dimension::Dollars.format(usd), usd.map(|_| basis))
-}
-
 fn summary(result: &RunResult) -> Block {
+    let dollars = |usd: Option<f64>, variant: &VariantResult| {
+        let basis = variant.per_conversation.get(Metric::CostUsd).basis();
+        Cell::figure(Dimension::Dollars.format(usd), usd.map(|_| basis))
+    };
     Table::of(loaded(result))
         .name("variant", |(variant, _)| variant.name.clone())
         .number("cost", |(variant, load)| dollars(load.requests.cost_usd(), variant))
@@ -127,12 +125,9 @@ fn conversations(result: &RunResult) -> Block {
     };
     Table::of(loaded(result))
         .name("variant", |(variant, _)| variant.name.clone())
-        .number("started", |(variant, _)| number(variant.conversations as f64))
-        .number("served", |(_, load)| number(load.served as f64))
         .number("failed", |(variant, _)| number(variant.outcomes.get(Outcome::Failed) as f64))
         .number("offered", |(_, load)| or_dash(load.rates.offered_per_minute, number))
         .number("throughput", |(_, load)| or_dash(load.rates.throughput_per_minute, number))
-        .number("goodput", |(_, load)| or_dash(load.rates.goodput_per_minute, number))
         .number("steady", |(_, it)| {
             or_dash(it.rates.steady_throughput_per_minute.filter(|_| has_warm_up(it)), number)
         })
@@ -170,20 +165,15 @@ fn times(result: &RunResult) -> Block {
         ))
 }
 
-fn spend(result: &RunResult) -> Block {
+fn requests(result: &RunResult) -> Block {
     Table::of(loaded(result).map(|(variant, load)| (variant, load.requests)))
         .name("variant", |(variant, _)| variant.name.clone())
-        .number("cost", |(_, requests)| Dimension::Dollars.format(requests.cost_usd()))
-        .number("wasted", |(variant, _)| Dimension::Dollars.format(variant.wasted.cost_usd))
         .number("input tokens", |(_, requests)| number(requests.input_tokens as f64))
         .number("cached", |(_, requests)| or_dash(requests.cached_share(), percent))
         .number("output tokens", |(_, requests)| number(requests.output_tokens as f64))
         .number("requests", |(_, requests)| number(requests.sent as f64))
         .basis(|(variant, _)| variant.per_conversation.get(Metric::CostUsd).basis().to_string())
-        .noted(format!(
-            "Wasted is what conversations cost that failed or ran out of tool calls.{}",
-            warm_up_cost(result)
-        ))
+        .noted("Totals, with retries and with the conversations that were wasted.")
 }
 
 /// The warm-up is out of the figures, but a real endpoint bills it.

@@ -45,10 +45,7 @@ fn blocks(result: &RunResult) -> Vec<Block> {
             "Tool budget",
             [plots([budget_plot(result)]), Block::Terms(by_variant(result, terms::budget))],
         ),
-        section(
-            "Context, cache and programs",
-            [peaks(result), Block::Terms(by_variant(result, terms::programs))],
-        ),
+        section("Context, cache and programs", [peaks(result)]),
         notable("Refusals", by_variant(result, terms::refusals)),
         section("Trip by trip", conversations::blocks(result)),
         section("Beside the published figures", published(result)),

@@ -7,7 +7,7 @@ use toolfare_results::{
 };
 
 use crate::analysis::gate::describe_stray;
-use crate::analysis::run::{programs_of, tightest_budget};
+use crate::analysis::run::tightest_budget;
 use crate::document::{budget, when};
 use crate::format::{self, Formatted, counted, list, money_first, number, percent, seconds, shorten};
 
@@ -92,36 +92,11 @@ pub(super) fn unfinished(variant: &VariantResult) -> Vec<String> {
     [summary].into_iter().chain(reasons(variant).into_iter().map(|(_, why)| why)).collect()
 }
 
-/// The conversation with the least headroom or, without a limit, the one that needs most.
+/// The conversation with the least headroom, which even a large result keeps.
 pub(super) fn budget(variant: &VariantResult) -> Option<String> {
-    let all = variant.records.iter().filter_map(|it| Some((it.name.as_str(), it.budget.as_ref()?)));
-    let neediest = all.filter(|(_, budget)| budget.used > 0).min_by_key(|(_, budget)| Reverse(budget.needed));
-    let (name, budget) = tightest_budget(variant).or(neediest)?;
-    // Both are among the few that a large result keeps.
+    let (name, budget) = tightest_budget(variant)?;
     let among = format!(" in {name}, the tightest of {}", number(variant.traces() as f64));
     Some(budget::used(budget) + &when(variant.traces() > 1, among))
-}
-
-/// For each conversation that ran programs: how they went, and the two ends of the last one's output.
-pub(super) fn programs(variant: &VariantResult) -> Vec<String> {
-    let describe = |record: &ConversationRecord| {
-        let programs = Vec::from_iter(programs_of(record));
-        let last = programs.last()?;
-        let failed = programs.iter().filter(|program| program.error.is_some()).count();
-        let (verb, output) =
-            last.error.as_ref().map_or(("gave", &last.output), |error| ("failed with", error));
-        let text = format!(
-            "{}{}, {}, peak heap {}; {} {verb} {}",
-            counted(programs.len() as f64, "program"),
-            when(failed > 0, format!(" ({failed} failed)")),
-            counted(programs.iter().map(|program| f64::from(program.inner_calls)).sum(), "inner call"),
-            format::bytes(programs.iter().map(|program| program.peak_heap_bytes).max()?),
-            if programs.len() == 1 { "it" } else { "the last" },
-            format::abridge(output, 72),
-        );
-        Some(about(variant, record, &text))
-    };
-    variant.records.iter().filter_map(describe).collect()
 }
 
 pub(super) fn refusals(variant: &VariantResult) -> Vec<String> {

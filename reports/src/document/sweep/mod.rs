@@ -38,7 +38,7 @@ pub fn sweep(sweep: &SweepResult) -> Document {
         let [overview, plain, cached] = panel.plots();
         let figures = fold("The figures", [points(panel, MOST_ROWS)]);
         let heading = panel.variant.unwrap_or("A conversation at each point");
-        section(heading, [overview, crossings(panel), plain, cached, figures])
+        section(heading, [overview, crossings(panel), cached, plain, figures])
     }));
     let results = || sweep.measured().map(|point| &point.result);
     let has_stops =

@@ -8,7 +8,6 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use super::text::{FAMILY, Font};
 use crate::document::plot::Colour;
 use crate::format;
-use crate::render::RenderError;
 
 const MARGIN: f64 = 8.0;
 /// plotters divides a font's size by this when it writes SVG.
@@ -85,7 +84,7 @@ impl Canvas {
         }
     }
 
-    pub(super) fn into_svg(self) -> Result<String, RenderError> {
+    pub(super) fn into_svg(self) -> String {
         let mut svg = String::new();
         let pixels = (self.width, (self.y + MARGIN) as u32);
         let size = (pixels.0 * STEPS_A_PIXEL, pixels.1 * STEPS_A_PIXEL);
@@ -93,10 +92,10 @@ impl Canvas {
         area.fill(&WHITE)
             .and_then(|()| self.shapes.into_iter().try_for_each(|shape| paint(&area, shape)))
             .and_then(|()| area.present())
-            .map_err(RenderError::new)?;
+            .expect("memory takes every write");
         drop(area);
         let attributes = |(width, height)| format!(r#"width="{width}" height="{height}""#);
-        Ok(svg.replacen(&attributes(size), &attributes(pixels), 1))
+        svg.replacen(&attributes(size), &attributes(pixels), 1)
     }
 }
 

@@ -8,13 +8,12 @@ mod legend;
 mod lines;
 mod text;
 
-use super::RenderError;
 use crate::document::plot::{Chart, Plot};
 use canvas::Canvas;
 use text::Font;
 
 /// A standalone picture `width` pixels wide (300 or more), as tall as it needs to be.
-pub fn svg(plot: &Plot, width: u32) -> Result<String, RenderError> {
+pub fn svg(plot: &Plot, width: u32) -> String {
     let mut canvas = Canvas::new(width);
     canvas.paragraph(&plot.title, Font::TITLE);
     canvas.paragraph(&plot.note, Font::NOTE);
