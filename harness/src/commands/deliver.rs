@@ -26,9 +26,11 @@ pub(crate) struct OutputArgs {
 }
 
 /// The user's scenario, as another command would be given it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Input {
     pub arguments: Vec<String>,
+    /// Each `KEY=VALUE` of `--set`.
+    pub settings: Vec<String>,
     pub has_variants: bool,
 }
 
@@ -86,7 +88,7 @@ pub(super) fn show(documents: &[&Document]) -> Result<bool, Failure> {
 
 /// After traces were written to `folder`.
 pub(super) fn suggest_inspecting(folder: &Path) {
-    Input { arguments: vec![as_argument(folder)], has_variants: false }.suggest(Some(&Next::after_traces()));
+    Input { arguments: vec![as_argument(folder)], ..Input::default() }.suggest(Some(&Next::after_traces()));
 }
 
 pub(super) fn as_argument(path: &Path) -> String {
@@ -102,7 +104,11 @@ impl Input {
             true => vec![format!("--variant={variant}")],
             false => vec!["--variant".into(), variant.clone()],
         };
-        suggest(purpose, [&[(*command).into()], &self.arguments[..], &variant, flags].concat());
+        let key = |setting: &String| Some(setting.split_once('=')?.0.to_owned());
+        let stays = |typed: &&String| !flags.iter().any(|flag| key(flag) == key(typed));
+        let settings =
+            Vec::from_iter(self.settings.iter().filter(stays).flat_map(|it| ["--set".into(), it.clone()]));
+        suggest(purpose, [&[(*command).into()], &self.arguments[..], &variant, &settings, flags].concat());
     }
 }
 

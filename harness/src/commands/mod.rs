@@ -122,10 +122,10 @@ impl ScenarioArgs {
     /// `scenario` is the one that these flags gave.
     fn as_typed(&self, scenario: &Scenario) -> deliver::Input {
         let inputs = self.inputs.iter().map(|path| deliver::as_argument(path));
-        let settings = self.overrides.iter().flat_map(|(typed, _)| ["--set".into(), typed.clone()]);
         let seed = self.seed.iter().flat_map(|seed| ["--seed".into(), seed.to_string()]);
         deliver::Input {
-            arguments: inputs.chain(settings).chain(seed).collect(),
+            arguments: inputs.chain(seed).collect(),
+            settings: self.overrides.iter().map(|(typed, _)| typed.clone()).collect(),
             has_variants: scenario.variants.len() > 1 || !self.variants.is_empty(),
         }
     }

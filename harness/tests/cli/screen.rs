@@ -77,9 +77,11 @@ fn every_other_command_fits_one_screen_and_suggests_one_that_works() {
 fn the_next_command_keeps_the_input_and_settings_as_they_were_typed() {
     let folder = Folder::new();
     folder.write("it's here/t.json", rounds(&[3]).to_string());
-    let cut = folder.run(&["run", "it's here", "--set", "agent.max_tool_calls=1", "--seed", "7"]);
-    let expected = ["run", "it's here", "--set", "agent.max_tool_calls=1", "--seed", "7", "--set"];
-    assert_eq!(next(&cut)[..7], expected);
+    let flags = words("--seed 7 --set agent.tool_latency=1s --set agent.max_tool_calls=1");
+    let cut = folder.run(&[&["run", "it's here"], &flags[..]].concat());
+    // A round of three calls needs a limit of four, which takes the place of the one that was typed.
+    let expected = [&["run", "it's here"], &flags[..5], &["agent.max_tool_calls=4"]].concat();
+    assert_eq!(next(&cut), expected);
     assert!(cut.stdout.contains("exhausted") && follow(&folder, &cut).stdout.contains("completed"));
 }
 

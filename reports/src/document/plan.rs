@@ -1,7 +1,7 @@
 //! The document of `plan`.
 
 use toolfare_results::plan::{Bound, Demand, Figures, Goal, Latency, PlanResult, Sizing, Slo, VariantPlan};
-use toolfare_results::{Dimension, RunResult};
+use toolfare_results::{Dimension, RunKind, RunResult};
 
 use super::plot::{Axis, Bar, Bars, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
 use super::table::Builder;
@@ -18,9 +18,20 @@ const UNLIMITED: &str = "it has no quota, slots or workers, and its models no pu
 
 /// `run` holds each variant's traces run once, which tells whether they do the same work.
 pub fn plan_result(run: RunResult, goal: Goal, variants: Vec<VariantPlan>) -> PlanResult {
-    let peers = peers(&run).into_iter().map(|it| it.name.clone()).collect();
-    let caveat = super::run::caveat(&run);
-    PlanResult::new(run, peers, caveat, goal, variants)
+    PlanResult {
+        version: run.version,
+        kind: RunKind::Plan,
+        peers: peers(&run).into_iter().map(|it| it.name.clone()).collect(),
+        caveat: super::run::caveat(&run),
+        name: run.name,
+        description: run.description,
+        credit: run.credit,
+        seed: run.seed,
+        made_with: run.made_with,
+        warnings: run.warnings,
+        goal,
+        variants,
+    }
 }
 
 pub fn plan(plan: &PlanResult) -> Document {

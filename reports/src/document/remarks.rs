@@ -105,12 +105,10 @@ pub(super) fn notable(heading: &str, terms: Terms) -> Block {
     section(heading, [gist(&terms), Block::Terms(terms)])
 }
 
-pub(super) fn few_kept(kept: usize, all: u64) -> Block {
-    let [kept, all] = [kept as f64, all as f64].map(number);
-    Block::Note(format!(
-        "The figures cover all {all} conversations. Only {kept} are kept in detail without --keep-all."
-    ))
-    .answer()
+pub(super) fn few_kept(kept: usize, traces: u64) -> Block {
+    let [kept, all] = [kept as f64, traces as f64].map(number);
+    let few = format!("Only {kept} of {all} traces are kept in detail (--keep-all keeps all)");
+    Block::Note(few + "; the figures cover all.").answer()
 }
 
 pub(super) fn assumption(Assumption { key, text }: &Assumption) -> String {

@@ -29,7 +29,7 @@ fn outputs(document: &document::Document) -> [String; 3] {
 #[test]
 fn every_output_says_so_and_splits_the_input_of_all() {
     let run = result([many("v", |_| ())]);
-    let kept = format!("all 2,000 conversations. Only {} are kept in detail", run.variants[0].records.len());
+    let kept = format!("Only {} of 2,000 traces are kept in detail", run.variants[0].records.len());
     for output in outputs(&document::run(&run)) {
         // Definitions take 200,000 of 599,000 tokens, though only 1% of those that are kept.
         assert!(output.contains("67% of the input goes to search results and 33% to tool"), "{output}");
@@ -94,7 +94,7 @@ fn an_inspection_counts_the_conversations_that_it_does_not_list() {
     }
     all.finish();
     let [answer, ..] = outputs(&document::inspection(&all));
-    for said in ["1,200 conversations, 1,200 model", "out 600 calls", "Only 40 are kept", "are reconstructed"]
+    for said in ["1,200 conversations, 1,200 model", "out 600 calls", "Only 40 of 1,200", "are reconstructed"]
     {
         assert!(answer.contains(said), "no {said:?} in {answer}");
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::parts::{Latencies, QuotaUse, Requests, TripTimes, Waits, micros};
 use crate::{Basis, Outcome, Unit};
@@ -14,27 +14,18 @@ const SHORTEST_PERIOD_MICROS: u64 = 250_000;
 /// Periods of equal length from the start of the run, warm-up included. When a run outgrows them,
 /// neighbours are joined, so the length depends only on when the run ends and shards merge exactly.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Stored")]
 pub struct Timeline {
+    #[serde(deserialize_with = "period_length")]
     period_microseconds: u64,
     periods: Vec<Period>,
 }
 
-#[derive(Deserialize)]
-struct Stored {
-    period_microseconds: u64,
-    periods: Vec<Period>,
-}
-
-impl TryFrom<Stored> for Timeline {
-    type Error = &'static str;
-
-    fn try_from(Stored { period_microseconds, periods }: Stored) -> Result<Self, Self::Error> {
-        let doublings = period_microseconds / SHORTEST_PERIOD_MICROS;
-        match doublings.is_power_of_two() && period_microseconds.is_multiple_of(SHORTEST_PERIOD_MICROS) {
-            true => Ok(Self { period_microseconds, periods }),
-            false => Err("`period_microseconds` is not 250000 times a power of two"),
-        }
+fn period_length<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let micros = u64::deserialize(deserializer)?;
+    match (micros / SHORTEST_PERIOD_MICROS).is_power_of_two() && micros.is_multiple_of(SHORTEST_PERIOD_MICROS)
+    {
+        true => Ok(micros),
+        false => Err(serde::de::Error::custom("`period_microseconds` is not 250000 times a power of two")),
     }
 }
 

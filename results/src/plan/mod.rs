@@ -14,8 +14,8 @@ use crate::{Assumption, Basis, MadeWith, QuotaLimit, ReadError, RunKind, RunResu
 /// A plan's result file. Rates are conversations a minute.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlanResult {
-    version: u32,
-    kind: RunKind,
+    pub version: u32,
+    pub kind: RunKind,
     pub name: String,
     pub description: String,
     pub credit: Option<String>,
@@ -192,32 +192,6 @@ pub struct QuotaNeed {
 }
 
 impl PlanResult {
-    /// Takes its name, seed and warnings from `run`.
-    pub fn new(
-        run: RunResult,
-        peers: Vec<String>,
-        caveat: String,
-        goal: Goal,
-        variants: Vec<VariantPlan>,
-    ) -> Self {
-        let RunResult { version, name, description, credit, seed, made_with, warnings, .. } = run;
-        let kind = RunKind::Plan;
-        Self {
-            version,
-            kind,
-            name,
-            description,
-            credit,
-            seed,
-            made_with,
-            warnings,
-            caveat,
-            peers,
-            goal,
-            variants,
-        }
-    }
-
     /// The file's content, indented, with a final newline.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("a plan has no maps") + "\n"

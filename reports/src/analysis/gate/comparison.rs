@@ -269,7 +269,7 @@ fn unpaired(pairing: &Pairing<'_>) -> Option<String> {
 fn few_paired(pairing: &Pairing<'_>) -> Option<String> {
     pairing.base.left_out.or(pairing.new.left_out)?;
     Some(format!(
-        "The figures of {} cover all conversations, but causes and changed conversations are those of the {} \
+        "The figures of {} cover all conversations, but the causes and the names are those of the {} \
          that both sides keep in detail; make results with --keep-all to have them all.",
         pairing.new.name,
         pairing.pairs.len()
