@@ -19,10 +19,7 @@ use serde::Deserialize;
 use toolfare_fixtures::{Skipped, Trace, read_text};
 use toolfare_wire::Text;
 
-pub(crate) use agent::{
-    AgentConfig, CacheLifetime, CacheMarks, CodeModeKeys, ExecutionKeys, ProgramCase, ResultEncoding, Sdk,
-    key,
-};
+pub(crate) use agent::*;
 pub(crate) use bounded::CallLimit;
 pub(crate) use config::{Access, CODE_TOOL, Config, MEMORY_TOOL, ToolConfig};
 pub(crate) use file::json_schema;

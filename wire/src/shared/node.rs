@@ -92,8 +92,10 @@ impl<'a> Node<'a> {
     }
 
     fn parse_with(json: &'a [u8], seen: Option<&mut Seen>) -> Result<Self, DecodeError> {
-        // One check of the whole text is quicker than the parser's check of each string.
-        let json = str::from_utf8(json).map_err(|error| DecodeError(format!("not UTF-8: {error}")))?;
+        // One check of the whole text is quicker than the parser's check of each string. The standard
+        // library's is several times slower, and says where the fault is.
+        let json = simdutf8::basic::from_utf8(json).or_else(|_| str::from_utf8(json));
+        let json = json.map_err(|error| DecodeError(format!("not UTF-8: {error}")))?;
         let json = json.trim_start_matches('\u{feff}');
         parse(json, seen)
             .map_or_else(|| serde_json::from_str(json), Ok)

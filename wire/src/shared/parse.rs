@@ -1,5 +1,5 @@
 //! Walks the structure of valid JSON. Unlike `serde_json`, it can step over an object that it has
-//! [seen](super::seen) before. `serde_json` still reads numbers and escapes, and words every error.
+//! [seen](super::seen) before. `serde_json` still reads numbers and rare escapes, and words every error.
 
 use std::borrow::Cow;
 
@@ -132,8 +132,29 @@ impl<'a> Parser<'a, '_> {
         self.json.get(start..end).map(Cow::Borrowed)
     }
 
-    #[cold]
+    /// A tool result that is JSON has an escaped quote every few bytes.
+    #[inline(never)]
     fn escaped_string(&mut self) -> Option<String> {
+        let (mut text, mut rest) = (String::with_capacity(128), self.json.get(self.at..)?);
+        loop {
+            let (plain, after) = rest.split_at_checked(plain_length(rest.as_bytes()))?;
+            text.push_str(plain);
+            match after.as_bytes() {
+                [b'\\', b'"', ..] => text.push('"'),
+                [b'\\', b'\\', ..] => text.push('\\'),
+                [b'\\', b'n', ..] => text.push('\n'),
+                [b'"', ..] => {
+                    self.at = self.json.len() - after.len() + 1;
+                    return Some(text);
+                }
+                _ => return self.string_by_serde(),
+            }
+            rest = after.get(2..)?;
+        }
+    }
+
+    #[cold]
+    fn string_by_serde(&mut self) -> Option<String> {
         let quote = self.at - 1;
         let mut values = serde_json::Deserializer::from_str(&self.json[quote..]).into_iter();
         let text = values.next()?.ok()?;

@@ -12,8 +12,6 @@ use super::HashMap;
 use super::node::Node;
 use crate::{CacheMark, Messages, Text};
 
-/// A shorter list is decoded as quickly as it is looked up.
-const FEWEST_ITEMS: usize = 4;
 /// Clients move their cache marks among the newest messages, so a request may part from the one before
 /// a few rounds from its end.
 const BOOKMARKS_OF_A_REQUEST: usize = 4;
@@ -21,6 +19,8 @@ const BOOKMARKS_OF_A_REQUEST: usize = 4;
 const MOST_BYTES: usize = 8 << 20;
 /// What a list and its tables take for each message, besides the text.
 const MESSAGE_BYTES: usize = 256;
+/// And what they take however short it is.
+const LIST_BYTES: usize = 2048;
 
 thread_local! {
     static RESENT: RefCell<Resent> = RefCell::default();
@@ -64,9 +64,6 @@ impl Reading {
     /// `before` is all else that bears on how the items are decoded. `None` unless the parser knows the bytes
     /// of every item.
     pub(super) fn of(items: &[Node], before: impl Hash) -> Option<Self> {
-        if items.len() < FEWEST_ITEMS {
-            return None;
-        }
         let (mut key, mut bytes) = (FixedState::default().hash_one(before), 0);
         let mut keys = Vec::with_capacity(items.len());
         for item in items {
@@ -100,7 +97,7 @@ impl Reading {
         let new_text = bytes_of(self.keys.len()) - bytes_of(self.skipped);
         let system = decoded.system.iter().map(|text| text.len()).sum::<usize>();
         RESENT.with_borrow_mut(|all| {
-            all.bytes += new_text + system + MESSAGE_BYTES * decoded.messages.len();
+            all.bytes += new_text + system + LIST_BYTES + MESSAGE_BYTES * decoded.messages.len();
             // This history goes too: it holds text that was charged to the earlier ones.
             if all.bytes > MOST_BYTES {
                 *all = Resent::default();
