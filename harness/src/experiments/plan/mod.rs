@@ -138,9 +138,8 @@ fn highest_rate(planner: &Planner<'_>, supply: Supply) -> Result<VariantPlan, Fa
         None => None,
         Some(lowest) => {
             let search = Search::run(planner, &supply)?;
-            let highest = search.curve.iter().find(|point| point.rate_per_minute == search.rate);
-            (plan.max_rate_per_minute, plan.in_flight) =
-                (Some(search.rate), highest.map(|point| point.in_flight));
+            plan.max_rate_per_minute = Some(search.rate);
+            plan.in_flight = search.highest().map(|point| point.in_flight);
             plan.limited_by =
                 search.missed.as_ref().map_or(lowest.limit, |it| it.blame(planner.goal, &supply.ceilings));
             plan.knee_per_minute = search.knee(lowest.rate_per_minute);

@@ -1,7 +1,7 @@
 //! The search for a variant's highest steady rate.
 
 use rayon::prelude::*;
-use toolfare_results::plan::{Bound, Point};
+use toolfare_results::plan::{Bound, Goal, Point};
 
 use super::footprint::tidy;
 use super::planner::{Planner, Supply};
@@ -38,9 +38,9 @@ impl Search {
         let shares = UNDER.iter().chain(OVER.iter().filter(|_| sheds));
         let mut rates: Vec<f64> = shares.map(|share| round_down(share * ceiling)).collect();
         let mut search = Self { rate: 0.0, missed: None, curve: Vec::new() };
-        // Trials of long conversations are slow, so two rates are tried at once.
-        let at_once = if planner.first_sample().is_some() { 2 } else { 1 };
-        while !rates.is_empty() {
+        // Trials of long conversations are slow, so two run at once, and none only to split a tie.
+        let is_long = planner.first_sample().is_some();
+        while !(rates.is_empty() || is_long && search.is_tied(planner.goal)) {
             let mut has_missed = false;
             for trial in Vec::from_par_iter(rates.par_iter().map(|rate| planner.trial(supply, *rate))) {
                 let trial = trial?;
@@ -51,11 +51,20 @@ impl Search {
                     false => (search.missed, has_missed) = (Some(trial), true),
                 }
             }
-            rates = search.next_rates(at_once);
+            rates = search.next_rates(if is_long { 2 } else { 1 });
             rates.retain(|rate| *rate > NEGLIGIBLE * ceiling);
         }
         search.curve.sort_by(|a, b| a.rate_per_minute.total_cmp(&b.rate_per_minute));
         Ok(search)
+    }
+
+    pub(super) fn highest(&self) -> Option<&Point> {
+        self.curve.iter().find(|point| point.rate_per_minute == self.rate)
+    }
+
+    /// The sample cannot tell the highest rate that met the goal from the lowest that missed it.
+    fn is_tied(&self, goal: &Goal) -> bool {
+        self.highest().zip(self.missed.as_ref()).is_some_and(|(met, missed)| missed.is_as_good_as(met, goal))
     }
 
     /// Evenly between the highest rate that met the goal and the lowest that missed it.

@@ -51,10 +51,20 @@ impl Trial {
     /// are lost, or a latency is twice its limit.
     pub(super) fn clearly_misses(&self, goal: &Goal) -> bool {
         let Figures { completed, slo_seconds, .. } = &self.point.figures;
-        let error = (goal.completion * (1.0 - goal.completion) / self.conversations).sqrt();
         let mut latencies = goal.slos.iter().zip(slo_seconds);
-        *completed < goal.completion - 3.0 * error
+        *completed < goal.completion - 3.0 * self.standard_error(goal)
             || latencies.any(|(slo, seen)| *seen > Some(2.0 * slo.seconds))
+    }
+
+    /// It misses only by losing conversations, and no more than chance could add to those of `met`.
+    pub(super) fn is_as_good_as(&self, met: &Point, goal: &Goal) -> bool {
+        let figures = &self.point.figures;
+        goal.missed_slo(figures).is_none() && met.figures.completed - figures.completed < self.standard_error(goal)
+    }
+
+    /// Of the share that completes, at the goal.
+    fn standard_error(&self, goal: &Goal) -> f64 {
+        (goal.completion * (1.0 - goal.completion) / self.conversations).sqrt()
     }
 
     /// Of the causes that `wanted` picks, the one that failed most conversations, or else most requests.
