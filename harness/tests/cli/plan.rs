@@ -125,6 +125,24 @@ fn one_slot_or_worker_follows_the_md1_queue() {
 }
 
 #[test]
+fn long_conversations_follow_the_same_queue() {
+    // 40 seconds each, so the mean is 70 at ρ = 0.6, or 0.9 a minute.
+    let plan = plan(&with_trace(40, LOCAL), "t.json --slo mean=70s load.workers=1 plan.sample=2000");
+    assert_near(rate(&plan), 0.9, 0.05);
+}
+
+#[test]
+fn the_search_for_long_conversations_ends_within_a_standard_error_of_a_miss() {
+    let line = "t.json --completion 90% provider.quota.rpm=30 agent.retries=0 plan.sample=400";
+    let plan = plan(&with_trace(40, SONNET), line);
+    let curve = plan["curve"].as_array().unwrap();
+    let answer = curve.iter().position(|point| point["rate_per_minute"] == rate(&plan)).unwrap();
+    let [met, missed] = [answer, answer + 1].map(|place| curve[place]["completed"].as_f64().unwrap());
+    // √(0.9 × 0.1 ÷ 400)
+    assert!(met >= 0.9 && missed < 0.9 && met - missed < 0.015, "{met}, then {missed}");
+}
+
+#[test]
 fn a_bucket_of_one_request_loses_what_erlangs_formula_says() {
     // ρ / (1 + ρ) of conversations are turned away, which is a third at ρ = 0.5.
     let line = "t.json --completion 66.7% provider.quota.rpm=1 agent.retries=0 plan.sample=4000";

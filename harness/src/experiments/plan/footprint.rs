@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use toolfare_mock_providers::{Limit, Place, Provider, ProviderConfig, QuotaConfig};
+use toolfare_results::Basis;
 use toolfare_results::plan::{Bound, Ceiling, QuotaNeed};
 
 use super::planner::Planner;
@@ -13,7 +14,6 @@ use crate::accounting::Account;
 use crate::engine::draw::Draw;
 use crate::engine::{Driver, NEVER, Simulated, TripEvent};
 use crate::failure::Failure;
-use toolfare_results::Basis;
 
 /// Conversations a minute at which any shared prefix stays cached.
 pub(super) const BUSY: f64 = 60.0;
