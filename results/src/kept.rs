@@ -42,9 +42,13 @@ impl VariantResult {
     /// Lets go of all but a few records, once there have been too many. Call it after adding any number:
     /// the same few remain however they came.
     pub fn trim(&mut self, keep: Keep) {
-        if keep == Keep::All || (self.left_out.is_none() && self.records.len() <= Keep::ALL_UP_TO) {
-            return;
+        if keep != Keep::All && (self.left_out.is_some() || self.records.len() > Keep::ALL_UP_TO) {
+            self.keep_few(keep == Keep::FewAndSummaries);
         }
+    }
+
+    /// As [`Self::trim`], however few there have been.
+    pub fn keep_few(&mut self, with_summaries: bool) {
         let (chosen, left_out) = (self.chosen(), self.left_out.get_or_insert_default());
         let mut is_chosen = (0..).map(|index| chosen.contains(&index));
         let gone = Vec::from_iter(self.records.extract_if(.., |_| is_chosen.next() == Some(false)));
@@ -54,7 +58,7 @@ impl VariantResult {
             left_out.conversations += 1;
             left_out.work = left_out.work.wrapping_add(record.work());
             left_out.behaviour = left_out.behaviour.wrapping_add(summary.behaviour());
-            left_out.summaries.extend((keep == Keep::FewAndSummaries).then_some(summary));
+            left_out.summaries.extend(with_summaries.then_some(summary));
         }
     }
 

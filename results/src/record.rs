@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::AddAssign;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::to_raw_value;
 use toolfare_wire::Usage;
 
 use crate::Spend;
@@ -67,6 +68,7 @@ pub struct ConversationRecord {
     /// It failed because a request was longer than the model's context window.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub past_context_window: bool,
+    #[serde(serialize_with = "a_line_each")]
     pub trips: Vec<TripRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<BudgetRecord>,
@@ -79,6 +81,11 @@ pub struct ConversationRecord {
     /// What a comparison with another run needs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<crate::ThreadRecord>,
+}
+
+/// Indented, a trip with many tools would take three times the room.
+fn a_line_each<S: Serializer>(trips: &[TripRecord], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(trips.iter().map(|trip| to_raw_value(trip).expect("a trip holds no map")))
 }
 
 impl ConversationRecord {

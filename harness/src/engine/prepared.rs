@@ -16,12 +16,16 @@ use crate::what_if::{Case, EditedTrace};
 
 /// Of a variant with more traces than a result keeps in detail.
 const TRACES_IN_A_BATCH: usize = 250;
+/// Long conversations go in smaller batches, which still hold enough to warm each other's cache.
+const TRIPS_IN_A_BATCH: usize = 10_000;
+const FEWEST_TRACES_IN_A_BATCH: usize = 8;
 
 /// Makes a variant's scripts a batch at a time, so that each batch can be counted and let go.
 pub(crate) struct Batches<'a> {
     pub variant: &'a Variant,
     pub seed: u64,
     pub agent: Agent<'a>,
+    count: usize,
     /// The work that all cases share, where one batch holds every trace.
     edited: Option<Arc<[EditedTrace<'a>]>>,
 }
@@ -30,18 +34,18 @@ impl<'a> Batches<'a> {
     pub(crate) fn new(variant: &'a Variant, seed: u64) -> Self {
         let agent = Agent::new(variant, seed);
         let edit = || Vec::from_par_iter(variant.traces.par_iter().map(|trace| agent.prepare(trace))).into();
-        Self { edited: (variant.traces.len() <= Keep::ALL_UP_TO).then(edit), variant, seed, agent }
+        let count = batch_count(&variant.traces);
+        Self { edited: (count == 1).then(edit), variant, seed, agent, count }
     }
 
     /// For a variant that differs from this one only in its cache keys.
     pub(crate) fn recached(&self, variant: &'a Variant) -> Self {
-        Self { variant, seed: self.seed, agent: Agent::new(variant, self.seed), edited: self.edited.clone() }
+        Self { variant, agent: Agent::new(variant, self.seed), edited: self.edited.clone(), ..*self }
     }
 
     /// The places of each batch's traces. Batches differ in size by one at most.
     pub(crate) fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
-        let traces = self.variant.traces.len();
-        let count = if self.edited.is_some() { 1 } else { traces.div_ceil(TRACES_IN_A_BATCH) };
+        let (traces, count) = (self.variant.traces.len(), self.count);
         (0..count).map(move |batch| batch * traces / count..(batch + 1) * traces / count)
     }
 
@@ -75,6 +79,12 @@ impl<'a> Batches<'a> {
         let (assumptions, warnings) = self.agent.explain(notes);
         Prepared { variant: self.variant, seed: self.seed, scripts, assumptions, warnings, is_one_of_several }
     }
+}
+
+fn batch_count(traces: &[Arc<Trace>]) -> usize {
+    let trips: usize = traces.iter().map(|trace| trace.trips.len()).sum();
+    let by_traces = if traces.len() > Keep::ALL_UP_TO { traces.len().div_ceil(TRACES_IN_A_BATCH) } else { 1 };
+    (trips / TRIPS_IN_A_BATCH).min(traces.len() / FEWEST_TRACES_IN_A_BATCH).max(by_traces)
 }
 
 /// A variant's scripts, for any number of copies to be sent.

@@ -22,6 +22,8 @@ pub(crate) enum Detail {
     /// Steady traffic too.
     Steady,
     /// Tokens are split by source, and stand-in programs run.
+    Sources,
+    /// The records are kept.
     Records(Keep),
 }
 
@@ -66,7 +68,8 @@ pub(crate) fn measure(
         )));
     }
     let progress = Progress::start(&format!("conversations of {}", variant.name), variant.traces.len());
-    let shown = if let Detail::Records(_) = detail { cases.shown() } else { cases.nearest() };
+    let shown =
+        if matches!(detail, Detail::Billed | Detail::Steady) { cases.nearest() } else { cases.shown() };
     let (mut result, prepared) = in_case(batches, shown, detail, &mut |scripts, records| {
         visit(scripts, records);
         progress.advance(scripts.len());
@@ -126,7 +129,10 @@ fn in_case<'a>(
         let mut records = Vec::from_iter(counted.into_iter().map(|counted| counted.add_to(&mut sums)));
         visit(&scripts, &records);
         sums.records.append(&mut records);
-        sums.trim(if let Detail::Records(keep) = detail { keep } else { Keep::Few });
+        match detail {
+            Detail::Records(keep) => sums.trim(keep),
+            _ => sums.keep_few(false),
+        }
     }
     of_providers.sort_by_key(|(key, _)| *key);
     let prepared = batches.explain(Vec::new(), notes);

@@ -29,13 +29,12 @@ pub(crate) fn inspect(
     for variant in scenario.variants.iter().filter(|variant| !variant.traces.is_empty()) {
         let (mut adviser, mut contents) = (Adviser::default(), contents::Tally::default());
         let batches = Batches::new(variant, scenario.seed);
-        let Measured { result, warnings } =
-            run::measure(&batches, Detail::Records(Keep::Few), &mut |scripts, _| {
-                for script in scripts {
-                    adviser.add(script);
-                    contents.add(script);
-                }
-            })?;
+        let Measured { result, warnings } = run::measure(&batches, Detail::Sources, &mut |scripts, _| {
+            for script in scripts {
+                adviser.add(script);
+                contents.add(script);
+            }
+        })?;
         inspection.warnings.extend(warnings);
         inspection.variants.push(contents.finish(&result));
         inspection.advice.push(adviser.advise(variant, &result, scenario.seed)?);

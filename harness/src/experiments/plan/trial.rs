@@ -59,7 +59,8 @@ impl Trial {
     /// It misses only by losing conversations, and no more than chance could add to those of `met`.
     pub(super) fn is_as_good_as(&self, met: &Point, goal: &Goal) -> bool {
         let figures = &self.point.figures;
-        goal.missed_slo(figures).is_none() && met.figures.completed - figures.completed < self.standard_error(goal)
+        goal.missed_slo(figures).is_none()
+            && met.figures.completed - figures.completed < self.standard_error(goal)
     }
 
     /// Of the share that completes, at the goal.

@@ -51,6 +51,21 @@ fn past_a_thousand_a_few_are_kept_and_all_are_counted() {
 }
 
 #[test]
+fn long_conversations_go_in_batches_and_each_is_billed_as_it_is_alone() {
+    let (folder, long) = (shop(), order(&vec![json!(1); 1249]).to_string());
+    let run = || folder.json(&words("run --set agent.max_tool_calls=none"))["variants"][0].take();
+    folder.write("traces/order.json", &long);
+    let alone = run();
+    // 20,000 trips make two batches.
+    (1..16).for_each(|number| _ = folder.write(&format!("traces/{number}.json"), &long));
+    let all = run();
+    assert_eq!((names(&all).len(), mean(&all, "input_tokens")), (16, 125_000.0));
+    for record in all["records"].as_array().unwrap() {
+        assert!(["trips", "threads"].iter().all(|part| record[part] == alone["records"][0][part]));
+    }
+}
+
+#[test]
 fn the_gate_judges_a_conversation_that_the_result_leaves_out() {
     let folder = shop_of(1001);
     accept(&folder, &["--out", "before"]);
