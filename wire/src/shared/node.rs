@@ -88,7 +88,10 @@ impl<'a> Node<'a> {
 
     /// Like [`Self::parse`], and quicker where this thread has parsed the same messages or tools lately.
     pub(crate) fn parse_request(json: &'a [u8]) -> Result<Self, DecodeError> {
-        SEEN.with_borrow_mut(|seen| Self::parse_with(json, Some(seen)))
+        SEEN.with_borrow_mut(|seen| {
+            seen.has_found = false;
+            Self::parse_with(json, Some(seen))
+        })
     }
 
     fn parse_with(json: &'a [u8], seen: Option<&mut Seen>) -> Result<Self, DecodeError> {

@@ -1,7 +1,6 @@
 //! Writes JSON straight to bytes, without building a tree first.
 
 use super::node::{Node, same_name};
-use super::parse::plain_length;
 use crate::{Json, Text};
 
 /// One JSON value, already written.
@@ -138,7 +137,8 @@ emit_with_serde!(bool, i32, u16, u64, usize);
 
 impl Emit for str {
     fn emit(&self, out: &mut Vec<u8>) {
-        if plain_length(self.as_bytes()) < self.len() {
+        // With no early exit, many bytes are tested at once.
+        if self.bytes().fold(false, |found, byte| found | (byte == b'"') | (byte == b'\\') | (byte < 0x20)) {
             return serde_json::to_writer(out, self).expect("writing to memory cannot fail");
         }
         out.reserve(self.len() + 3);

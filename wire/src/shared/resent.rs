@@ -10,6 +10,7 @@ use foldhash::quality::FixedState;
 
 use super::HashMap;
 use super::node::Node;
+use super::seen::SEEN;
 use crate::{CacheMark, Messages, Text};
 
 /// Clients move their cache marks among the newest messages, so a request may part from the one before
@@ -64,6 +65,10 @@ impl Reading {
     /// `before` is all else that bears on how the items are decoded. `None` unless the parser knows the bytes
     /// of every item.
     pub(super) fn of(items: &[Node], before: impl Hash) -> Option<Self> {
+        // Most requests that are all new have no sequel, and keeping them only crowds the processor's cache.
+        if !SEEN.with_borrow(|seen| seen.has_found) {
+            return None;
+        }
         let (mut key, mut bytes) = (FixedState::default().hash_one(before), 0);
         let mut keys = Vec::with_capacity(items.len());
         for item in items {
@@ -126,17 +131,18 @@ mod tests {
 
     #[test]
     fn a_longer_request_holds_the_very_messages_of_the_shorter() {
-        let [short, long, again] = [7, 9, 9].map(|turns| decode("turn", turns));
+        let [_, short, long, again] = [5, 7, 9, 9].map(|turns| decode("turn", turns));
         assert!((0..6).all(|at| Arc::ptr_eq(&short.messages[at].parts, &long.messages[at].parts)));
         assert!(std::ptr::eq(&*long.messages, &*again.messages));
     }
 
     #[test]
     fn old_histories_are_let_go() {
+        decode("first", 7);
         let first = Arc::downgrade(&decode("first", 9).messages[0].parts);
         assert!(first.upgrade().is_some());
-        for number in 0..10 {
-            decode(&format!("{} {number}", "long ".repeat(1000)), 9);
+        for (number, turns) in (0..10).flat_map(|number| [(number, 3), (number, 9)]) {
+            decode(&format!("{number} {}", "long ".repeat(1000)), turns);
         }
         assert!(first.upgrade().is_none());
     }

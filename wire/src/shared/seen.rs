@@ -26,6 +26,8 @@ pub(super) struct Seen {
     bytes: usize,
     /// Of the object last found or kept.
     previous: u64,
+    /// Some object of the latest request had come before.
+    pub has_found: bool,
 }
 
 struct Entry {
@@ -43,6 +45,7 @@ impl Seen {
     pub(super) fn find(&mut self, rest: &[u8]) -> Option<(Node<'static>, usize)> {
         let entry = self.entries.get(&self.key(rest)).filter(|entry| rest.starts_with(&entry.source))?;
         self.previous = entry.digest;
+        self.has_found = true;
         Some((entry.object.clone(), entry.source.len()))
     }
 
