@@ -32,7 +32,7 @@ impl<'a> LoadTally<'a> {
             url: None,
             warm_up_seconds: traffic.warm_up().as_secs_f64(),
             arrivals_end_seconds: traffic.horizon.map(|end| end.as_secs_f64()),
-            goodput_within_seconds: traffic.config().goodput_within.map(|limit| limit.0.as_secs_f64()),
+            goodput_within_seconds: traffic.config.goodput_within.map(|limit| limit.0.as_secs_f64()),
         });
         let window = traffic.warm_up()..traffic.horizon.unwrap_or(Duration::MAX);
         let variant = VariantResult::default();
@@ -100,7 +100,7 @@ impl<'a> LoadTally<'a> {
         let (served, outcome) = (matches!(ending.end, End::Served), ending.end.outcome(script));
         let latency = ending.at - due - ending.thought;
         account.close(script.shape_basis, latency, served);
-        let in_time = self.traffic.config().goodput_within.is_none_or(|limit| latency <= limit.0);
+        let in_time = self.traffic.config.goodput_within.is_none_or(|limit| latency <= limit.0);
         let good = in_time && matches!(outcome, Outcome::Completed | Outcome::RecordingEnded);
         let latency = served.then_some((latency, account.totals.basis.seconds));
 

@@ -91,20 +91,17 @@ impl Endpoint for Simulated<'_> {
 
 fn answered(mut answer: Answer, streaming: bool, timeout: Option<Duration>) -> Response {
     let silence = if streaming { answer.pace.first_token } else { answer.pace.done };
-    let (took, failure) = match (timeout.filter(|timeout| silence > *timeout), answer.fault) {
-        (Some(timeout), _) => (timeout, Some(FailedRequest::noticed(Cause::Timeout, ""))),
-        (None, Some(Fault::Cut)) => {
-            (answer.pace.done, Some(FailedRequest::noticed(Cause::Cut, "").mid_stream(streaming)))
-        }
-        (None, Some(Fault::StreamError)) => {
+    let timed_out = timeout.filter(|timeout| silence > *timeout);
+    let failure = match answer.fault {
+        _ if timed_out.is_some() => Some(FailedRequest::noticed(Cause::Timeout, "")),
+        Some(Fault::Cut) => Some(FailedRequest::noticed(Cause::Cut, "").mid_stream(streaming)),
+        Some(Fault::StreamError) => {
             let error = answer.reply.error.clone().unwrap_or_default().into();
-            (
-                answer.pace.done,
-                Some(FailedRequest { cause: Cause::StreamError, error, wait: None, should_retry: None }),
-            )
+            Some(FailedRequest { cause: Cause::StreamError, error, wait: None, should_retry: None })
         }
-        (None, _) => (answer.pace.done, None),
+        _ => None,
     };
+    let took = timed_out.unwrap_or(answer.pace.done);
     let quota = charges(std::mem::take(&mut answer.quota));
     Response { answer: Some(answer), failure, took, lag: Duration::ZERO, quota }
 }

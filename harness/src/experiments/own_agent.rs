@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
+use std::process::Command;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use toolfare_mock_providers::{Call, Provider, ProviderConfig, QuotaConfig, TOOL_RESULTS_PATH};
+use toolfare_reports::analysis::gate::describe_stray;
 use toolfare_reports::format;
 use toolfare_results::{Keep, Outcome, Requests, RunResult, VariantResult, WallClock};
 use toolfare_wire::Protocol;
@@ -14,7 +16,7 @@ use toolfare_wire::Protocol;
 use super::host::{Host, only_variant};
 use crate::accounting::{SteadyTraffic, Window};
 use crate::engine::Played;
-use crate::engine::child::{Child, Exit, Signals};
+use crate::engine::child::{self, Exit, Signals};
 use crate::engine::hosted::{Book, Copies, Expected, Ledger, Observed, listen, real_clock, seconds_between};
 use crate::failure::Failure;
 use crate::output;
@@ -134,11 +136,8 @@ impl OwnAgent<'_> {
             Ok(())
         })?;
         let Findings { mut conversations, requests, problems, warnings, interrupted } = findings;
-        let steady = SteadyTraffic {
-            provider: &provider,
-            window: Some(Window::new(started, Timestamp::now())),
-            shared: None,
-        };
+        let window = Some(Window::new(started, Timestamp::now()));
+        let steady = SteadyTraffic { provider: &provider, window, shared: None };
         let _progress = Progress::start("counting what was sent", 0);
         let played = Vec::from_iter(conversations.iter_mut().map(Held::played));
         for counted in steady.count(&played, true) {
@@ -185,14 +184,13 @@ impl OwnAgent<'_> {
         findings: &mut Findings,
     ) -> Result<(), Failure> {
         let server = listen((Ipv4Addr::LOCALHOST, 0).into())?;
-        let mut child = self.child(&server.origin(), &all_expected[0])?;
+        let command = self.command_for(&server.origin(), &all_expected[0])?;
         let transcript = Transcript(all_expected.into_iter().map(Copies::new).collect());
-        let ledger =
-            Arc::new(Ledger::continuing(transcript, std::mem::take(&mut findings.requests), self.wait));
+        let ledger = Arc::new(Ledger::new(transcript, std::mem::take(&mut findings.requests), self.wait));
         let exit = tokio::select! {
             biased;
             never = server.serve(provider, ledger.clone()) => never,
-            exit = child.run(signals) => exit?,
+            exit = child::run(command, signals) => exit?,
         };
         let transcript;
         (transcript, findings.requests) = ledger.close();
@@ -200,23 +198,25 @@ impl OwnAgent<'_> {
         Ok(())
     }
 
-    fn child(&self, origin: &str, expected: &Expected) -> Result<Child, Failure> {
-        let mut child = Child::new(self.command);
-        child.point_at(origin, &Protocol::ALL).keep_offline();
-        child.set("TOOLFARE_URL", origin).set("TOOLFARE_TOOLS_URL", format!("{origin}{TOOL_RESULTS_PATH}"));
+    fn command_for(&self, origin: &str, expected: &Expected) -> Result<Command, Failure> {
+        let mut command = child::command(self.command, origin, &Protocol::ALL);
+        child::keep_offline(&mut command);
+        command.env("TOOLFARE_TOOLS_URL", format!("{origin}{TOOL_RESULTS_PATH}"));
         if self.keep_off_stdout {
-            child.keep_off_stdout();
+            command.stdout(std::io::stderr());
         }
         if self.each {
             let turns = serde_json::Value::from(expected.user_turns()).to_string();
-            child.set("TOOLFARE_CONVERSATION", &expected.script.trace.name).feed(&format!("{turns}\n"))?;
+            command.env("TOOLFARE_CONVERSATION", &expected.script.trace.name);
+            child::feed(&mut command, &format!("{turns}\n"))
+                .map_err(|error| Failure::Run(format!("cannot write a temporary file: {error}")))?;
             if turns.len() <= MAX_VARIABLE_BYTES {
-                child.set("TOOLFARE_TURNS", turns);
+                command.env("TOOLFARE_TURNS", turns);
             } else {
                 output::warn("the user's turns are too long for TOOLFARE_TURNS; read them from stdin");
             }
         }
-        Ok(child)
+        Ok(command)
     }
 }
 
@@ -308,9 +308,7 @@ fn request_problems(requests: &Requests) -> impl Iterator<Item = String> {
          OPENAI_BASE_URL, ANTHROPIC_BASE_URL, GOOGLE_GEMINI_BASE_URL or OLLAMA_HOST?"
             .to_owned()
     });
-    let strays = requests.strays.iter().map(|stray| {
-        format!("{} ({})", stray.difference, toolfare_reports::analysis::gate::describe_stray(stray))
-    });
+    let strays = requests.strays.iter().map(|it| format!("{} ({})", it.difference, describe_stray(it)));
     strays.chain(silent)
 }
 

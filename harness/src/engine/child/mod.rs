@@ -4,7 +4,7 @@ mod process;
 mod signals;
 
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, Seek, Write};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
@@ -30,8 +30,6 @@ const POLL_EVERY: Duration = Duration::from_millis(5);
 const TERMINATE_AFTER: Duration = Duration::from_secs(1);
 const KILL_AFTER: Duration = Duration::from_secs(5);
 
-pub(crate) struct Child(Command);
-
 /// How the command ended.
 pub(crate) struct Exit {
     status: ExitStatus,
@@ -41,84 +39,64 @@ pub(crate) struct Exit {
     pub interrupted: bool,
 }
 
-impl Child {
-    /// `words` is the program and its arguments. No shell reads them.
-    pub(crate) fn new(words: &[OsString]) -> Self {
-        let (program, arguments) = words.split_first().expect("a command has a program");
-        let mut command = Command::new(program);
-        command.args(arguments);
-        Self(command)
+/// `words` is the program and its arguments. No shell reads them. The SDKs of `protocols` are sent to
+/// `origin`, on loopback, and past any HTTP proxy.
+pub(crate) fn command(words: &[OsString], origin: &str, protocols: &[Protocol]) -> Command {
+    let (program, arguments) = words.split_first().expect("a command has a program");
+    let mut command = Command::new(program);
+    command.args(arguments).env("TOOLFARE_URL", origin);
+    command.envs(protocols.iter().flat_map(|protocol| protocol.base_url_variables(origin)));
+    // Clients disagree on which spelling wins, so both get both lists.
+    let names = ["NO_PROXY", "no_proxy"];
+    let mut exempt: Vec<String> = names.iter().filter_map(|name| env::var(name).ok()).collect();
+    exempt.retain(|hosts| !hosts.is_empty());
+    exempt.dedup();
+    // A star means every host only when it stands alone.
+    if exempt != ["*"] {
+        exempt.push(LOOPBACK.into());
     }
+    command.envs(names.map(|name| (name, exempt.join(","))));
+    command
+}
 
-    /// Sends the SDKs of these protocols to `origin`, on loopback, and past any HTTP proxy.
-    pub(crate) fn point_at(&mut self, origin: &str, protocols: &[Protocol]) -> &mut Self {
-        self.0.envs(protocols.iter().flat_map(|protocol| protocol.base_url_variables(origin)));
-        // Clients disagree on which spelling wins, so both get both lists.
-        let names = ["NO_PROXY", "no_proxy"];
-        let mut exempt: Vec<String> = names.iter().filter_map(|name| env::var(name).ok()).collect();
-        exempt.retain(|hosts| !hosts.is_empty());
-        exempt.dedup();
-        // A star means every host only when it stands alone.
-        if exempt != ["*"] {
-            exempt.push(LOOPBACK.into());
+/// Replaces the providers' keys, and switches off the frameworks' own upload of traces.
+pub(crate) fn keep_offline(command: &mut Command) {
+    let keys = Protocol::ALL.iter().flat_map(|protocol| protocol.key_variables());
+    command.envs(keys.map(|name| (name, DUMMY_KEY))).envs(TRACING_OFF);
+}
+
+/// Makes `text` the whole of stdin. As a file, it need not be read.
+pub(crate) fn feed(command: &mut Command, text: &str) -> io::Result<()> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(text.as_bytes())?;
+    file.rewind()?;
+    command.stdin(file);
+    Ok(())
+}
+
+/// Runs the command to its end or, after one of `signals`, ends it.
+pub(crate) async fn run(mut command: Command, signals: &mut Signals) -> Result<Exit, Failure> {
+    let program = command.get_program().display().to_string();
+    let broken = |error: io::Error| Failure::Run(format!("cannot run `{program}`: {error}"));
+    let mut process = Process::start(&mut command).map_err(broken)?;
+    let (mut stopped_at, mut terminated) = (None::<Instant>, false);
+    loop {
+        tokio::select! {
+            biased;
+            () = signals.next() => stopped_at = stopped_at.or(Some(Instant::now())),
+            () = sleep(POLL_EVERY) => {}
         }
-        self.0.envs(names.map(|name| (name, exempt.join(","))));
-        self
-    }
-
-    /// Replaces the providers' keys, and switches off the frameworks' own upload of traces.
-    pub(crate) fn keep_offline(&mut self) -> &mut Self {
-        let keys = Protocol::ALL.iter().flat_map(|protocol| protocol.key_variables());
-        self.0.envs(keys.map(|name| (name, DUMMY_KEY))).envs(TRACING_OFF);
-        self
-    }
-
-    pub(crate) fn set(&mut self, variable: &str, value: impl AsRef<OsStr>) -> &mut Self {
-        self.0.env(variable, value);
-        self
-    }
-
-    /// Makes `text` the whole of stdin. As a file, it need not be read.
-    pub(crate) fn feed(&mut self, text: &str) -> Result<(), Failure> {
-        let filled = tempfile::tempfile().and_then(|mut file| {
-            file.write_all(text.as_bytes())?;
-            file.rewind().map(|()| file)
-        });
-        self.0
-            .stdin(filled.map_err(|error| Failure::Run(format!("cannot write a temporary file: {error}")))?);
-        Ok(())
-    }
-
-    /// Sends what the command prints to stderr.
-    pub(crate) fn keep_off_stdout(&mut self) -> &mut Self {
-        self.0.stdout(io::stderr());
-        self
-    }
-
-    /// Runs the command to its end or, after one of `signals`, ends it.
-    pub(crate) async fn run(&mut self, signals: &mut Signals) -> Result<Exit, Failure> {
-        let program = self.0.get_program().display().to_string();
-        let broken = |error: io::Error| Failure::Run(format!("cannot run `{program}`: {error}"));
-        let mut process = Process::start(&mut self.0).map_err(broken)?;
-        let (mut stopped_at, mut terminated) = (None::<Instant>, false);
-        loop {
-            tokio::select! {
-                biased;
-                () = signals.next() => stopped_at = stopped_at.or(Some(Instant::now())),
-                () = sleep(POLL_EVERY) => {}
+        if let Some(status) = process.poll().map_err(broken)? {
+            let peak_memory_bytes = process.peak_memory_bytes;
+            return Ok(Exit { status, peak_memory_bytes, interrupted: stopped_at.is_some() });
+        }
+        match stopped_at.map(|time| time.elapsed()) {
+            Some(waited) if waited >= KILL_AFTER => process.child.kill().map_err(broken)?,
+            Some(waited) if waited >= TERMINATE_AFTER && !terminated => {
+                process.terminate().map_err(broken)?;
+                terminated = true;
             }
-            if let Some(status) = process.poll().map_err(broken)? {
-                let peak_memory_bytes = process.peak_memory_bytes;
-                return Ok(Exit { status, peak_memory_bytes, interrupted: stopped_at.is_some() });
-            }
-            match stopped_at.map(|time| time.elapsed()) {
-                Some(waited) if waited >= KILL_AFTER => process.kill().map_err(broken)?,
-                Some(waited) if waited >= TERMINATE_AFTER && !terminated => {
-                    process.terminate().map_err(broken)?;
-                    terminated = true;
-                }
-                _ => {}
-            }
+            _ => {}
         }
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::process::{Child, Command, ExitStatus};
 
 pub(super) struct Process {
-    child: Child,
+    pub child: Child,
     pub peak_memory_bytes: Option<u64>,
     /// Linux starts a child's recorded peak at its parent's, so a peak up to this says nothing.
     #[cfg(unix)]
@@ -20,10 +20,6 @@ impl Process {
             inherited_peak: peak_so_far("self"),
         })
     }
-
-    pub(super) fn kill(&mut self) -> io::Result<()> {
-        self.child.kill()
-    }
 }
 
 #[cfg(windows)]
@@ -33,7 +29,7 @@ impl Process {
     }
 
     pub(super) fn terminate(&mut self) -> io::Result<()> {
-        self.kill()
+        self.child.kill()
     }
 }
 
@@ -47,16 +43,11 @@ impl Process {
         if self.peak_memory_bytes <= self.inherited_peak {
             self.peak_memory_bytes = self.peak_memory_bytes.max(peak_in_tree(self.child.id().to_string()));
         }
-        // SAFETY: `rusage` is plain numbers, and `wait4` writes only through the two pointers.
-        let (reaped, status, usage) = unsafe {
-            let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
-            (
-                libc::wait4(self.child.id().cast_signed(), &mut status, libc::WNOHANG, &mut usage),
-                status,
-                usage,
-            )
-        };
-        match reaped {
+        let (id, mut status) = (self.child.id().cast_signed(), 0);
+        // SAFETY: `rusage` is plain numbers.
+        let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+        // SAFETY: `wait4` writes only through the two pointers.
+        match unsafe { libc::wait4(id, &mut status, libc::WNOHANG, &mut usage) } {
             -1 => Err(io::Error::last_os_error()),
             0 => Ok(None),
             _ => {

@@ -22,6 +22,8 @@ pub(crate) enum Key {
 
 pub(crate) struct Copies {
     pub expected: Arc<Expected>,
+    /// The sum of `expected.times`.
+    trips_in_a_copy: usize,
     /// How often each trip has been played for clients that name no conversation.
     played: Vec<u64>,
     /// Copies before this one take no more trips.
@@ -31,7 +33,9 @@ pub(crate) struct Copies {
 
 impl Copies {
     pub(crate) fn new(expected: Arc<Expected>) -> Self {
-        Self { played: vec![0; expected.times.len()], expected, first_open: 0, open: BTreeMap::new() }
+        let played = vec![0; expected.times.len()];
+        let trips_in_a_copy = expected.times.iter().sum::<u32>() as usize;
+        Self { expected, trips_in_a_copy, played, first_open: 0, open: BTreeMap::new() }
     }
 
     pub(crate) fn open(&self) -> usize {
@@ -59,9 +63,10 @@ impl Copies {
         let (trips, times) = (self.open.get(&key)?, &self.expected.times);
         let expected = match key {
             Key::Named(_) => times.len(),
-            Key::Nth(_) => times.iter().sum::<u32>() as usize,
+            Key::Nth(_) => self.trips_in_a_copy,
         };
-        let is_whole = expected > 0
+        // The length is checked first, so that a conversation is not gone through at each of its trips.
+        let is_whole = (1..=trips.len()).contains(&expected)
             && trips.iter().filter(|trip| !trip.is_broken()).count() >= expected
             && self.expected.first_unplayed(trips).is_none();
         (is_whole || trips.len() >= times.len() * MAX_ATTEMPTS).then(|| self.take(key))

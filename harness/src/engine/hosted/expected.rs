@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use toolfare_fixtures::{Trace, Trip};
 use toolfare_mock_providers::Provider;
+use toolfare_reports::format::shorten;
 use toolfare_results::{Basis, BudgetRecord, CallRecord, CallStatus, ConversationRecord, Outcome, Refusal};
 use toolfare_wire::{Finish, Role, Text};
 
@@ -142,12 +143,10 @@ impl Expected {
                 if let Some(reason) = result.and_then(|result| result.refusal.as_ref()) {
                     *refusals.entry((&call.name, reason)).or_default() += 1;
                 }
-                let record = call_record(&call.name, result, self.script.memory_tools.contains(&call.name));
-                records.push(if is_discarded {
-                    CallRecord { status: CallStatus::Dropped, ..record }
-                } else {
-                    record
-                });
+                let memory = self.script.memory_tools.contains(&call.name);
+                let status = if is_discarded { CallStatus::Dropped } else { status_of(result, memory) };
+                let (tool, result_bytes) = (call.name.to_string(), result.map_or(0, |result| result.bytes));
+                records.push(CallRecord { tool, status, memory, result_bytes, ..CallRecord::default() });
             }
             calls.push(records);
         }
@@ -182,22 +181,18 @@ impl Expected {
         let last = request.messages.last().and_then(|message| message.parts.last());
         let sends = match last.map(|part| (part.as_result(), part.as_text())) {
             Some((Some(result), _)) => format!(", which sends the result of {}", result.name),
-            Some((_, Some(text))) => {
-                format!(", which sends \"{}\"", toolfare_reports::format::shorten(text, 80))
-            }
+            Some((_, Some(text))) => format!(", which sends \"{}\"", shorten(text, 80)),
             _ => String::new(),
         };
         format!("the client never asked for trip {} of {}{sends}", index + 1, trips.len())
     }
 }
 
-fn call_record(tool: &str, result: Option<&Returned>, memory: bool) -> CallRecord {
-    let status = match result {
+fn status_of(result: Option<&Returned>, memory: bool) -> CallStatus {
+    match result {
         None => CallStatus::Unanswered,
         Some(result) if result.refusal.is_some() => CallStatus::Refused,
         Some(result) if result.is_error || (memory && result.is_memory_failure) => CallStatus::Error,
         Some(_) => CallStatus::Ok,
-    };
-    let result_bytes = result.map_or(0, |result| result.bytes);
-    CallRecord { tool: tool.to_owned(), status, memory, result_bytes, ..CallRecord::default() }
+    }
 }

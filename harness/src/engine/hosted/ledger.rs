@@ -24,11 +24,8 @@ pub(crate) struct Ledger<B> {
 }
 
 impl<B: Book> Ledger<B> {
-    pub(crate) fn new(book: B, paced: bool) -> Self {
-        Self::continuing(book, Requests::default(), paced)
-    }
-
-    pub(crate) fn continuing(book: B, requests: Requests, paced: bool) -> Self {
+    /// Goes on counting from `requests`.
+    pub(crate) fn new(book: B, requests: Requests, paced: bool) -> Self {
         Self { state: Mutex::new(Some((book, requests))), paced }
     }
 

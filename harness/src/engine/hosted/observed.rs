@@ -5,8 +5,7 @@ use std::time::Instant;
 use toolfare_mock_providers::{Answer, Call};
 use toolfare_wire::{Part, Protocol, Request, Role, Text, ToolResult};
 
-use crate::agent::memory;
-use crate::agent::refusal_reason;
+use crate::agent::{memory, refusal_reason};
 use crate::engine::event::is_broken_off;
 
 pub(crate) struct Observed {

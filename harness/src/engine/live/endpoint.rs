@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
-use toolfare_mock_providers::{Answer, Bill, Call, Pace};
+use toolfare_mock_providers::{Answer, Bill, Call, Pace, charge_at};
 use toolfare_results::Basis;
 use toolfare_results::load::Cause;
 use toolfare_wire::{Finish, Quota, Usage};
@@ -176,7 +176,8 @@ impl Endpoint for Live<'_> {
 
         let quota = bill.as_ref().map(|bill| charges(&limits, &call, &bill.usage)).unwrap_or_default();
         let Received { reply, failure, .. } = received;
-        let pace = Pace { queued: Duration::ZERO, first_token, done: took, basis: outgoing.time_basis() };
+        let basis = if outgoing.goes_to_mock() { Basis::Modelled } else { Basis::Recorded };
+        let pace = Pace { queued: Duration::ZERO, first_token, done: took, basis };
         let answer =
             bill.map(|bill| Answer { place: call.place, reply, bill, pace, fault: None, quota: Vec::new() });
         let failure = failure.map(|failure| self.site.without_keys(failure));
@@ -200,13 +201,9 @@ impl Endpoint for Live<'_> {
 }
 
 fn charges(limits: &[(Quota, u64)], call: &Call<'_>, usage: &Usage) -> Vec<Charge> {
+    let most_output = call.request.settings.max_output_tokens;
     let charge = |&(quota, capacity)| {
-        let (limit, charged) = toolfare_mock_providers::charge_at(
-            call.protocol,
-            quota,
-            usage,
-            call.request.settings.max_output_tokens,
-        );
+        let (limit, charged) = charge_at(call.protocol, quota, usage, most_output);
         Charge { limit, capacity, charged }
     };
     limits.iter().map(charge).collect()

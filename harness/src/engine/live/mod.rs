@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use reqwest::Client;
-use reqwest::header::HeaderMap;
 use toolfare_fixtures::Trip;
 use toolfare_mock_providers::{ModelRef, Place, PriceList, Provider, TRACE_NAMES_PATH, Tariff, TraceNames};
 use toolfare_wire::{Protocol, Text};
@@ -47,8 +46,8 @@ pub(crate) struct Site {
     pub cap: Cap,
     client: Client,
     keys: BTreeMap<Protocol, Key>,
-    /// Set if it is toolfare's own mock.
-    pub mock: Option<TraceNames>,
+    /// The names of its traces, if it is toolfare's own mock.
+    pub mock: Option<Vec<String>>,
 }
 
 impl Site {
@@ -70,33 +69,24 @@ impl Site {
     pub(crate) async fn probe(&mut self) -> Result<(), Failure> {
         let asked =
             self.client.get(self.target.base.origin() + TRACE_NAMES_PATH).timeout(CONNECT_TIMEOUT + TICK);
-        match asked.send().await {
+        let response = match asked.send().await {
+            Ok(response) => response,
             Err(error) if error.is_connect() => {
-                Err(Failure::Run(format!("cannot reach {}: {}", self.target, root_cause(&error))))
+                return Err(Failure::Run(format!("cannot reach {}: {}", self.target, root_cause(&error))));
             }
-            Ok(response)
-                if response.content_length().is_some_and(|bytes| bytes <= MOST_REPLY_BYTES as u64) =>
-            {
-                self.mock = response.bytes().await.ok().and_then(|body| serde_json::from_slice(&body).ok());
-                Ok(())
-            }
-            _ => Ok(()),
+            Err(_) => return Ok(()),
+        };
+        if response.content_length().is_some_and(|bytes| bytes <= MOST_REPLY_BYTES as u64) {
+            let body = response.bytes().await.unwrap_or_default();
+            self.mock = serde_json::from_slice(&body).ok().map(|names: TraceNames| names.toolfare_traces);
         }
-    }
-
-    fn mock_traces(&self) -> Option<&[String]> {
-        self.mock.as_ref().map(|mock| mock.toolfare_traces.as_slice())
+        Ok(())
     }
 
     /// A mock with no traces answers for any.
     fn trace_at_mock(&self, name: &str) -> Option<usize> {
-        let names = self.mock_traces()?;
+        let names = self.mock.as_ref()?;
         if names.is_empty() { Some(0) } else { names.iter().position(|known| known == name) }
-    }
-
-    fn headers(&self, protocol: Protocol) -> Result<HeaderMap, Failure> {
-        let key = self.keys.get(&protocol).filter(|_| self.mock.is_none());
-        target::headers(protocol, key).map_err(Failure::Input)
     }
 
     /// Servers quote the key that they reject.

@@ -9,8 +9,8 @@ use reqwest::{Method, Url};
 use toolfare_mock_providers::{ATTEMPT_HEADER, Basis, Bill, Call, Place, Provider, Tariff, tokens};
 use toolfare_wire::{Part, Protocol, Reply, Request, Role, Text, Usage};
 
-use super::Site;
 use super::cap::Spend;
+use super::{Site, target};
 use crate::agent::Script;
 use crate::failure::Failure;
 
@@ -45,7 +45,7 @@ impl Outgoing {
     ) -> Result<Self, Failure> {
         let (trip, recorded) = (&script.trace.trips[place.trip], &script.steps[place.trip].request);
         let (protocol, trace_at_mock) = (trip.prompt.protocol, site.trace_at_mock(&script.trace.name));
-        if script.trace.usage_only && trace_at_mock.is_none_or(|_| site.mock_traces() == Some(&[])) {
+        if script.trace.usage_only && (trace_at_mock.is_none() || site.mock == Some(Vec::new())) {
             return Err(Failure::Input(format!(
                 "{} holds usage but no content, so there is nothing to send; leave out --url to simulate it",
                 script.trace.name
@@ -60,9 +60,10 @@ impl Outgoing {
         let tariff = site.tariff(trip, model, provider.prices());
         let uncached =
             Usage { input: expected.usage.input, output: expected.usage.output, ..Usage::default() };
+        let key = site.keys.get(&protocol).filter(|_| site.mock.is_none());
         Ok(Self {
             url: site.target.route(&path),
-            headers: site.headers(protocol)?,
+            headers: target::headers(protocol, key).map_err(Failure::Input)?,
             nonce_at: marked.then(find).flatten(),
             body: body.into(),
             trace_at_mock,
@@ -119,10 +120,6 @@ impl Outgoing {
     /// An error status costs nothing.
     pub(super) fn empty_bill(&self) -> Bill {
         Bill { usage: Usage::default(), cost_usd: Some(0.0), ..self.expected.clone() }
-    }
-
-    pub(super) fn time_basis(&self) -> Basis {
-        if self.goes_to_mock() { Basis::Modelled } else { Basis::Recorded }
     }
 }
 

@@ -63,8 +63,16 @@ impl Reception {
                 self.delivered = !error.is_connect();
                 FailedRequest::noticed(Cause::Connection, &root_cause(&error))
             })?;
-        self.limits = self.protocol.advertised_limits(|name| header(&response, name));
-        let (head, mut size) = (self.head.insert(Head::of(&response, self.protocol)), 0);
+        let header = |name: &str| response.headers().get(name)?.to_str().ok();
+        let status = response.status().as_u16();
+        self.limits = self.protocol.advertised_limits(header);
+        let head = self.head.insert(Head {
+            status,
+            wait: retry_after(header, SystemTime::now()),
+            should_retry: header("x-should-retry").and_then(|value| value.parse().ok()),
+            decoder: StreamDecoder::new(self.protocol, status),
+        });
+        let mut size = 0;
         let broke = |error| FailedRequest::noticed(Cause::Cut, &root_cause(&error));
         while let Some(bytes) =
             timeout_at(deadline, response.chunk()).await.map_err(timed_out)?.map_err(broke)?
@@ -89,13 +97,10 @@ impl Reception {
         let Some(Head { status, wait, should_retry, decoder }) = self.head else {
             return Received { reply: Reply::default(), usage: None, failure: interruption };
         };
-        let (decoded, unreadable) = match decoder.finish() {
-            Ok(decoded) => (decoded, None),
-            Err(error) => {
-                (Default::default(), Some(FailedRequest::noticed(Cause::BadReply, &error.to_string())))
-            }
-        };
-        let (reply, usage): (Reply, _) = decoded;
+        let decoded = decoder.finish();
+        let unreadable =
+            decoded.as_ref().err().map(|error| FailedRequest::noticed(Cause::BadReply, &error.to_string()));
+        let (reply, usage) = decoded.unwrap_or_default();
         let redirect = (300..400).contains(&status).then(|| ApiError {
             status,
             message: "redirects are not followed; give the final URL".into(),
@@ -112,23 +117,6 @@ impl Reception {
         let failure = failure.map(|failure| failure.mid_stream(self.streaming && status < 300));
         Received { reply, usage: usage.filter(|usage| usage.input > 0), failure }
     }
-}
-
-impl Head {
-    fn of(response: &reqwest::Response, protocol: Protocol) -> Self {
-        let header = |name: &str| header(response, name);
-        let status = response.status().as_u16();
-        Self {
-            status,
-            wait: retry_after(header, SystemTime::now()),
-            should_retry: header("x-should-retry").and_then(|value| value.parse().ok()),
-            decoder: StreamDecoder::new(protocol, status),
-        }
-    }
-}
-
-fn header<'a>(response: &'a reqwest::Response, name: &str) -> Option<&'a str> {
-    response.headers().get(name)?.to_str().ok()
 }
 
 /// The outer errors only repeat the URL, whose query may hold a key.

@@ -5,16 +5,14 @@ mod shard;
 
 use std::time::Duration;
 
-use toolfare_mock_providers::TimeSpan;
 use toolfare_reports::format::{self, counted};
 
-pub(crate) use self::schedule::Arrival;
-use self::schedule::{Open, Schedule, Users};
+pub(crate) use self::schedule::{Arrival, Schedule};
 pub(crate) use self::shard::Shard;
 use super::draw::Draw;
 use crate::agent::Script;
 use crate::failure::Failure;
-use crate::scenario::load::{Arrivals, LoadConfig, Stage};
+use crate::scenario::load::{Arrivals, LoadConfig};
 
 const MOST_CONVERSATIONS: u64 = 100_000_000;
 const MOST_AT_ONCE: u32 = 1_000_000;
@@ -24,11 +22,11 @@ const LONGEST_RUN: Duration = Duration::from_secs(3660 * 24 * 3600);
 /// Which conversations start, and when.
 #[derive(Clone, Debug)]
 pub(crate) struct Traffic {
-    config: LoadConfig,
-    pub(crate) seed: u64,
+    pub config: LoadConfig,
+    pub seed: u64,
     /// The running total of the traces' weights.
     mix: Vec<f64>,
-    pub(crate) shard: Shard,
+    pub shard: Shard,
     /// When conversations stop starting, where that is known beforehand.
     pub horizon: Option<Duration>,
 }
@@ -42,7 +40,7 @@ impl Traffic {
         let horizon = length.map(|length| length.saturating_add(config.warm_up.0));
         let mut traffic = Self { config, seed, mix, shard, horizon };
         if let (None, Some(count)) = (traffic.config.concurrency, traffic.config.conversations) {
-            let dues = traffic.open().map(|arrival| arrival.due);
+            let dues = schedule::open_arrivals(&traffic).map(|arrival| arrival.due);
             let in_time = dues.take_while(|due| horizon.is_none_or(|end| *due < end));
             let mut measured = in_time.skip_while(|due| *due < traffic.warm_up());
             traffic.horizon = measured.nth(count.get() as usize).or(horizon);
@@ -56,14 +54,6 @@ impl Traffic {
         Ok(traffic)
     }
 
-    pub(crate) fn shard(self, shard: Shard) -> Self {
-        Self { shard, ..self }
-    }
-
-    pub(crate) fn config(&self) -> &LoadConfig {
-        &self.config
-    }
-
     pub(crate) fn warm_up(&self) -> Duration {
         self.config.warm_up.0
     }
@@ -72,20 +62,6 @@ impl Traffic {
     pub(crate) fn trace_of(&self, conversation: u64) -> usize {
         let point = Draw::Trace { conversation }.uniform(self.seed) * self.mix.last().unwrap_or(&0.0);
         self.mix.partition_point(|&total| total <= point).min(self.mix.len() - 1)
-    }
-
-    pub(crate) fn schedule(&self) -> Schedule<'_> {
-        match self.config.concurrency {
-            Some(users) => Schedule::Closed(Users::new(self, users.get().into())),
-            None => Schedule::open(self, self.open()),
-        }
-    }
-
-    fn open(&self) -> Open {
-        let endless = self.config.rate.map(|rate| Stage { rate, duration: TimeSpan(LONGEST_RUN) });
-        let mut stages: Vec<Stage> = endless.into_iter().chain(self.config.stages.iter().copied()).collect();
-        stages[0].duration.0 += self.warm_up();
-        Open::new(stages, self.config.arrivals, self.seed)
     }
 
     /// The traffic in words: `Poisson arrivals at 300 a minute for 10m`.
@@ -149,10 +125,6 @@ fn mix(config: &LoadConfig, scripts: &[Script]) -> Result<Vec<f64>, String> {
         total
     });
     let totals: Vec<f64> = totals.collect();
-    match total > 0.0 {
-        true => Ok(totals),
-        false => {
-            Err("there is no trace to send; give a recording of model calls, with a weight above 0".into())
-        }
-    }
+    let nothing = "there is no trace to send; give a recording of model calls, with a weight above 0";
+    if total > 0.0 { Ok(totals) } else { Err(nothing.into()) }
 }

@@ -1,11 +1,13 @@
 //! When each conversation is due.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 use std::iter::Peekable;
 use std::time::Duration;
 
-use super::{Shard, Traffic};
+use toolfare_mock_providers::TimeSpan;
+
+use super::{LONGEST_RUN, Shard, Traffic};
 use crate::engine::draw::Draw;
 use crate::engine::{End, Ending};
 use crate::scenario::load::{Arrivals, Stage};
@@ -29,11 +31,14 @@ pub(crate) enum Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub(crate) fn open(traffic: &'a Traffic, all: Open) -> Self {
+    pub(crate) fn new(traffic: &'a Traffic) -> Self {
+        if let Some(users) = traffic.config.concurrency {
+            return Self::Closed(Users::new(traffic, users.get().into()));
+        }
         let Shard { offset, count } = traffic.shard;
-        let mut left = traffic.config().conversations.map_or(u64::MAX, |count| count.get());
-        let end = traffic.config().duration.map_or(Duration::MAX, |span| traffic.warm_up() + span.0);
-        let in_time = all.take_while(move |arrival| {
+        let mut left = traffic.config.conversations.map_or(u64::MAX, |count| count.get());
+        let end = traffic.config.duration.map_or(Duration::MAX, |span| traffic.warm_up() + span.0);
+        let in_time = open_arrivals(traffic).take_while(move |arrival| {
             let wanted = left > 0 && arrival.due < end;
             left = left.saturating_sub((arrival.due >= traffic.warm_up()).into());
             wanted
@@ -64,46 +69,32 @@ impl<'a> Schedule<'a> {
 }
 
 /// Arrivals at a rate of one, with time stretched by each stage's rate.
-pub(crate) struct Open {
-    stages: std::vec::IntoIter<Stage>,
-    arrivals: Arrivals,
-    seed: u64,
-    conversation: u64,
-    stage_began: Duration,
-    /// How many arrivals are expected between the start of the stage and the latest one.
-    expected: f64,
-}
-
-impl Open {
-    pub(crate) fn new(stages: Vec<Stage>, arrivals: Arrivals, seed: u64) -> Self {
-        let stages = stages.into_iter();
-        Self { stages, arrivals, seed, conversation: 0, stage_began: Duration::ZERO, expected: 0.0 }
-    }
-}
-
-impl Iterator for Open {
-    type Item = Arrival;
-
-    fn next(&mut self) -> Option<Arrival> {
-        let conversation = self.conversation;
-        self.conversation += 1;
-        self.expected += match self.arrivals {
+pub(super) fn open_arrivals(traffic: &Traffic) -> impl Iterator<Item = Arrival> + use<> {
+    let (config, seed, arrivals) = (&traffic.config, traffic.seed, traffic.config.arrivals);
+    let endless = config.rate.map(|rate| Stage { rate, duration: TimeSpan(LONGEST_RUN) });
+    let mut stages: VecDeque<Stage> = endless.into_iter().chain(config.stages.iter().copied()).collect();
+    stages[0].duration.0 += traffic.warm_up();
+    let mut stage_began = Duration::ZERO;
+    // How many arrivals are expected between the start of the stage and the latest one.
+    let mut expected: f64 = 0.0;
+    (0..).map_while(move |conversation| {
+        expected += match arrivals {
             _ if conversation == 0 => 0.0,
             Arrivals::Constant => 1.0,
-            Arrivals::Poisson => -(1.0 - Draw::Gap { conversation }.uniform(self.seed)).ln(),
+            Arrivals::Poisson => -(1.0 - Draw::Gap { conversation }.uniform(seed)).ln(),
         };
         loop {
-            let Stage { rate, duration } = *self.stages.as_slice().first()?;
-            let micros = (self.expected / rate.per_second * 1e6).round();
+            let Stage { rate, duration } = *stages.front()?;
+            let micros = (expected / rate.per_second * 1e6).round();
             if micros < duration.0.as_micros() as f64 {
-                let due = self.stage_began + Duration::from_micros(micros as u64);
+                let due = stage_began + Duration::from_micros(micros as u64);
                 return Some(Arrival { due, conversation });
             }
-            self.expected = (self.expected - rate.per_second * duration.0.as_secs_f64()).max(0.0);
-            self.stage_began += duration.0;
-            self.stages.next();
+            expected = (expected - rate.per_second * duration.0.as_secs_f64()).max(0.0);
+            stage_began += duration.0;
+            stages.pop_front();
         }
-    }
+    })
 }
 
 /// A closed loop. User `u` of `n` holds conversations `u`, `u + n`, and so on.
@@ -115,8 +106,8 @@ pub(crate) struct Users<'a> {
 }
 
 impl<'a> Users<'a> {
-    pub(crate) fn new(traffic: &'a Traffic, count: u64) -> Self {
-        let all = traffic.config().conversations.map_or(u64::MAX, |all| all.get());
+    fn new(traffic: &'a Traffic, count: u64) -> Self {
+        let all = traffic.config.conversations.map_or(u64::MAX, |all| all.get());
         let left = (0..count).map(|user| all / count + u64::from(user < all % count)).collect();
         let mut users = Self { traffic, left, next: BinaryHeap::new() };
         for conversation in (traffic.shard.offset..count).step_by(traffic.shard.count as usize) {
@@ -127,7 +118,7 @@ impl<'a> Users<'a> {
 
     fn handle_ending(&mut self, arrival: Arrival, ending: &Ending) {
         let cycle = if matches!(ending.end, End::Served) { SHORTEST_CYCLE } else { PAUSE_AFTER_FAILURE };
-        let due = (ending.at + self.traffic.config().think_time.0).max(arrival.due + cycle);
+        let due = (ending.at + self.traffic.config.think_time.0).max(arrival.due + cycle);
         self.offer(Arrival { due, conversation: arrival.conversation + self.left.len() as u64 });
     }
 

@@ -67,20 +67,13 @@ const CHANGES: &[Change] = &[
     },
 ];
 
-/// A variant under the settings that both sides of a comparison share.
-struct Baseline {
-    settings: Vec<Setting>,
-    run: Run,
-}
-
 /// Every change with its verdict: those advised first, and the largest saving first among them.
 /// Also the budget that each needs.
 pub(super) fn try_all(variant: &Variant, seed: u64) -> Result<Vec<(Lever, u32)>, Failure> {
-    let trial = Trial { variant, seed };
     let progress = Progress::start("trying what would save", CHANGES.len());
-    let baseline = trial.baseline()?;
-    let attempt = |change| trial.attempt(change, &baseline).inspect(|_| progress.advance(1));
-    let levers = Vec::from_par_iter(CHANGES.par_iter().map(attempt));
+    let baseline = Trial::baseline(variant, seed)?;
+    let try_one = |change| attempt(change, &baseline).inspect(|_| progress.advance(1));
+    let levers = Vec::from_par_iter(CHANGES.par_iter().map(try_one));
     let mut levers = levers.into_iter().collect::<Result<Vec<_>, _>>()?;
     levers.sort_by(|(a, _), (b, _)| {
         a.verdict.cmp(&b.verdict).then(b.saved.amount().total_cmp(&a.saved.amount()))
@@ -88,81 +81,81 @@ pub(super) fn try_all(variant: &Variant, seed: u64) -> Result<Vec<(Lever, u32)>,
     Ok(levers)
 }
 
+/// A run of a variant under some settings.
 struct Trial<'a> {
     variant: &'a Variant,
     seed: u64,
+    settings: Vec<Setting>,
+    run: Run,
 }
 
-impl Trial<'_> {
-    fn run(&self, settings: &[Setting]) -> Result<Run, Failure> {
-        Run::of(&Batches::new(&self.variant.with(&Override::all(settings)?)?, self.seed), Detail::Steady)
+impl<'a> Trial<'a> {
+    fn new(variant: &'a Variant, seed: u64, settings: Vec<Setting>) -> Result<Self, Failure> {
+        let run = Run::of(&Batches::new(&variant.with(&Override::all(&settings)?)?, seed), Detail::Steady)?;
+        Ok(Self { variant, seed, settings, run })
+    }
+
+    fn adding(&self, setting: Setting) -> Result<Self, Failure> {
+        Self::new(self.variant, self.seed, [self.settings.as_slice(), &[setting]].concat())
     }
 
     /// A changed request has no recorded cache split, so where a cache is in play both sides model it.
     /// A run that its budget cuts short is too cheap to compare with, so the budget is lifted.
-    fn baseline(&self) -> Result<Baseline, Failure> {
-        let mut baseline = Baseline { settings: Vec::new(), run: self.run(&[])? };
+    fn baseline(variant: &'a Variant, seed: u64) -> Result<Self, Failure> {
+        let mut baseline = Self::new(variant, seed, Vec::new())?;
         if baseline.run.measured.stops.contains(&Stop::Budget) {
-            baseline = self.adding(&baseline, NO_LIMIT)?;
+            baseline = baseline.adding(NO_LIMIT)?;
         }
-        if self.variant.config.provider.cache.is_none_or(|cache| cache == CacheMode::Recorded) {
-            let modelled = self.adding(&baseline, MODELLED_CACHE)?;
+        if variant.config.provider.cache.is_none_or(|cache| cache == CacheMode::Recorded) {
+            let modelled = baseline.adding(MODELLED_CACHE)?;
             if baseline.run.uses_cache() || modelled.run.uses_cache() {
                 baseline = modelled;
             }
         }
         Ok(baseline)
     }
+}
 
-    fn adding(&self, baseline: &Baseline, setting: Setting) -> Result<Baseline, Failure> {
-        let settings = [baseline.settings.as_slice(), &[setting]].concat();
-        Ok(Baseline { run: self.run(&settings)?, settings })
+fn attempt(change: &Change, baseline: &Trial<'_>) -> Result<(Lever, u32), Failure> {
+    let settings = [&[change.setting], baseline.settings.as_slice()].concat();
+    let mut changed = Trial::new(baseline.variant, baseline.seed, settings)?;
+    let mut risk = change.risk.to_owned();
+    // The baseline finishes within the limit, so lifting it changes only this side.
+    let stops = [Stop::Budget, Stop::WorstCase].iter().any(|stop| changed.run.measured.stops.contains(stop));
+    if stops && !changed.settings.contains(&NO_LIMIT) {
+        changed = changed.adding(NO_LIMIT)?;
+        risk += &format!(" It needs a tool budget of {}.", changed.run.budget_needed);
     }
-
-    fn attempt(&self, change: &Change, baseline: &Baseline) -> Result<(Lever, u32), Failure> {
-        let mut settings = [&[change.setting], baseline.settings.as_slice()].concat();
-        let mut run = self.run(&settings)?;
-        let mut risk = change.risk.to_owned();
-        // The baseline finishes within the limit, so lifting it changes only this side.
-        if [Stop::Budget, Stop::WorstCase].iter().any(|stop| run.measured.stops.contains(stop))
-            && !settings.contains(&NO_LIMIT)
-        {
-            settings.push(NO_LIMIT);
-            run = self.run(&settings)?;
-            risk += &format!(" It needs a tool budget of {}.", run.budget_needed);
-        }
-        if change.name == CODE_MODE {
-            risk += &about_programs(&run);
-        }
-        let [mut saved, worst] = savings(&baseline.run, &run);
-        let [before, after] =
-            [&baseline.run, &run].map(|run| run.measured.result.mean(Metric::SteadyCostUsd));
-        saved.steady_saved_usd_per_thousand = before.zip(after).map(|(old, new)| per_thousand(old, new));
-        // A longer prompt can cost less by reaching the cache's minimum, which is no merit of the change.
-        let only_pads =
-            change.setting != CACHE_MARKS && saved.saved_tokens_per_thousand <= 0.0 && run.uses_cache();
-        let verdict = match saved.amount() {
-            _ if !baseline.run.measured.is_whole() || !run.measured.is_whole() => LeverVerdict::Incomparable,
-            ..0.0 => LeverVerdict::CostsMore,
-            0.0 => LeverVerdict::NoEffect,
-            _ if worst.amount() <= 0.0 || only_pads => LeverVerdict::Uncertain,
-            _ => LeverVerdict::Advised,
-        };
-        let metric =
-            if saved.saved_usd_per_thousand.is_some() { Metric::CostUsd } else { Metric::InputTokens };
-        let bases = [&baseline.run, &run].map(|run| run.measured.result.per_conversation.get(metric).basis());
-        let lever = Lever {
-            name: change.name,
-            verdict,
-            set: flags(&settings),
-            baseline_set: flags(&baseline.settings),
-            saved,
-            worst_case: run.measured.result.range.is_some().then_some(worst),
-            basis: bases.into_iter().fold(Basis::Recounted, Basis::max),
-            risk,
-        };
-        Ok((lever, run.budget_needed))
+    let Trial { settings, run, .. } = changed;
+    if change.name == CODE_MODE {
+        risk += &about_programs(&run);
     }
+    let [mut saved, worst] = savings(&baseline.run, &run);
+    let [before, after] = [&baseline.run, &run].map(|run| run.measured.result.mean(Metric::SteadyCostUsd));
+    saved.steady_saved_usd_per_thousand = before.zip(after).map(|(old, new)| per_thousand(old, new));
+    // A longer prompt can cost less by reaching the cache's minimum, which is no merit of the change.
+    let only_pads =
+        change.setting != CACHE_MARKS && saved.saved_tokens_per_thousand <= 0.0 && run.uses_cache();
+    let verdict = match saved.amount() {
+        _ if !baseline.run.measured.is_whole() || !run.measured.is_whole() => LeverVerdict::Incomparable,
+        ..0.0 => LeverVerdict::CostsMore,
+        0.0 => LeverVerdict::NoEffect,
+        _ if worst.amount() <= 0.0 || only_pads => LeverVerdict::Uncertain,
+        _ => LeverVerdict::Advised,
+    };
+    let metric = if saved.saved_usd_per_thousand.is_some() { Metric::CostUsd } else { Metric::InputTokens };
+    let bases = [&baseline.run, &run].map(|run| run.measured.result.per_conversation.get(metric).basis());
+    let lever = Lever {
+        name: change.name,
+        verdict,
+        set: flags(&settings),
+        baseline_set: flags(&baseline.settings),
+        saved,
+        worst_case: run.measured.result.range.is_some().then_some(worst),
+        basis: bases.into_iter().fold(Basis::Recounted, Basis::max),
+        risk,
+    };
+    Ok((lever, run.budget_needed))
 }
 
 /// Which tools fold, and whether one program is enough.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use toolfare_mock_providers::{Block, PrefixBreak, prefix_break};
 use toolfare_results::BrokenPrefix;
 use toolfare_wire::Request;
@@ -12,8 +13,8 @@ use crate::agent::Script;
 /// The first break at each block, and how often it comes.
 #[derive(Default)]
 pub(super) struct Breaks {
-    found: Vec<BrokenPrefix>,
-    places: HashMap<(String, bool), usize>,
+    /// By block, and whether it is between conversations.
+    found: IndexMap<(String, bool), BrokenPrefix>,
     last_opening: Option<Request>,
 }
 
@@ -22,7 +23,13 @@ impl Breaks {
         if script.trace.usage_only {
             return;
         }
-        within(script).for_each(|(trip, found)| self.count(script, trip, found, false));
+        let mut last_in_thread = HashMap::new();
+        for (index, (trip, step)) in script.trace.trips.iter().zip(&script.steps).enumerate() {
+            let previous = last_in_thread.insert(&trip.thread, &step.request);
+            if let Some(found) = previous.and_then(|previous| prefix_break(previous, &step.request)) {
+                self.count(script, index, found, false);
+            }
+        }
         let opening = script.steps.first().map(|step| step.request.clone());
         let before = std::mem::replace(&mut self.last_opening, opening.clone());
         if let Some(found) = before.zip(opening).and_then(|(before, opening)| between(&before, &opening)) {
@@ -32,35 +39,18 @@ impl Breaks {
 
     fn count(&mut self, script: &Script, index: usize, found: PrefixBreak, between_conversations: bool) {
         let (block, PrefixBreak { before, after, .. }) = (found.block.to_string(), found);
-        let place = *self.places.entry((block.clone(), between_conversations)).or_insert(self.found.len());
-        if place == self.found.len() {
-            let (conversation, trip) = (script.trace.name.clone(), index + 1);
-            self.found.push(BrokenPrefix {
-                conversation,
-                trip,
-                between_conversations,
-                block,
-                before,
-                after,
-                times: 0,
-            });
-        }
-        self.found[place].times += 1;
+        let key = (block.clone(), between_conversations);
+        let (conversation, trip) = (script.trace.name.clone(), index + 1);
+        let first =
+            BrokenPrefix { conversation, trip, between_conversations, block, before, after, times: 0 };
+        self.found.entry(key).or_insert(first).times += 1;
     }
 
-    pub(super) fn most_frequent_first(mut self) -> Vec<BrokenPrefix> {
-        self.found.sort_by_key(|found| (Reverse(found.times), found.between_conversations));
-        self.found
+    pub(super) fn most_frequent_first(self) -> Vec<BrokenPrefix> {
+        let mut found = Vec::from_iter(self.found.into_values());
+        found.sort_by_key(|found| (Reverse(found.times), found.between_conversations));
+        found
     }
-}
-
-fn within(script: &Script) -> impl Iterator<Item = (usize, PrefixBreak)> {
-    let mut last_in_thread = HashMap::new();
-    let trips = script.trace.trips.iter().zip(&script.steps).enumerate();
-    trips.filter_map(move |(index, (trip, step))| {
-        let previous = last_in_thread.insert(&trip.thread, &step.request)?;
-        Some((index, prefix_break(previous, &step.request)?))
-    })
 }
 
 /// Conversations of one agent can share its tools and system prompt, and no more.

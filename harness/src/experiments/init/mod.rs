@@ -1,11 +1,12 @@
 //! Starts a project off: a scenario, its schema, and a workflow that gates pull requests.
 
-mod scenario;
 mod search;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use toolfare_reports::format::{counted, safe};
+use toolfare_reports::format::{Formatted, counted, list, safe};
+use toolfare_results::{Keep, Metric, VariantResult};
 
 use crate::experiments::run;
 use crate::failure::Failure;
@@ -23,12 +24,12 @@ pub(crate) fn write(inputs: &[PathBuf], command: &[String]) -> Result<(), Failur
         )));
     }
     let paths = search::recordings(inputs)?;
-    let result = run::scenario(&Scenario::from_inputs(&paths)?, toolfare_results::Keep::Few)?;
+    let result = run::scenario(&Scenario::from_inputs(&paths)?, Keep::Few)?;
     let here = std::env::current_dir()
         .map_err(|error| Failure::Input(format!("cannot read this folder: {error}")))?;
     let name = here.file_name().map_or("agent".into(), |name| name.to_string_lossy());
     let run = run_line(command)?;
-    output::write(Path::new(DEFAULT_FILE), scenario::text(&name, &paths, &result.variants[0]))?;
+    output::write(Path::new(DEFAULT_FILE), scenario(&name, &paths, &result.variants[0]))?;
     output::write(Path::new(SCHEMA_FILE), json_schema())?;
     let conversations = counted(result.variants[0].conversations as f64, "conversation");
     let mut report =
@@ -59,9 +60,46 @@ fn run_line(command: &[String]) -> Result<impl Fn(&str) -> String, Failure> {
     Ok(move |flags: &str| format!("toolfare run --baseline {BASELINE_FILE}{flags}{agent}"))
 }
 
+/// A first scenario, with what the recordings show in its comments.
+fn scenario(name: &str, paths: &[PathBuf], measured: &VariantResult) -> String {
+    let traces: String = paths.iter().map(|path| format!("  {},\n", quoted(&slashed(path)))).collect();
+    let trips = measured.records.iter().flat_map(|record| &record.trips);
+    let models = safe(&list(BTreeSet::from_iter(trips.map(|trip| &trip.model)), 5));
+    let now = |metric: Metric| {
+        let spread = measured.per_conversation.get(metric);
+        format!("now {} ({})", metric.format(spread.mean()), spread.basis())
+    };
+    let budgets = measured.records.iter().filter_map(|record| record.budget.as_ref());
+    let needed = budgets.map(|budget| budget.needed).max().unwrap_or(0);
+    let prices: String = (measured.unpriced_models.iter())
+        .map(|model| format!("# [provider.prices.{}]\n# input = 1.00\n# output = 4.00\n", quoted(model)))
+        .collect();
+    let (cost, prices) = match measured.mean(Metric::CostUsd) {
+        Some(_) => (format!("cost_usd = \"+5%\" # {}", now(Metric::CostUsd)), prices),
+        None => (
+            "# cost_usd = \"+5%\" # once every model has a price".into(),
+            format!(
+                "\n# These models have no known price. Give it in US dollars for a million tokens.\n{prices}"
+            ),
+        ),
+    };
+    format!(
+        include_str!("scenario.toml"),
+        schema = SCHEMA_FILE,
+        name = quoted(name),
+        conversations = counted(measured.conversations as f64, "conversation"),
+        models = models,
+        traces = traces,
+        needed = needed,
+        suggested = needed + 2,
+        input = now(Metric::InputTokens),
+        trips = now(Metric::RoundTrips),
+        cost = cost,
+        prices = prices,
+    )
+}
+
 fn workflow(folder: &str, run: &str) -> String {
-    // A JSON string is a YAML string.
-    let quoted = |text: &str| serde_json::Value::from(text).to_string();
     let out = slashed(&Path::new(folder).join("toolfare-out"));
     format!(
         include_str!("workflow.yml"),
@@ -70,6 +108,11 @@ fn workflow(folder: &str, run: &str) -> String {
         out = quoted(&out),
         run = quoted(run),
     )
+}
+
+/// A string on one line, for TOML or YAML. Both read JSON's, but for the delete character.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string().replace('\u{7f}', "\\u007f")
 }
 
 /// A path as every system reads it.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use toolfare_mock_providers::tokens::Counter;
 use toolfare_results::inspection::{Contents, ToolUse};
 use toolfare_results::{Basis, Metric, VariantResult};
@@ -12,23 +13,23 @@ use crate::agent::Script;
 
 #[derive(Default)]
 pub(super) struct Tally {
-    /// By name, with the order in which it was first offered, or else called. Tokens are sums so far.
-    tools: HashMap<Text, ((bool, usize), ToolUse)>,
-    mentions: usize,
+    /// In the order in which they were first offered. Tokens are sums so far.
+    offered: IndexMap<Text, ToolUse>,
+    times_called: IndexMap<Text, u64>,
 }
 
 impl Tally {
     pub(super) fn add(&mut self, script: &Script) {
         let mut counters: HashMap<&Text, Counter> = HashMap::new();
         for (trip, step) in script.trace.trips.iter().zip(&script.steps) {
-            trip.reply.calls().for_each(|call| self.named(&call.name, false).times_called += 1);
+            trip.reply.calls().for_each(|call| *self.times_called.entry(call.name.clone()).or_default() += 1);
             if step.request.tools.is_empty() {
                 continue;
             }
             let counter = counters.entry(&trip.thread).or_default();
             let (estimate, _) = counter.count(trip.prompt.protocol, &step.request.model, &step.request);
             for (tool, &tokens) in step.request.tools.iter().zip(&estimate.tools) {
-                let used = self.named(&tool.name, true);
+                let used = self.offered.entry(tool.name.clone()).or_default();
                 (used.description, used.parameters) = (tool.description.clone(), tool.parameters.clone());
                 used.trips_offered += 1;
                 // A recording without definitions has a bare name stand in for each.
@@ -39,21 +40,15 @@ impl Tally {
         }
     }
 
-    fn named(&mut self, name: &Text, is_offered: bool) -> &mut ToolUse {
-        self.mentions += 1;
-        let order = (!is_offered, self.mentions);
-        let new = || (order, ToolUse { name: name.clone(), ..ToolUse::default() });
-        let (first, used) = self.tools.entry(name.clone()).or_insert_with(new);
-        *first = order.min(*first);
-        used
-    }
-
     /// `measured` is the run of the scripts that were added.
     pub(super) fn finish(self, measured: &VariantResult) -> Contents {
-        let (mut tools, mut sources) = (Vec::from_iter(self.tools.into_values()), measured.sources());
-        tools.sort_by_key(|(order, _)| *order);
+        let (mut tools, mut sources) = (self.offered, measured.sources());
+        for (name, times) in self.times_called {
+            tools.entry(name).or_default().times_called = times;
+        }
         sources.sort_by_key(|source| Reverse(source.tokens));
-        let mean = |(_, tool): (_, ToolUse)| ToolUse {
+        let mean = |(name, tool): (Text, ToolUse)| ToolUse {
+            name,
             tokens_per_trip: tool.tokens_per_trip.map(|sum| sum / tool.trips_offered as f64),
             ..tool
         };

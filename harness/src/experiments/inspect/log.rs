@@ -7,8 +7,7 @@ use toolfare_reports::format;
 use toolfare_results::inspection::{Entry, Log};
 use toolfare_wire::{Part, Role, Text};
 
-use crate::agent::Agent;
-use crate::agent::describe_error;
+use crate::agent::{Agent, describe_error};
 use crate::failure::Failure;
 use crate::scenario::Scenario;
 
@@ -40,28 +39,21 @@ fn entries(trace: &Trace) -> Vec<Entry> {
     let mut systems = HashMap::new();
     let mut entries = Vec::new();
     for (trip, number) in trace.trips.iter().zip(1..) {
-        let mut lines: Vec<Line> = Vec::new();
+        let mut add = |(kind, tool, text): Line| {
+            entries.push(Entry { trip: number, thread: trip.thread.clone(), kind, tool, text });
+        };
         if systems.insert(&trip.thread, &trip.prompt.system) != Some(&trip.prompt.system) {
-            lines.extend(trip.prompt.system.iter().map(|block| plain("system", block.clone())));
+            trip.prompt.system.iter().for_each(|block| add(plain("system", block.clone())));
         }
-        lines.extend(
-            trip.restart.then(|| plain("restart", "the client rewrote its history, as follows".into())),
-        );
-        lines.extend(
-            trip.messages
-                .iter()
-                .flat_map(|message| message.parts.iter().map(|part| line(message.role, part))),
-        );
-        lines.extend(trip.reply.parts.iter().map(|part| line(Role::Assistant, part)));
-        lines.extend(trip.reply.error.iter().map(|error| plain("error", describe_error(error).into())));
-        lines.extend(trip.results.iter().map(|result| line(Role::Tool, &Part::Result(result.clone()))));
-        entries.extend(lines.into_iter().map(|(kind, tool, text)| Entry {
-            trip: number,
-            thread: trip.thread.clone(),
-            kind,
-            tool,
-            text,
-        }));
+        if trip.restart {
+            add(plain("restart", "the client rewrote its history, as follows".into()));
+        }
+        for message in &trip.messages {
+            message.parts.iter().for_each(|part| add(line(message.role, part)));
+        }
+        trip.reply.parts.iter().for_each(|part| add(line(Role::Assistant, part)));
+        trip.reply.error.iter().for_each(|error| add(plain("error", describe_error(error).into())));
+        trip.results.iter().for_each(|result| add(line(Role::Tool, &Part::Result(result.clone()))));
     }
     entries
 }
@@ -73,11 +65,8 @@ fn plain(kind: &'static str, text: Text) -> Line {
 fn line(role: Role, part: &Part) -> Line {
     match (part, role) {
         (Part::Call(call), _) => ("tool_call", call.name.clone(), call.arguments.clone()),
-        (Part::Result(result), _) => (
-            if result.is_error { "tool_error" } else { "tool_result" },
-            result.name.clone(),
-            result.content.clone(),
-        ),
+        (Part::Result(it), _) if it.is_error => ("tool_error", it.name.clone(), it.content.clone()),
+        (Part::Result(it), _) => ("tool_result", it.name.clone(), it.content.clone()),
         (Part::Reasoning(reasoning), _) => plain("reasoning", reasoning.text.clone()),
         (Part::Media(media), _) => plain("media", media.media_type.clone()),
         (Part::Opaque(block), _) => plain("provider_block", block.kind.clone()),

@@ -1,18 +1,15 @@
 //! One variant, ready to be put under load.
 
-use std::time::Duration;
-
 use toolfare_mock_providers::{FaultConfig, Provider, ProviderConfig, QuotaConfig};
 use toolfare_reports::format::{list, number};
-use toolfare_results::{self as results, Basis, ConversationRecord, Metric, VariantResult};
+use toolfare_results::{self as results, ConversationRecord, Metric, VariantResult};
 
-use super::workers::{Run, Workers};
+use super::workers::Workers;
 use crate::accounting::SteadyTraffic;
 use crate::engine::traffic::{Shard, Traffic};
 use crate::engine::{Prepared, play_alone};
 use crate::failure::Failure;
 use crate::scenario::Variant;
-use crate::scenario::load::LoadConfig;
 
 pub(super) struct Job<'a> {
     pub prepared: Prepared<'a>,
@@ -29,31 +26,26 @@ pub(super) struct Outcome {
 }
 
 impl<'a> Job<'a> {
-    /// Where a what-if assumes a probability, each conversation draws its case.
-    pub(super) fn simulated(variant: &'a Variant, seed: u64, shard: Shard) -> Result<Self, Failure> {
-        let (prepared, load) = Prepared::with_chances(variant, seed)?;
-        Self::new(prepared, load, seed, shard)
-    }
-
-    /// Has one case of each trace, which is all that `serve` holds.
-    pub(super) fn live(variant: &'a Variant, seed: u64, shard: Shard) -> Result<Self, Failure> {
-        let mut prepared = Prepared::new(variant, seed)?;
-        prepared.warnings.extend(prepared.is_one_of_several.then(|| {
-            "with --url every conversation has the expected number of failed programs, rounded; a simulation \
-             draws that number for each"
-                .to_owned()
-        }));
-        Self::new(prepared, variant.config.load.clone(), seed, shard)
-    }
-
-    fn new(prepared: Prepared<'a>, load: LoadConfig, seed: u64, shard: Shard) -> Result<Self, Failure> {
-        let traffic = Traffic::new(load, &prepared.scripts, seed)?.shard(shard);
-        if shard.count > 1 && traffic.config().workers.is_some() {
+    /// Where a what-if assumes a probability, each simulated conversation draws its case. A live job has
+    /// one case of each trace, which is all that `serve` holds.
+    pub(super) fn new(variant: &'a Variant, seed: u64, shard: Shard, is_live: bool) -> Result<Self, Failure> {
+        let (mut prepared, load) = match is_live {
+            true => (Prepared::new(variant, seed)?, variant.config.load.clone()),
+            false => Prepared::with_chances(variant, seed)?,
+        };
+        if is_live && prepared.is_one_of_several {
+            let warning = "with --url every conversation has the expected number of failed programs, rounded; \
+                           a simulation draws that number for each";
+            prepared.warnings.push(warning.into());
+        }
+        let mut traffic = Traffic::new(load, &prepared.scripts, seed)?;
+        traffic.shard = shard;
+        if shard.count > 1 && traffic.config.workers.is_some() {
             return Err(Failure::Input(
                 "shards cannot share load.workers: each would have the whole pool; run it unsharded".into(),
             ));
         }
-        let config = &prepared.variant.config;
+        let config = &variant.config;
         let mut job =
             Self { provider: prepared.provider(&config.provider)?, prepared, traffic, alone: Vec::new() };
         let provider = &job.calm_provider()?;
@@ -70,13 +62,8 @@ impl<'a> Job<'a> {
         self.prepared.provider(&ProviderConfig { quota, faults, slots: None, max_queue: None, ..config })
     }
 
-    pub(super) fn slowest_trip(&self) -> Duration {
-        let trips = self.alone.iter().flat_map(|record| &record.trips);
-        Duration::from_secs_f64(trips.map(|trip| trip.done_at - trip.sent_at).fold(0.0, f64::max))
-    }
-
     pub(super) fn check_simulation(&self) -> Result<(), Failure> {
-        let (provider, load) = (&self.prepared.variant.config.provider, self.traffic.config());
+        let (provider, load) = (&self.prepared.variant.config.provider, &self.traffic.config);
         let shared = [
             ("provider.quota", provider.quota != QuotaConfig::default()),
             ("provider.slots", provider.slots.is_some()),
@@ -104,29 +91,19 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    pub(super) fn outcome(&self, workers: Workers<'_>, run: &Run) -> Outcome {
-        let (load, most) = (self.traffic.config(), workers.count);
-        let variant = VariantResult { records: self.alone.clone(), ..workers.finish(run) };
+    pub(super) fn outcome(&self, workers: Workers<'_>) -> Outcome {
         let mut warnings = self.prepared.warnings.clone();
-        if run.ran_out_of_workers && load.workers.or(load.concurrency).is_none() {
+        if workers.ran_out.get() && self.traffic.config.workers.or(self.traffic.config.concurrency).is_none()
+        {
             warnings.push(format!(
                 "{} conversations were in flight, the most that the driver holds; later ones waited their turn, \
                  which counts in their latency; load.workers sets another bound",
-                number(most as f64)
+                number(workers.count as f64)
             ));
         }
-        let partial = run.cut_short || variant.outcomes.get(results::Outcome::Stopped) > 0;
+        let cut_short = workers.cut_short.get();
+        let variant = VariantResult { records: self.alone.clone(), ..workers.finish() };
+        let partial = cut_short || variant.outcomes.get(results::Outcome::Stopped) > 0;
         Outcome { variant, warnings, partial }
-    }
-
-    /// A warning where shards of a simulation do not add up to the whole run exactly.
-    pub(super) fn separate_caches(&self, variant: &VariantResult) -> Option<String> {
-        let reads = &variant.per_conversation.get(Metric::CacheReadTokens);
-        (self.traffic.shard.count > 1 && reads.basis() == Basis::Modelled && reads.max() > Some(0.0)).then(
-            || {
-                "each shard warms a prompt cache of its own, so shards may miss more than one run would"
-                    .into()
-            },
-        )
     }
 }

@@ -9,12 +9,13 @@ use toolfare_results::load::{Cause, LoadResult};
 use toolfare_results::{Assumption, VariantResult};
 
 use super::watch::Watch;
-use super::workers::{Run, Workers};
+use super::workers::Workers;
 use super::{Job, Outcome};
 use crate::engine::hosted::allow_many_connections;
 use crate::engine::live::{Destination, Halt, Live, Site, TICK};
 use crate::failure::Failure;
 use crate::output;
+use crate::progress::Progress;
 
 /// Each needs a connection, and so a port.
 const MOST_AT_ONCE: usize = 10_000;
@@ -78,8 +79,10 @@ async fn wait_for_start(start_at: Option<Timestamp>, watch: &Watch) -> Option<St
 
 async fn drive(site: &Site, job: &Job<'_>, live: &Live<'_>, watch: &Watch) -> Outcome {
     let workers = Workers::new(&job.prepared, &job.provider, &job.traffic, MOST_AT_ONCE);
-    let progress = Watch::progress(&workers);
-    let patience = || LEAST_PATIENCE.max(3 * live.slowest.get().max(job.slowest_trip()));
+    let progress = Progress::start(&job.prepared.variant.name, 0);
+    let trips = job.alone.iter().flat_map(|record| &record.trips);
+    let slowest = Duration::from_secs_f64(trips.map(|trip| trip.done_at - trip.sent_at).fold(0.0, f64::max));
+    let patience = || LEAST_PATIENCE.max(3 * live.slowest.get().max(slowest));
     let gives_up = job.prepared.variant.config.agent.client.timeout.is_none();
     let oversee = async {
         loop {
@@ -92,16 +95,15 @@ async fn drive(site: &Site, job: &Job<'_>, live: &Live<'_>, watch: &Watch) -> Ou
             sleep(TICK).await;
         }
     };
-    let run: Run = tokio::select! {
+    tokio::select! {
         biased;
-        run = oversee => run,
-        run = workers.run(live, || live.halted().is_none()) => run,
-    };
+        never = oversee => never,
+        () = workers.run(live, || live.halted().is_none()) => {}
+    }
     drop(progress);
-    let mut outcome = job.outcome(workers, &run);
+    let mut outcome = job.outcome(workers);
     describe(site, job, &mut outcome.variant);
-    outcome.warnings.extend(warnings(live, patience()));
-    outcome.warnings.extend(outcome.variant.load.iter().flat_map(|load| findings(site, load)));
+    outcome.warnings.extend(warnings(site, live, patience(), outcome.variant.load.as_deref()));
     outcome
 }
 
@@ -125,41 +127,36 @@ fn describe(site: &Site, job: &Job<'_>, variant: &mut VariantResult) {
     }
 }
 
-fn warnings(live: &Live<'_>, patience: Duration) -> impl Iterator<Item = String> {
-    let halt = live.halted().and_then(|halt| match halt {
-        Halt::Cap => Some("stopped, because the next request could pass --max-cost or --max-tokens".into()),
-        Halt::Silence => Some(format!(
+fn warnings(site: &Site, live: &Live<'_>, patience: Duration, load: Option<&LoadResult>) -> Vec<String> {
+    let mut warnings = Vec::new();
+    match live.halted() {
+        Some(Halt::Cap) => {
+            warnings.push("stopped, because the next request could pass --max-cost or --max-tokens".into());
+        }
+        Some(Halt::Silence) => warnings.push(format!(
             "the server said nothing for {}, so the requests in flight count as timed out; set \
-                 agent.timeout to wait longer",
+             agent.timeout to wait longer",
             seconds(patience.as_secs_f64())
         )),
-        Halt::Interrupt => None,
-    });
-    let recounted = live.replies_without_usage.get();
-    let recounted = (recounted > 0).then(|| {
-        format!(
-            "the endpoint reported no usage for {}, whose tokens are recounted",
-            counted(recounted as f64, "request")
-        )
-    });
-    halt.into_iter().chain(recounted)
-}
-
-fn findings(site: &Site, load: &LoadResult) -> impl Iterator<Item = String> {
+        Some(Halt::Interrupt) | None => {}
+    }
+    if live.replies_without_usage.get() > 0 {
+        let requests = counted(live.replies_without_usage.get() as f64, "request");
+        warnings.push(format!("the endpoint reported no usage for {requests}, whose tokens are recounted"));
+    }
+    let Some(load) = load else { return warnings };
     let lag = load.driver_lag.percentile(99.0).unwrap_or(0.0);
-    let trip = load.latency.trip.percentile(50.0).unwrap_or(0.0);
-    let behind = (lag > 0.025 && lag > 0.05 * trip).then(|| {
-        format!(
+    if lag > 0.025 && lag > 0.05 * load.latency.trip.percentile(50.0).unwrap_or(0.0) {
+        warnings.push(format!(
             "the driver fell behind: 1 request in 100 left {} late or more, which counts in the latency; \
-                 lower the load, or split it with --shard",
+             lower the load, or split it with --shard",
             seconds(lag)
-        )
-    });
-    let all_refused = load.served == 0 && load.main_setback() == Some(Cause::Refused);
-    let hint = (all_refused && site.mock.is_none()).then(|| {
-        "the endpoint refused every conversation; check its key (--key-from), its protocol (agent.protocol) \
-             and its model (provider.model)"
-            .to_owned()
-    });
-    behind.into_iter().chain(hint)
+        ));
+    }
+    if load.served == 0 && load.main_setback() == Some(Cause::Refused) && site.mock.is_none() {
+        let hint = "the endpoint refused every conversation; check its key (--key-from), its protocol \
+                    (agent.protocol) and its model (provider.model)";
+        warnings.push(hint.into());
+    }
+    warnings
 }

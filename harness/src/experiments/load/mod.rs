@@ -11,7 +11,7 @@ mod workers;
 use std::collections::BTreeSet;
 
 use toolfare_mock_providers::Provider;
-use toolfare_results::{Keep, RunKind, RunResult, ShardOf, VariantResult};
+use toolfare_results::{Basis, Keep, Metric, RunKind, RunResult, ShardOf, VariantResult};
 use xxhash_rust::xxh3::xxh3_64;
 
 use job::{Job, Outcome};
@@ -35,8 +35,8 @@ pub(crate) fn simulate(prepared: &Prepared<'_>, provider: &Provider, traffic: &T
     let workers = Workers::new(prepared, provider, traffic, MOST_SIMULATED_AT_ONCE);
     workers.tally.borrow_mut().has_timeline = false;
     let endpoint = Simulated::new(provider, &NEVER);
-    let run = endpoint.run(workers.run(&endpoint, || true));
-    workers.finish(&run)
+    endpoint.run(workers.run(&endpoint, || true));
+    workers.finish()
 }
 
 /// Puts each variant under its load: at `destination`, or else in simulation.
@@ -46,8 +46,8 @@ pub(crate) fn scenario(
     destination: Option<Destination>,
     keep: Keep,
 ) -> Result<RunResult, Failure> {
-    let new_job = if destination.is_some() { Job::live } else { Job::simulated };
-    let job = |variant| new_job(variant, scenario.seed, shard.unwrap_or(Shard::WHOLE));
+    let job =
+        |variant| Job::new(variant, scenario.seed, shard.unwrap_or(Shard::WHOLE), destination.is_some());
     let progress = Progress::start("each trace alone", 0);
     let jobs = scenario.variants.iter().map(job).collect::<Result<Vec<_>, _>>()?;
     drop(progress);
@@ -83,16 +83,21 @@ fn simulate_watched(jobs: &[Job<'_>]) -> Result<Vec<Outcome>, Failure> {
     let watch = Watch::start()?;
     let simulate = |job: &Job<'_>| {
         let workers = Workers::new(&job.prepared, &job.provider, &job.traffic, MOST_SIMULATED_AT_ONCE);
-        let progress = Watch::progress(&workers);
+        let progress = Progress::start(&job.prepared.variant.name, 0);
         let goes_on = || {
             let time = workers.tally.borrow().latest;
             watch.show(&progress, &workers, time);
             watch.goes_on()
         };
         let endpoint = Simulated::new(&job.provider, &watch.interrupted);
-        let run = endpoint.run(workers.run(&endpoint, goes_on));
-        let mut outcome = job.outcome(workers, &run);
-        outcome.warnings.extend(job.separate_caches(&outcome.variant));
+        endpoint.run(workers.run(&endpoint, goes_on));
+        let mut outcome = job.outcome(workers);
+        let reads = outcome.variant.per_conversation.get(Metric::CacheReadTokens);
+        if job.traffic.shard.count > 1 && reads.basis() == Basis::Modelled && reads.max() > Some(0.0) {
+            let warning =
+                "each shard warms a prompt cache of its own, so shards may miss more than one run would";
+            outcome.warnings.push(warning.into());
+        }
         outcome
     };
     Ok(jobs.iter().map(simulate).collect())

@@ -43,10 +43,6 @@ impl Watch {
         !self.interrupted.load(Ordering::Relaxed)
     }
 
-    pub(super) fn progress(workers: &Workers<'_>) -> Progress {
-        Progress::start(workers.name(), 0)
-    }
-
     /// `time` is on the run's own clock.
     pub(super) fn show(&self, progress: &Progress, workers: &Workers<'_>, time: Duration) {
         if self.last_shown.get().elapsed() < UPDATE_EVERY {
@@ -61,7 +57,7 @@ impl Watch {
             number(tally.variant.outcomes.get(Outcome::Failed) as f64),
             number(workers.in_flight.get() as f64),
             tally.load.requests.cost_usd().map(|usd| format!(", {}", money(usd))).unwrap_or_default(),
-            workers.name(),
+            workers.prepared.variant.name,
         ));
     }
 }

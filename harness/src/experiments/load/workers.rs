@@ -11,12 +11,12 @@ use toolfare_results::VariantResult;
 
 use crate::accounting::{Account, LoadTally};
 use crate::engine::retry::Retries;
-use crate::engine::traffic::{Arrival, Traffic};
+use crate::engine::traffic::{Arrival, Schedule, Traffic};
 use crate::engine::{Driver, Ending, Endpoint, Prepared};
 
 /// One variant under one load.
 pub(super) struct Workers<'a> {
-    prepared: &'a Prepared<'a>,
+    pub prepared: &'a Prepared<'a>,
     provider: &'a Provider,
     traffic: &'a Traffic,
     pub count: usize,
@@ -24,15 +24,10 @@ pub(super) struct Workers<'a> {
     pub in_flight: Cell<usize>,
     /// The next conversation waits only for its time to come.
     pub expects_arrival: Cell<bool>,
-}
-
-/// How a run went, besides its figures.
-#[derive(Default)]
-pub(super) struct Run {
     /// Conversations were left unstarted.
-    pub cut_short: bool,
+    pub cut_short: Cell<bool>,
     /// A conversation had to wait for a worker.
-    pub ran_out_of_workers: bool,
+    pub ran_out: Cell<bool>,
 }
 
 impl<'a> Workers<'a> {
@@ -43,32 +38,27 @@ impl<'a> Workers<'a> {
         traffic: &'a Traffic,
         most_at_once: usize,
     ) -> Self {
-        let config = traffic.config();
-        let count = config.workers.or(config.concurrency).map_or(most_at_once, |count| count.get() as usize);
-        let tally = RefCell::new(LoadTally::new(provider, traffic));
+        let asked_for = traffic.config.workers.or(traffic.config.concurrency);
         Self {
             prepared,
             provider,
             traffic,
-            count,
-            tally,
+            count: asked_for.map_or(most_at_once, |count| count.get() as usize),
+            tally: RefCell::new(LoadTally::new(provider, traffic)),
             in_flight: Cell::new(0),
             expects_arrival: Cell::new(true),
+            cut_short: Cell::new(false),
+            ran_out: Cell::new(false),
         }
     }
 
-    pub(super) fn name(&self) -> &str {
-        &self.prepared.variant.name
-    }
-
     /// `goes_on` is asked at each start and end of a conversation. Once it says no, no more start.
-    pub(super) async fn run(&self, endpoint: &impl Endpoint, goes_on: impl Fn() -> bool) -> Run {
-        let (agent, think_time) = (&self.prepared.variant.config.agent, self.traffic.config().think_time.0);
+    pub(super) async fn run(&self, endpoint: &impl Endpoint, goes_on: impl Fn() -> bool) {
+        let (agent, think_time) = (&self.prepared.variant.config.agent, self.traffic.config.think_time.0);
         let driver = Driver { endpoint, agent, think_time, seed: self.traffic.seed };
-        let (mut schedule, mut running) = (self.traffic.schedule(), FuturesUnordered::new());
+        let (mut schedule, mut running) = (Schedule::new(self.traffic), FuturesUnordered::new());
         // When each idle worker became free, for as long as that can matter to a conversation.
         let mut freed: VecDeque<Duration> = VecDeque::new();
-        let mut run = Run::default();
         let all = async {
             loop {
                 let has_room = goes_on() && running.len() < self.count;
@@ -89,7 +79,7 @@ impl<'a> Workers<'a> {
                         while freed.pop_front_if(|at| *at <= arrival.due).is_some() {}
                         let all_were_busy = running.len() + freed.len() >= self.count;
                         let start = freed.pop_front_if(|_| all_were_busy).unwrap_or(arrival.due);
-                        run.ran_out_of_workers |= start > arrival.due;
+                        self.ran_out.update(|before| before || start > arrival.due);
                         schedule.pop();
                         running.push(self.conversation(&driver, arrival, start));
                     }
@@ -99,7 +89,7 @@ impl<'a> Workers<'a> {
         };
         // One task holds every conversation, so tokio's budget for a task would only have them polled in vain.
         tokio::task::unconstrained(all).await;
-        Run { cut_short: schedule.peek().is_some(), ..run }
+        self.cut_short.set(schedule.peek().is_some());
     }
 
     async fn conversation<E: Endpoint>(
@@ -121,9 +111,9 @@ impl<'a> Workers<'a> {
         (arrival, ending)
     }
 
-    pub(super) fn finish(self, run: &Run) -> VariantResult {
+    pub(super) fn finish(self) -> VariantResult {
         let Prepared { variant, scripts, .. } = self.prepared;
-        let sums = self.tally.into_inner().finish(run.cut_short);
+        let sums = self.tally.into_inner().finish(self.cut_short.get());
         let mut result = self.prepared.describe(sums, self.provider.assumptions());
         result
             .assumptions

@@ -14,7 +14,7 @@ use toolfare_reports::format::counted;
 use toolfare_reports::render::terminal::traces_written;
 use toolfare_wire::Protocol;
 
-use crate::engine::child::{Child, Signals};
+use crate::engine::child::{self, Signals};
 use crate::failure::Failure;
 use crate::output;
 pub(crate) use sdks::Sdk;
@@ -77,8 +77,7 @@ impl Recorder<'_> {
             signals.next().await;
             return Ok(());
         }
-        let mut child = Child::new(self.command);
-        let exit = child.point_at(origin, protocols).set("TOOLFARE_URL", origin).run(signals).await?;
+        let exit = child::run(child::command(self.command, origin, protocols), signals).await?;
         // Ctrl-C is how a recording of a chat or a service ends.
         exit.problem().filter(|_| !exit.interrupted).map_or(Ok(()), |problem| Err(Failure::Run(problem)))
     }

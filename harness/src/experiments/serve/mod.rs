@@ -5,8 +5,8 @@ mod tally;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use toolfare_mock_providers::{ModelRef, Provider};
-use toolfare_results::{Assumption, Keep, RunKind, RunResult};
+use toolfare_mock_providers::ModelRef;
+use toolfare_results::{Assumption, Keep, Requests, RunKind, RunResult};
 use toolfare_wire::Protocol;
 
 use self::tally::Tally;
@@ -23,9 +23,12 @@ pub(crate) fn serve(scenario: &Scenario, address: SocketAddr, keep: Keep) -> Res
     let shadows =
         all_expected.iter().filter_map(|expected| expected.shadow_warning("serve it alone to measure it"));
     result.warnings.extend(shadows);
-    let ledger = Arc::new(Ledger::new(Tally::new(all_expected, variant), true));
+    let ledger = Arc::new(Ledger::new(Tally::new(all_expected, variant), Requests::default(), true));
     allow_many_connections();
-    load_prices(&provider);
+    // Prices are read at their first use, which would hold up the first clients for tens of milliseconds.
+    let any = &"gpt-4o".into();
+    let model = ModelRef { protocol: Protocol::OpenAiChat, host: None, asked: any, answered: any };
+    provider.prices().tariff(model);
     real_clock(async {
         let (server, mut signals) = (listen(address)?, Signals::catch()?);
         output::print(&format!("{}\n", server.origin()))?;
@@ -50,15 +53,4 @@ pub(crate) fn serve(scenario: &Scenario, address: SocketAddr, keep: Keep) -> Res
     variant.requests = Some(requests);
     result.variants.push(variant);
     Ok(RunResult { kind: RunKind::Serve, ..result })
-}
-
-/// The list is read at its first use, which would hold up the first clients for tens of milliseconds.
-fn load_prices(provider: &Provider) {
-    let any = &"gpt-4o".into();
-    provider.prices().tariff(ModelRef {
-        protocol: Protocol::OpenAiChat,
-        host: None,
-        asked: any,
-        answered: any,
-    });
 }

@@ -1,7 +1,6 @@
 //! The assumptions and warnings of a sweep's runs, each once.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
 use toolfare_results::Assumption;
 
 use super::{Over, Run};
@@ -11,6 +10,7 @@ use crate::scenario::Override;
 type Placed<'a> = (&'a [Override], &'a Run);
 
 /// The first of the notes that differ only in their numbers.
+#[derive(Clone, Copy)]
 struct First<'a> {
     key: &'a str,
     text: &'a str,
@@ -35,7 +35,7 @@ pub(super) fn assumptions(runs: &[Placed<'_>]) -> Vec<Assumption> {
             false => first.text.to_owned(),
         },
     };
-    firsts(all).into_iter().map(assumption).collect()
+    firsts(all).map(assumption).collect()
 }
 
 /// One that does not hold at every point says where it starts.
@@ -51,21 +51,18 @@ pub(super) fn warnings(runs: &[Placed<'_>]) -> Vec<String> {
             false => format!("{} (first at {})", first.text, first.place()),
         }
     };
-    firsts(all).into_iter().map(warning).collect()
+    firsts(all).map(warning).collect()
 }
 
-fn firsts<'a>(notes: impl Iterator<Item = First<'a>>) -> Vec<First<'a>> {
-    let (mut firsts, mut places) = (Vec::<First<'a>>::new(), HashMap::new());
+fn firsts<'a>(notes: impl Iterator<Item = First<'a>>) -> impl Iterator<Item = First<'a>> {
+    let mut firsts = IndexMap::new();
     for note in notes {
         // Without numbers, and without the plurals that follow them.
         let pattern = note.text.replace(|character| matches!(character, '0'..='9' | ',' | 's'), "");
-        let place = *places.entry((note.key, pattern)).or_insert(firsts.len());
-        match firsts.get_mut(place) {
-            Some(first) => first.varies |= first.text != note.text,
-            None => firsts.push(note),
-        }
+        let first = firsts.entry((note.key, pattern)).or_insert(note);
+        first.varies |= first.text != note.text;
     }
-    firsts
+    firsts.into_values()
 }
 
 /// A warning for each key whose values all give the same figures. `runs` are in the order of the grid.

@@ -1,8 +1,8 @@
 //! `--over KEY=VALUES`.
 
-use std::collections::HashSet;
 use std::str::FromStr;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 use toolfare_mock_providers::TimeSpan;
 use toolfare_results::sweep::SweptKey;
@@ -25,19 +25,17 @@ impl FromStr for Over {
     fn from_str(text: &str) -> Result<Self, String> {
         let (key, values) =
             text.split_once('=').ok_or("write KEY=VALUES, such as agent.max_tool_calls=1..40")?;
-        let (mut settings, mut seen) = (Vec::new(), HashSet::new());
+        let mut settings = IndexMap::new();
         for item in split_list(values) {
             for value in expand(item.trim())? {
                 let setting = Override::new(key, &value)?;
-                if seen.insert(setting.to_string()) {
-                    settings.push(setting);
-                }
+                settings.entry(setting.to_string()).or_insert(setting);
             }
             if settings.len() > MAX_RUNS {
                 return Err(too_many());
             }
         }
-        Ok(Self { settings })
+        Ok(Self { settings: settings.into_values().collect() })
     }
 }
 
@@ -118,10 +116,8 @@ struct Amount {
 impl Amount {
     fn read(text: &str) -> Option<Self> {
         let Ok(number) = text.trim().parse::<f64>() else {
-            return text
-                .parse::<TimeSpan>()
-                .ok()
-                .map(|span| Self { billionths: span.0.as_nanos() as i128, is_time: true });
+            let span = text.parse::<TimeSpan>().ok()?;
+            return Some(Self { billionths: span.0.as_nanos() as i128, is_time: true });
         };
         let billionths = number.trunc() as i64 as i128 * BILLION + (number.fract() * 1e9).round() as i128;
         number.is_finite().then_some(Self { billionths, is_time: false })
