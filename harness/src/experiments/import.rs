@@ -21,8 +21,7 @@ pub(crate) fn write_traces(scenario: &Scenario, folder: &Path) -> Result<Vec<Pat
             scenario.name
         )));
     }
-    let mut names = FileNames::default();
-    let paths: Vec<PathBuf> = traces.iter().map(|trace| folder.join(names.next(&trace.name))).collect();
+    let paths = paths_in(folder, traces.iter().map(|trace| trace.name.as_str()));
     let is_trace = |path: &Path| read_text(path).is_ok_and(|text| text.contains("\"toolfare_trace\""));
     if let Some(other) = paths.iter().find(|path| path.exists() && !is_trace(path)) {
         let other = other.display();
@@ -34,24 +33,20 @@ pub(crate) fn write_traces(scenario: &Scenario, folder: &Path) -> Result<Vec<Pat
     Ok(paths)
 }
 
-/// Names that stay inside the folder and differ even where letter case does not count.
-#[derive(Default)]
-struct FileNames {
-    taken: HashSet<String>,
-    last_number: HashMap<String, u64>,
-}
-
-impl FileNames {
-    fn next(&mut self, name: &str) -> String {
+/// Paths that stay inside the folder and differ even where letter case does not count.
+fn paths_in<'a>(folder: &Path, names: impl Iterator<Item = &'a str>) -> Vec<PathBuf> {
+    let (mut taken, mut last_numbers) = (HashSet::new(), HashMap::new());
+    let path = |name: &str| {
         let plain = name.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "-");
         let plain = plain[..plain.floor_char_boundary(MAX_STEM_BYTES)].trim_start_matches(['.', '-']);
         let base = if plain.is_empty() { "trace" } else { plain };
-        let number = self.last_number.entry(base.to_lowercase()).or_insert(1);
+        let number = last_numbers.entry(base.to_lowercase()).or_insert(1_u64);
         let mut stem = base.to_owned();
-        while !self.taken.insert(stem.to_lowercase()) {
+        while !taken.insert(stem.to_lowercase()) {
             *number += 1;
             stem = format!("{base}-{number}");
         }
-        stem + ".json"
-    }
+        folder.join(stem + ".json")
+    };
+    names.map(path).collect()
 }

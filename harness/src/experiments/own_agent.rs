@@ -86,9 +86,6 @@ struct Held {
     crash: Option<String>,
 }
 
-/// Keeps every trip of one run of the command, with its request.
-struct Transcript(Vec<Copies>);
-
 impl OwnAgent<'_> {
     /// The first run's result, with the time and memory of every run; or that of a run that failed.
     pub(crate) fn measure(&self, scenario: &Scenario) -> Result<Measured, Failure> {
@@ -185,16 +182,16 @@ impl OwnAgent<'_> {
     ) -> Result<(), Failure> {
         let server = listen((Ipv4Addr::LOCALHOST, 0).into())?;
         let command = self.command_for(&server.origin(), &all_expected[0])?;
-        let transcript = Transcript(all_expected.into_iter().map(Copies::new).collect());
-        let ledger = Arc::new(Ledger::new(transcript, std::mem::take(&mut findings.requests), self.wait));
+        let copies = Vec::from_iter(all_expected.into_iter().map(Copies::new));
+        let ledger = Arc::new(Ledger::new(copies, std::mem::take(&mut findings.requests), self.wait));
         let exit = tokio::select! {
             biased;
             never = server.serve(provider, ledger.clone()) => never,
             exit = child::run(command, signals) => exit?,
         };
-        let transcript;
-        (transcript, findings.requests) = ledger.close();
-        findings.add(transcript, &exit);
+        let (copies, requests) = ledger.close();
+        findings.requests = requests;
+        findings.add(copies, &exit);
         Ok(())
     }
 
@@ -220,10 +217,11 @@ impl OwnAgent<'_> {
     }
 }
 
-impl Book for Transcript {
+/// Keeps every trip of one run of the command, with its request.
+impl Book for Vec<Copies> {
     fn enter(&mut self, call: Call<'_>, observed: Observed) {
         let Some(place) = observed.answer.place else { return };
-        let copies = &mut self.0[place.trace];
+        let copies = &mut self[place.trace];
         let key = copies.assign(call, &observed);
         copies.add(key, Observed { request: Some(call.request.clone()), ..observed });
     }
@@ -242,26 +240,21 @@ impl Held {
 }
 
 impl Findings {
-    fn add(&mut self, Transcript(traces): Transcript, exit: &Exit) {
+    fn add(&mut self, traces: Vec<Copies>, exit: &Exit) {
         let mut held = Vec::new();
         for mut copies in traces {
             let (expected, conversations) = (copies.expected.clone(), conversations(&mut copies));
             let name = &expected.script.trace.name;
             self.warnings.extend(expected.shadow_warning("use --each"));
-            let begun = conversations
-                .into_iter()
-                .zip(1..)
-                .filter(|(trips, _)| !trips.is_empty() || !expected.shadowed);
-            held.extend(begun.map(|(trips, copy)| Held {
-                name: if copy == 1 { name.clone() } else { format!("{name} ({copy})") },
-                wall_clock: WallClock {
-                    own_seconds: seconds_between(&trips),
-                    peak_memory_bytes: exit.peak_memory_bytes,
-                },
-                expected: expected.clone(),
-                trips,
-                crash: None,
-            }));
+            for (trips, copy) in conversations.into_iter().zip(1..) {
+                if trips.is_empty() && expected.shadowed {
+                    continue;
+                }
+                let name = if copy == 1 { name.clone() } else { format!("{name} ({copy})") };
+                let own_seconds = seconds_between(&trips);
+                let wall_clock = WallClock { own_seconds, peak_memory_bytes: exit.peak_memory_bytes };
+                held.push(Held { name, expected: expected.clone(), trips, wall_clock, crash: None });
+            }
         }
         self.interrupted |= exit.interrupted;
         self.judge(&mut held, exit);

@@ -40,7 +40,7 @@ impl Cap {
 
     /// Only this machine may be loaded without a limit.
     pub(crate) fn allows(&self, target: &Target) -> Result<(), String> {
-        match target.is_loopback() || self.most.usd.is_finite() || self.most.tokens.is_finite() {
+        match target.base.is_loopback() || self.most.usd.is_finite() || self.most.tokens.is_finite() {
             true => Ok(()),
             false => Err(format!(
                 "{target} is not this machine, and may bill every request; give --max-cost or --max-tokens"

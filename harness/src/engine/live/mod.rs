@@ -134,7 +134,7 @@ impl Site {
     fn tariff(&self, trip: &Trip, model: Option<&Text>, prices: &PriceList) -> Option<Tariff> {
         let recorded = ModelRef::of(trip);
         let asked = model.map_or(recorded, |model| ModelRef { asked: model, answered: model, ..recorded });
-        if !self.target.is_loopback() && self.mock.is_none() {
+        if !self.target.base.is_loopback() && self.mock.is_none() {
             return prices.tariff(ModelRef { host: Some(&self.target.base.host().into()), ..asked });
         }
         prices.tariff(asked).or_else(|| model.and_then(|_| prices.tariff(ModelRef { host: None, ..asked })))

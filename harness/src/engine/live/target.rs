@@ -12,7 +12,7 @@ use toolfare_wire::{Protocol, Route};
 #[derive(Clone, Debug)]
 pub(crate) struct Target {
     url: Url,
-    /// Without the query, which may hold a key.
+    /// Without the query, which may hold a key. Its text alone says if it is loopback: no name is looked up.
     pub(super) base: Upstream,
 }
 
@@ -43,11 +43,6 @@ impl fmt::Display for Target {
 }
 
 impl Target {
-    /// Goes by the text alone: no name is looked up.
-    pub(super) fn is_loopback(&self) -> bool {
-        self.base.is_loopback()
-    }
-
     /// The protocol, where the URL is a whole route.
     pub(crate) fn protocol(&self) -> Option<Protocol> {
         Route::of(self.url.path()).map(|route| route.protocol)
@@ -72,7 +67,7 @@ impl Target {
             protocol.base_url_variables("").into_iter().filter_map(|(name, _)| environment(name));
         let mut homes = pointed_at.chain([protocol.home().to_owned()]);
         let is_ours = |url: String| Url::parse(&url).is_ok_and(|url| url.origin() == self.url.origin());
-        let meant = self.is_loopback() || homes.any(is_ours);
+        let meant = self.base.is_loopback() || homes.any(is_ours);
         protocol.key_variables().iter().copied().find(|name| meant && environment(name).is_some())
     }
 }
@@ -135,8 +130,8 @@ mod tests {
             "0.0.0.0",
             "[2001:db8::1]",
         ];
-        assert!(ours.iter().all(|host| target(&format!("http://{host}")).is_loopback()));
-        assert!(!others.iter().any(|host| target(&format!("http://{host}")).is_loopback()));
+        assert!(ours.iter().all(|host| target(&format!("http://{host}")).base.is_loopback()));
+        assert!(!others.iter().any(|host| target(&format!("http://{host}")).base.is_loopback()));
     }
 
     #[test]

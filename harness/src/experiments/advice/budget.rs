@@ -58,11 +58,9 @@ impl Budgets {
 
 fn each_script(variant: &Variant, seed: u64, mut visit: impl FnMut(&Script)) -> Result<(), Failure> {
     let batches = Batches::new(variant, seed);
+    let case = batches.agent.cases().nearest();
     for range in batches.ranges() {
-        batches
-            .play(range, batches.agent.cases().nearest(), &mut Notes::default())?
-            .iter()
-            .for_each(&mut visit);
+        batches.play(range, case, &mut Notes::default())?.iter().for_each(&mut visit);
     }
     Ok(())
 }

@@ -34,8 +34,8 @@ impl<'a> Job<'a> {
             false => Prepared::with_chances(variant, seed)?,
         };
         if is_live && prepared.is_one_of_several {
-            let warning = "with --url every conversation has the expected number of failed programs, rounded; \
-                           a simulation draws that number for each";
+            let warning = "with --url every conversation has the expected number of failed programs, \
+                           rounded; a simulation draws that number for each";
             prepared.warnings.push(warning.into());
         }
         let mut traffic = Traffic::new(load, &prepared.scripts, seed)?;
@@ -92,9 +92,8 @@ impl<'a> Job<'a> {
     }
 
     pub(super) fn outcome(&self, workers: Workers<'_>) -> Outcome {
-        let mut warnings = self.prepared.warnings.clone();
-        if workers.ran_out.get() && self.traffic.config.workers.or(self.traffic.config.concurrency).is_none()
-        {
+        let (load, mut warnings) = (&self.traffic.config, self.prepared.warnings.clone());
+        if workers.ran_out.get() && load.workers.or(load.concurrency).is_none() {
             warnings.push(format!(
                 "{} conversations were in flight, the most that the driver holds; later ones waited their turn, \
                  which counts in their latency; load.workers sets another bound",

@@ -112,12 +112,10 @@ impl<'a> Workers<'a> {
     }
 
     pub(super) fn finish(self) -> VariantResult {
-        let Prepared { variant, scripts, .. } = self.prepared;
+        let retries = Retries::of_scripts(&self.prepared.variant.config.agent, &self.prepared.scripts);
         let sums = self.tally.into_inner().finish(self.cut_short.get());
         let mut result = self.prepared.describe(sums, self.provider.assumptions());
-        result
-            .assumptions
-            .extend(Retries::of_scripts(&variant.config.agent, scripts).map(Retries::assumption));
+        result.assumptions.extend(retries.map(Retries::assumption));
         result
     }
 }

@@ -58,19 +58,9 @@ impl Tally {
         let (trace, memory_tools, ended) =
             (&Trace::default(), &MemoryTools::default(), observed.answer.pace.done);
         let event = TripEvent::new(0, &self.main_thread, call.protocol, observed.answer.into());
-        let played = Played {
-            trace,
-            place: 0,
-            memory_tools,
-            due: Duration::ZERO,
-            ended,
-            events: vec![TripEvent { request: Some(call.request), ..event }],
-            ending: ConversationRecord {
-                outcome,
-                shape_basis: Basis::Recounted,
-                ..ConversationRecord::default()
-            },
-        };
+        let events = vec![TripEvent { request: Some(call.request), ..event }];
+        let ending = ConversationRecord { outcome, shape_basis: Basis::Recounted, ..Default::default() };
+        let played = Played { trace, place: 0, memory_tools, due: Duration::ZERO, ended, events, ending };
         if let Some(record) = count(&played, self.result.records.is_empty(), &mut self.result) {
             self.result.records.push(ConversationRecord { name: "first request".into(), ..record });
         }

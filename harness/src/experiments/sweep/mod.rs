@@ -54,13 +54,8 @@ pub(crate) fn run(scenario: &Scenario, over: &[Over]) -> Result<SweepResult, Fai
     };
     let points: Vec<Point> = grid.iter().map(Vec::as_slice).map(point).collect();
     let budget_curves = if sweeps(BUDGET_KEY) { budget_curves(scenario, over, &points)? } else { Vec::new() };
-    Ok(SweepResult {
-        run: result,
-        keys: over.iter().map(Over::described).collect(),
-        assumptions,
-        budget_curves,
-        points,
-    })
+    let keys = over.iter().map(Over::described).collect();
+    Ok(SweepResult { run: result, keys, assumptions, budget_curves, points })
 }
 
 /// Refuses a sweep that is too large, or holds a bad value, before anything runs.

@@ -7,6 +7,7 @@ use toolfare_results::sweep::{Cache, Estimate, Measured, Stop};
 use toolfare_results::{Assumption, ConversationRecord, Metric, Outcome, VariantResult};
 use toolfare_wire::Text;
 
+use crate::agent::Script;
 use crate::engine::Batches;
 use crate::experiments::run::{self, Detail};
 use crate::failure::Failure;
@@ -28,15 +29,14 @@ impl Run {
     pub(crate) fn of(batches: &Batches<'_>, detail: Detail) -> Result<Self, Failure> {
         let (mut traces, mut stops) = (batches.variant.traces.iter(), Stops::default());
         let (mut tasks, mut budget_needed) = (Vec::new(), 0);
-        let run::Measured { mut result, warnings } =
-            run::measure(batches, detail, &mut |scripts, records| {
-                records.iter().zip(&mut traces).for_each(|(record, trace)| stops.add(record, trace));
-                tasks.extend(
-                    records.iter().map(|record| record.task.as_ref().unwrap_or(&record.name).clone()),
-                );
-                budget_needed =
-                    scripts.iter().map(|script| script.budget.needed).fold(budget_needed, u32::max);
-            })?;
+        let mut visit = |scripts: &[Script], records: &[ConversationRecord]| {
+            for (record, trace) in records.iter().zip(&mut traces) {
+                stops.add(record, trace);
+                tasks.push(record.task.as_ref().unwrap_or(&record.name).clone());
+            }
+            budget_needed = scripts.iter().map(|script| script.budget.needed).fold(budget_needed, u32::max);
+        };
+        let run::Measured { mut result, warnings } = run::measure(batches, detail, &mut visit)?;
         let (stops, assumptions) = (stops.all(&result), std::mem::take(&mut result.assumptions));
         (result.records, result.left_out, result.published, result.description) = Default::default();
         let task = format!("{:016x}", Text::from(tasks.join("\n")).digest());
