@@ -159,11 +159,7 @@ pub fn shorten(text: &str, columns: usize) -> String {
 }
 
 /// Cuts out the middle, because names and outputs tend to differ at their ends.
-pub(crate) fn abridge(text: &str, columns: usize) -> String {
-    abridge_by(text, columns as f64, |text| text.width() as f64)
-}
-
-pub(crate) fn abridge_by(text: &str, room: f64, width: impl Fn(&str) -> f64) -> String {
+pub(crate) fn abridge(text: &str, room: f64, width: impl Fn(&str) -> f64) -> String {
     if width(text) <= room {
         return text.into();
     }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::gate::Limits;
 use crate::load::LoadResult;
 use crate::{
-    ConversationRecord, Metric, Origin, Outcome, PerConversation, Published, Range, Refusal, Spend, Totals,
-    TripRecord, Unit,
+    Basis, ConversationRecord, Metric, Origin, Outcome, PerConversation, Published, Range, Refusal, Spend,
+    Totals, TripRecord, Unit,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -121,6 +121,10 @@ impl VariantResult {
     /// The mean for a conversation; `None` when there were none, or the cost is unknown.
     pub fn mean(&self, metric: Metric) -> Option<f64> {
         self.per_conversation.get(metric).mean()
+    }
+
+    pub fn basis(&self, metric: Metric) -> Basis {
+        self.per_conversation.get(metric).basis()
     }
 
     /// Whether there were conversations, and every one completed.

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use toolfare_reports::analysis::gate::Comparison;
+use toolfare_reports::analysis::gate::{Comparison, read_baseline};
 use toolfare_reports::render::Report;
 use toolfare_results::gate::Limit;
 
 use super::deliver::OutputArgs;
-use crate::commands::gate;
+use super::{gate, stored};
 use crate::failure::Failure;
 
 /// Show how two results differ and why, and judge the newer by its limits
@@ -30,7 +30,8 @@ pub(super) struct Compare {
 
 impl Compare {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        let (base, mut new) = (gate::read(&self.base)?, gate::read(&self.new)?);
+        let base = stored::read(&self.base, read_baseline)?;
+        let mut new = stored::read(&self.new, read_baseline)?;
         new.limits().for_each(|limits| limits.override_with(&self.limits));
         let comparison = Comparison::new(Some(&base), &new);
         let report = Report::of_comparison(&comparison);

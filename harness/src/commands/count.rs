@@ -102,10 +102,8 @@ fn count(line: &str, warned: &mut HashSet<Text>) -> Result<u64, String> {
         return Err("missing field `model`".into());
     }
     if Family::of(&request.model) == Family::Unknown && warned.insert(request.model.clone()) {
-        output::warn(&format!(
-            "{} is not a known model; counted as is usual for {}",
-            request.model, line.protocol
-        ));
+        let (model, protocol) = (&request.model, line.protocol);
+        output::warn(&format!("{model} is not a known model; counted as is usual for {protocol}"));
     }
     let Some(Billed { request: before, input_tokens, output_tokens }) = line.anchor else {
         return Ok(tokens::estimate(line.protocol, &request).total());
@@ -114,9 +112,6 @@ fn count(line: &str, warned: &mut HashSet<Text>) -> Result<u64, String> {
     if before.model == asked || before.model.is_empty() {
         before.model = request.model.clone();
     }
-    Ok(tokens::estimate_anchored(
-        line.protocol,
-        &request,
-        &Anchor { request: &before, input_tokens, output_tokens },
-    ))
+    let anchor = Anchor { request: &before, input_tokens, output_tokens };
+    Ok(tokens::estimate_anchored(line.protocol, &request, &anchor))
 }

@@ -6,8 +6,8 @@ use toolfare_mock_providers::TimeSpan;
 use toolfare_reports::render::Report;
 
 use super::deliver::OutputArgs;
+use super::gate::GateArgs;
 use super::{KeepArgs, ScenarioArgs};
-use crate::commands::gate::GateArgs;
 use crate::engine::live::{Cap, Destination, Target};
 use crate::engine::traffic::Shard;
 use crate::experiments::load;
@@ -96,9 +96,8 @@ impl Load {
             variant.config.agent.client.protocol = protocol.or(variant.config.agent.client.protocol);
         }
         if destination.as_ref().is_some_and(|it| it.start_at.is_some()) && scenario.variants.len() > 1 {
-            return Err(Failure::Input(
-                "only one variant can start at --start-at; choose it with --variant".into(),
-            ));
+            let remedy = "choose it with --variant";
+            return Err(Failure::Input(format!("only one variant can start at --start-at; {remedy}")));
         }
         let gate = self.gate.prepare(&mut scenario, &self.scenario.variants, 0)?;
         let output = self.output.prepare(self.scenario.as_typed(&scenario))?;

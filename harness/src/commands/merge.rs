@@ -5,8 +5,8 @@ use toolfare_reports::analysis::merge_shards;
 use toolfare_results::RunResult;
 
 use super::deliver::OutputArgs;
+use super::gate::Gate;
 use super::stored;
-use crate::commands::gate::Gate;
 use crate::failure::Failure;
 
 /// Join the shards of a load run into one result, and check its limits

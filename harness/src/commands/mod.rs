@@ -52,7 +52,7 @@ enum Command {
     Import(import::Import),
     Sweep(sweep::Sweep),
     Compare(compare::Compare),
-    Report(report::Report),
+    Report(report::Redraw),
     Completions(completions::Completions),
     Init(init::Init),
 }

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use toolfare_reports::render;
+use toolfare_reports::render::{Report, plot_files};
 use toolfare_results::plan::PlanResult;
 use toolfare_results::sweep::SweepResult;
 use toolfare_results::{ReadError, RunKind, RunResult};
@@ -16,7 +16,7 @@ use crate::output;
 #[command(
     after_help = "Examples:\n  toolfare report toolfare-out/result.json\n  toolfare report results/*.json"
 )]
-pub(super) struct Report {
+pub(super) struct Redraw {
     /// A result.json, or the folder that holds it. Several are put in the order of their commits
     #[arg(value_name = "RESULT", required = true)]
     results: Vec<PathBuf>,
@@ -27,33 +27,30 @@ pub(super) struct Report {
     output: OutputArgs,
 }
 
-impl Report {
+impl Redraw {
     pub(super) fn execute(self) -> Result<(), Failure> {
         let report = match &self.results[..] {
             [path] => again(path)?,
-            paths => render::Report::of_history(&paths.iter().map(labelled).collect::<Result<_, _>>()?),
+            paths => Report::of_history(&paths.iter().map(|it| labelled(it)).collect::<Result<_, _>>()?),
         };
         if let Some(folder) = &self.plots {
-            let mut files = render::plot_files(&report.document).into_iter();
+            let mut files = plot_files(&report.document).into_iter();
             files.try_for_each(|(name, svg)| output::write(&folder.join(name), svg))?;
         }
         self.output.deliver(&report)
     }
 }
 
-fn again(path: &Path) -> Result<render::Report, Failure> {
+fn again(path: &Path) -> Result<Report, Failure> {
     stored::read(path, |text| match RunResult::from_json(text) {
-        Err(ReadError::Plan) => Ok(render::Report::of_plan(&PlanResult::from_json(text)?)),
-        Ok(RunResult { kind: RunKind::Sweep, .. }) => {
-            Ok(render::Report::of_sweep(&SweepResult::from_json(text)?))
-        }
-        read => read.map(|result| render::Report::of_run(&result)),
+        Err(ReadError::Plan) => PlanResult::from_json(text).map(|plan| Report::of_plan(&plan)),
+        Ok(it) if it.kind == RunKind::Sweep => SweepResult::from_json(text).map(|it| Report::of_sweep(&it)),
+        read => read.map(|result| Report::of_run(&result)),
     })
 }
 
 /// One of several results, with the name of its file or folder.
-fn labelled(path: impl AsRef<Path>) -> Result<(String, RunResult), Failure> {
-    let path = path.as_ref();
+fn labelled(path: &Path) -> Result<(String, RunResult), Failure> {
     let result = stored::read(path, RunResult::from_json)?;
     if result.kind == RunKind::Sweep {
         let remedy = "give it alone, or give results of `run` or `load`";

@@ -3,8 +3,8 @@ use std::ffi::OsString;
 use clap::Args;
 
 use super::deliver::OutputArgs;
+use super::gate::GateArgs;
 use super::{KeepArgs, ScenarioArgs};
-use crate::commands::gate::GateArgs;
 use crate::experiments::own_agent::OwnAgent;
 use crate::experiments::run;
 use crate::failure::Failure;

@@ -15,6 +15,16 @@ fn run_writes_a_result_and_a_report_that_can_be_rendered_again() {
 }
 
 #[test]
+fn a_result_is_read_to_its_end_however_large() {
+    let folder = Folder::new();
+    folder.json(&["run", "cold-chain"]);
+    // A hole takes no room on disk. It reads as zeros, which only the parser can object to.
+    let path = folder.path().join("toolfare-out/result.json");
+    std::fs::File::options().write(true).open(path).unwrap().set_len((1 << 30) + 1).unwrap();
+    assert!(folder.refused(&["report", "toolfare-out"]).contains("trailing characters"));
+}
+
+#[test]
 fn a_missing_file_is_named() {
     assert!(Folder::new().refused(&["run", "gone.yaml"]).contains("gone.yaml"));
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use toolfare_results::{Advice, Basis, BrokenPrefix, Lever, LeverVerdict, Saving};
 
 use super::remarks::{detail, gist, under};
-use super::{Block, Cell, Table, budget, section, when};
+use super::{Block, Cell, Table, budget, more, section, when, within};
 use crate::format::{capitalised, counted, list, money, number, percent};
 
 const MOST_BREAKS: usize = 5;
@@ -14,7 +14,7 @@ pub(super) fn costs(all: &[Advice]) -> Option<String> {
     let first = all.first()?;
     Some(format!(
         "A conversation{} costs {} ({}); its steady cost, with a warm cache, is {} ({}).",
-        when(all.len() > 1, format!(" in {}", first.variant)),
+        within(all.len(), &first.variant),
         money(first.cost_usd?),
         first.cost_basis,
         money(first.steady_cost_usd?),
@@ -34,7 +34,7 @@ pub(super) fn blocks(all: &[Advice]) -> Vec<Block> {
     rows.sort_by(|(_, a), (_, b)| {
         a.verdict.cmp(&b.verdict).then(b.saved.amount().total_cmp(&a.saved.amount()))
     });
-    let is_advised = rows.first().is_some_and(|(_, lever)| lever.verdict == LeverVerdict::Advised);
+    let is_advised = rows.iter().any(|(_, lever)| lever.verdict == LeverVerdict::Advised);
     let sampled = all.iter().find(|advice| advice.sampled < advice.conversations).map(|advice| {
         let [some, all] = [advice.sampled, advice.conversations].map(|count| number(count as f64));
         format!(" They were tried on an even sample of {some} of {all} conversations; `run` measures all.")
@@ -71,10 +71,7 @@ pub(super) fn blocks(all: &[Advice]) -> Vec<Block> {
         gist(&limited[..limited.len().min(1)]),
         gist(breaks.as_slice()),
     ];
-    blocks.extend(
-        all.iter()
-            .flat_map(|advice| in_full(advice, &when(all.len() > 1, format!(" in {}", advice.variant)))),
-    );
+    blocks.extend(all.iter().flat_map(|advice| in_full(advice, &within(all.len(), &advice.variant))));
     blocks
 }
 
@@ -93,9 +90,8 @@ fn in_full(advice: &Advice, place: &str) -> [Block; 5] {
     let idle = list(with(LeverVerdict::NoEffect).map(|lever| lever.name), usize::MAX);
     let idle = (!idle.is_empty()).then(|| format!("No effect: {idle}"));
     let others = tried.into_iter().flat_map(with).map(why_not).chain(idle);
-    let rest = advice.prefix_breaks.len().saturating_sub(MOST_BREAKS);
-    let more = (rest > 0).then(|| format!("--json lists {} more.", number(rest as f64)));
-    let breaks = advice.prefix_breaks.iter().take(MOST_BREAKS).map(broken_prefix).chain(more);
+    let rest = Some(more("--json", advice.prefix_breaks.len(), MOST_BREAKS)).filter(|it| !it.is_empty());
+    let breaks = advice.prefix_breaks.iter().take(MOST_BREAKS).map(broken_prefix).chain(rest);
     let keys = advice.model_config_json.iter().map(|keys| Block::Code(Value::from(keys.clone()).to_string()));
     [
         section(format!("Advised{place}, with the flags that make `run` show it"), steps),
@@ -141,9 +137,9 @@ fn why_not(lever: &Lever) -> String {
 fn broken_prefix(found: &BrokenPrefix) -> String {
     let BrokenPrefix { conversation, trip, block, before, after, times, .. } = found;
     let earlier = if found.between_conversations { "conversation" } else { "request" };
+    let often = when(*times > 1, format!(" on {} trips", number(*times as f64)));
     format!(
         "Trip {trip} of {conversation} differs from the {earlier} before in {block}: {before:?} became {after:?}. \
-         A cached prefix breaks there{}.",
-        when(*times > 1, format!(" on {} trips", number(*times as f64)))
+         A cached prefix breaks there{often}."
     )
 }

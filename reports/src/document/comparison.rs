@@ -1,12 +1,12 @@
 //! The document of the gate and of `compare`.
 
-use toolfare_results::Dimension;
+use toolfare_results::Dimension::{Dollars, Tokens};
 use toolfare_results::gate::Measure;
 
-use super::plot::{Axis, Bar, Bars, Chart, Colour, Plot};
+use super::plot::{Axis, Bar, Chart, Colour, Plot};
 use super::remarks::{BLIND, gist};
 use super::{Block, Document, Table, Terms, section, when};
-use crate::analysis::gate::{Compared, Comparison, Explanation, Row};
+use crate::analysis::gate::{Check, Compared, Comparison, Explanation, Row};
 use crate::format::{self, Formatted, capitalised, counted, list, money_first};
 
 /// Beyond this many causes of one difference, the rest share a row.
@@ -32,10 +32,10 @@ pub fn comparison(comparison: &Comparison) -> Document {
             _ => section(heading, blocks),
         }
     }));
+    let subtitle = if comparison.has_baseline { "Compared with its baseline" } else { "Held to its limits" };
     Document {
         title: format!("{} {}", comparison.name, outcome(comparison.passed)),
-        subtitle: if comparison.has_baseline { "Compared with its baseline" } else { "Held to its limits" }
-            .into(),
+        subtitle: subtitle.into(),
         finding: comparison.finding.clone(),
         blocks,
         footer: format!("Figures are for one conversation. {BLIND}"),
@@ -76,7 +76,7 @@ fn answer(comparison: &Comparison, variants: &[&Compared]) -> Vec<Block> {
     let Some((worst, others)) = variants.split_first() else { return Vec::new() };
     let is_notable = |row: &&Row| {
         let is_main = matches!(row.figure.measure, Measure::COST | Measure::STEADY_COST | Measure::INPUT);
-        is_main || row.base != row.new || worst.checks.iter().any(|check| check.judged == row.figure)
+        is_main || row.base != row.new || worst.checks_of(row).next().is_some()
     };
     let heading = if others.is_empty() { "figure" } else { &worst.name };
     let mut blocks = vec![figures(comparison, worst, heading, worst.figures.iter().filter(is_notable))];
@@ -94,20 +94,15 @@ fn answer(comparison: &Comparison, variants: &[&Compared]) -> Vec<Block> {
 }
 
 fn detail(comparison: &Comparison, variant: &Compared) -> Vec<Block> {
-    let is_plotted = |row: &&Row| {
-        let is_main =
-            matches!(row.figure.measure.as_billed(), Measure::INPUT | Measure::COST | Measure::SECONDS);
-        row.new.is_some() && (is_main || variant.checks.iter().any(|check| check.judged == row.figure))
-    };
-    let plotted =
-        money_first(variant.figures.iter().filter(is_plotted), |row| row.figure.measure.dimension());
-    let mut blocks =
-        Vec::from_iter(variant.remarks().map(|(verdict, it)| Block::Warning(format!("{verdict}: {it}"))));
-    blocks.push(figures(comparison, variant, "figure", &variant.figures));
-    blocks.push(Block::Plots(plotted.into_iter().map(|row| before_and_after(variant, row)).collect()));
-    blocks.extend(variant.explanations.iter().flat_map(causes));
-    blocks.push(conversations(variant));
-    blocks
+    let is_main = |it: Measure| matches!(it.as_billed(), Measure::INPUT | Measure::COST | Measure::SECONDS);
+    let is_plotted = |row: &&Row| is_main(row.figure.measure) || variant.checks_of(row).next().is_some();
+    let known = variant.figures.iter().filter(|row| row.new.is_some());
+    let plotted = money_first(known.filter(is_plotted), |row| row.figure.measure.dimension());
+    let warnings = variant.remarks().map(|(verdict, it)| Block::Warning(format!("{verdict}: {it}")));
+    let table = figures(comparison, variant, "figure", &variant.figures);
+    let plots = Block::Plots(plotted.into_iter().map(|row| before_and_after(variant, row)).collect());
+    let causes = variant.explanations.iter().flat_map(causes);
+    warnings.chain([table, plots]).chain(causes).chain([conversations(variant)]).collect()
 }
 
 fn figures<'a>(
@@ -117,9 +112,8 @@ fn figures<'a>(
     rows: impl IntoIterator<Item = &'a Row>,
 ) -> Block {
     let limits = |row: &&Row| {
-        let checks = variant.checks.iter().filter(|check| check.judged == row.figure);
-        let verdicts = checks.map(|it| format!("{} {}", it.bound, if it.passed { "held" } else { "FAILED" }));
-        Vec::from_iter(verdicts).join(", ")
+        let verdict = |it: &Check| format!("{} {}", it.bound, if it.passed { "held" } else { "FAILED" });
+        Vec::from_iter(variant.checks_of(row).map(verdict)).join(", ")
     };
     Table::of(money_first(rows, |row| row.figure.measure.dimension()))
         .text(heading, |row| row.figure.label())
@@ -133,20 +127,15 @@ fn figures<'a>(
 
 fn before_and_after(variant: &Compared, row: &Row) -> Plot {
     let measure = row.figure.measure;
-    let check =
-        variant.checks.iter().filter(|check| check.judged == row.figure).min_by_key(|check| check.passed);
-    let bar = |label, series, value: Option<f64>| {
-        Some(Bar::stacked(label, [(series, value?)], measure.format(value)))
-    };
-    let now = bar("now", 1, row.new).map(|bar| Bar { marker: check.and_then(|check| check.allowed), ..bar });
+    let check = variant.checks_of(row).min_by_key(|check| check.passed);
+    let bar = |label, series, value| Bar::stacked(label, [(series, value)], measure.format(Some(value)));
+    let marker = check.and_then(|check| check.allowed).map(|allowed| (allowed, "limit"));
+    let base = row.base.map(|base| bar("baseline", 0, base));
+    let now = row.new.map(|new| Bar { marker, ..bar("now", 1, new) });
     let colour = if check.is_some_and(|check| !check.passed) { Colour::RED } else { Colour::BLUE };
-    let bars = Bars {
-        axis: Axis::of(measure),
-        series: vec![(String::new(), Colour::GREY), (String::new(), colour)],
-        rows: bar("baseline", 0, row.base).into_iter().chain(now).collect(),
-        marker_name: "limit".into(),
-    };
-    Plot::new(capitalised(&row.figure.label()), row.basis(), Chart::Bars(bars))
+    let bars =
+        Chart::bars(Axis::of(measure), &[("", Colour::GREY), ("", colour)], base.into_iter().chain(now));
+    Plot::new(capitalised(&row.figure.label()), row.basis(), bars)
 }
 
 fn causes(explanation: &Explanation) -> [Block; 2] {
@@ -155,8 +144,8 @@ fn causes(explanation: &Explanation) -> [Block; 2] {
         let is_better = (row.amount < 0.0) != measure.lower_is_worse();
         Bar::stacked(&row.text, [(usize::from(is_better), row.amount)], &row.shown)
     };
-    let series = vec![("worse".into(), Colour::RED), ("better".into(), Colour::BLUE)];
-    let chart = Chart::Bars(Bars::new(Axis::of(measure), series, rows.iter().map(bar).collect()));
+    let series = [("worse", Colour::RED), ("better", Colour::BLUE)];
+    let chart = Chart::bars(Axis::of(measure), &series, rows.iter().map(bar));
     let plot = Plot::new(explanation.title(), "Its causes, which add up to the difference", chart);
     let table = Table::of(rows)
         .text(&explanation.title(), |it| it.text.clone())
@@ -167,12 +156,10 @@ fn causes(explanation: &Explanation) -> [Block; 2] {
 fn conversations(variant: &Compared) -> Block {
     let table = Table::of(variant.conversations.iter().take(CONVERSATIONS_SHOWN))
         .name("conversation", |it| it.name.clone())
-        .numbers([("cost before", 0), ("cost now", 1)], |it, &side| {
-            Dimension::Dollars.format(it.cost_usd[side])
-        })
-        .numbers([("input tokens before", 0), ("input tokens now", 1)], |it, &side| {
-            Dimension::Tokens.format(it.input_tokens[side])
-        });
+        .number("cost before", |it| Dollars.format(it.cost_usd[0]))
+        .number("cost now", |it| Dollars.format(it.cost_usd[1]))
+        .number("input tokens before", |it| Tokens.format(it.input_tokens[0]))
+        .number("input tokens now", |it| Tokens.format(it.input_tokens[1]));
     let count = variant.conversations.len();
     let shown = when(count > CONVERSATIONS_SHOWN, format!(": the first {CONVERSATIONS_SHOWN}"));
     let summary = format!("{} changed{shown}", counted(count as f64, "conversation"));
@@ -188,6 +175,10 @@ impl Row {
 }
 
 impl Compared {
+    pub(crate) fn checks_of(&self, row: &Row) -> impl Iterator<Item = &Check> {
+        self.checks.iter().filter(|check| check.judged == row.figure)
+    }
+
     /// The faults, the broken limits, and any limit that only chance or a new price list kept whole.
     fn remarks(&self) -> impl Iterator<Item = (&str, &String)> {
         let is_shown =
@@ -218,11 +209,8 @@ pub(crate) struct Share {
 
 impl Explanation {
     pub(crate) fn title(&self) -> String {
-        format!(
-            "{}: {}",
-            capitalised(&self.figure.label()),
-            self.figure.measure.format_signed(self.difference)
-        )
+        let difference = self.figure.measure.format_signed(self.difference);
+        format!("{}: {difference}", capitalised(&self.figure.label()))
     }
 
     /// They add up to the difference. The price list and the estimator come last.

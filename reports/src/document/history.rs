@@ -1,8 +1,8 @@
 //! The document of many results over time.
 
-use toolfare_results::gate::{Figure, Figures, Measure};
+use toolfare_results::gate::{Figure, Measure};
 
-use super::plot::{Axis, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
+use super::plot::{Axis, Colour, Line, Lines, Mark, Plot, Quantity};
 use super::{Block, Cell, Document, Table, section, when};
 use crate::analysis::{History, Track};
 use crate::format::{Formatted, capitalised, change, counted, list, money_first};
@@ -38,11 +38,8 @@ fn finding(history: &History) -> String {
     let moves = [Measure::COST, Measure::INPUT].into_iter().filter_map(|measure| {
         let (first, last) = track.change(measure)?;
         let [from, to] = [first, last].map(|value| measure.format(Some(value)));
-        Some(format!(
-            "the {} went from {from} to {to} ({})",
-            Figure::from(measure).label(),
-            change(first, last)
-        ))
+        let label = Figure::from(measure).label();
+        Some(format!("the {label} went from {from} to {to} ({})", change(first, last)))
     });
     format!("Over {results} of {}, {}.", track.name, list(moves, 2))
 }
@@ -56,20 +53,16 @@ fn table(history: &History, tracks: &[Track<'_>], skipped: usize) -> Block {
         .name("variant", |(name, ..)| name.as_str())
         .name("commit", |(_, label, _)| label.as_str())
         .numbers(COLUMNS.map(|it| (Figure::from(it).label(), it)), |(.., figures), &measure| {
-            let value = figures.get(measure.into());
-            Cell::figure(measure.format(value), value.map(|_| figures.basis(measure)))
+            Cell::of(measure, figures.get(measure.into()), figures.basis(measure))
         })
         .noted(when(skipped > 0, format!("--verbose adds {}.", counted(skipped as f64, "older result"))))
 }
 
 fn plot(history: &History, tracks: &[Track<'_>], measure: Measure) -> Option<Plot> {
-    let value = |it: &Option<&Figures>| it.and_then(|it| it.get(measure.into())).unwrap_or(f64::NAN);
-    let line = |(index, track): (usize, &Track<'_>)| {
-        let points = (0..).map(f64::from).zip(track.figures.iter().map(value));
-        Line::new(&track.name, Colour::nth(index), points.collect())
-    };
-    let lines: Vec<Line> = tracks.iter().enumerate().map(line).collect();
-    lines.iter().flat_map(|line| &line.points).find(|(_, value)| value.is_finite())?;
+    let lines = tracks.iter().enumerate().map(|(index, track)| {
+        let values = track.figures.iter().map(|figures| (*figures)?.get(measure.into()));
+        Line::new(&track.name, Colour::nth(index), (0..).map(f64::from).zip(values))
+    });
     let commits =
         Axis::new("commit", Quantity::Categories(history.0.iter().map(|it| it.label.clone()).collect()));
     let marks = history.0.windows(2).zip(1..).filter_map(|(pair, at): (_, u32)| {
@@ -86,5 +79,5 @@ fn plot(history: &History, tracks: &[Track<'_>], measure: Measure) -> Option<Plo
     let chart = Lines { marks: marks.collect(), ..Lines::new(commits, Axis::of(measure), lines) };
     let basis = tracks.iter().flat_map(|it| it.figures.iter().flatten()).map(|it| it.basis(measure)).max()?;
     let note = if measure.is_wall_clock() { "wall clock".into() } else { basis.to_string() };
-    Some(Plot::new(capitalised(&Figure::from(measure).label()), note, Chart::Lines(chart)))
+    chart.plot(capitalised(&Figure::from(measure).label()), note)
 }

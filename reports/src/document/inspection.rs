@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use toolfare_results::inspection::{Contents, Conversation, Inspection, Log, Totals};
+use toolfare_results::inspection::{Call, Contents, Conversation, Inspection, Log, Totals};
 use toolfare_results::{Origin, SourceKind, Spend, Tokens};
 
 use super::remarks::{RECONSTRUCTED, detail, few_kept, source_name, under, where_input_goes};
 use super::table::Builder;
-use super::{Block, Document, Table, advice, section, sentences, when};
+use super::{Block, Document, Table, advice, section, sentences, when, within};
 use crate::analysis::next::after_inspection;
 use crate::analysis::sources::Split;
 use crate::format::{counted, list, money, number, percent, seconds, shorten};
@@ -16,7 +16,6 @@ use crate::format::{counted, list, money, number, percent, seconds, shorten};
 const MOST_ROWS: usize = 40;
 const PARAMETER_COLUMNS: usize = 60;
 const LOG_COLUMNS: usize = 400;
-const NOT_KNOWN: &str = "-";
 
 pub fn inspection(inspection: &Inspection) -> Document {
     let Inspection { conversations, variants, skipped, .. } = inspection;
@@ -29,9 +28,7 @@ pub fn inspection(inspection: &Inspection) -> Document {
     if inspection.totals.calls <= MOST_ROWS || conversations.len() == 1 {
         blocks.extend(conversations.iter().filter(|it| it.origin == Origin::Recorded).map(calls));
     }
-    blocks.extend(
-        variants.iter().flat_map(|it| contents(it, &when(variants.len() > 1, format!(" in {}", it.name)))),
-    );
+    blocks.extend(variants.iter().flat_map(|it| contents(it, &within(variants.len(), &it.name))));
     blocks.extend(advice::blocks(&inspection.advice));
     let left_out = Table::of(skipped.iter().take(MOST_ROWS))
         .text("file", |it| it.file.clone())
@@ -41,9 +38,8 @@ pub fn inspection(inspection: &Inspection) -> Document {
     let notes =
         Vec::from_iter(conversations.iter().flat_map(|it| &it.notes).filter(|note| seen.insert(*note)));
     let listed = notes.iter().take(MOST_ROWS).map(|&note| note.clone());
-    blocks.extend(
-        inspection.conversations_left_out.map(|_| few_kept(conversations.len(), inspection.count() as u64)),
-    );
+    let few = few_kept(conversations.len(), inspection.count() as u64);
+    blocks.extend(inspection.conversations_left_out.map(|_| few));
     blocks.extend([
         Block::Text(caveat(inspection, notes.len())).gist(),
         section("Skipped", [left_out.noted(more(skipped.len()))]),
@@ -110,7 +106,7 @@ fn caveat(inspection: &Inspection, notes: usize) -> String {
 }
 
 fn more(count: usize) -> String {
-    when(count > MOST_ROWS, format!("--json has {} more.", number(count.saturating_sub(MOST_ROWS) as f64)))
+    super::more("--json", count, MOST_ROWS)
 }
 
 fn with_bill<T>(table: Builder<T>, bill: impl Fn(&T) -> Option<Spend>) -> Builder<T> {
@@ -129,29 +125,23 @@ fn calls(conversation: &Conversation) -> Block {
     let is_threaded = calls.iter().any(|call| call.thread != calls[0].thread);
     // Where only the run's sum was recorded, a last row with no call holds it.
     let rows = calls.iter().take(MOST_ROWS).map(Some).chain(conversation.usage_is_summed.then_some(None));
+    let status = |it: &Call| {
+        if it.error.is_some() && it.status < 400 { "error".into() } else { it.status.to_string() }
+    };
     let table = Table::of(rows.zip(1_usize..))
         .text("trip", |(call, trip)| call.map_or("all".into(), |_| trip.to_string()))
         .name("thread", |(call, _)| call.filter(|_| is_threaded).map(|call| call.thread.to_string()))
         .name("model", |(call, _)| call.map(|call| call.model.to_string()))
-        .number("status", |(call, _)| {
-            call.map(|it| {
-                if it.error.is_some() && it.status < 400 { "error".into() } else { it.status.to_string() }
-            })
-        })
-        .number("tool calls", |(call, _)| {
-            number(call.map_or(totals.tool_calls, |call| call.tool_calls) as f64)
-        });
-    let table = with_bill(table, |(call, _)| call.map_or(totals.bill, |call| call.bill)).number(
-        "time",
-        |(call, _)| {
-            call.map_or(conversation.total_ms, |call| call.timing.total_ms).map(|ms| seconds(ms / 1000.0))
-        },
-    );
+        .number("status", |(call, _)| call.map(status))
+        .number("tool calls", |(call, _)| number(call.map_or(totals.tool_calls, |it| it.tool_calls) as f64));
+    let time = |call: Option<&Call>| call.map_or(conversation.total_ms, |call| call.timing.total_ms);
+    let table = with_bill(table, |(call, _)| call.map_or(totals.bill, |call| call.bill))
+        .number("time", |&(call, _)| time(call).map(|ms| seconds(ms / 1000.0)));
     section(format!("Calls of {}, as recorded", conversation.name), [table.noted(more(calls.len()))])
 }
 
 fn contents(variant: &Contents, place: &str) -> [Block; 2] {
-    let known = |count: Option<f64>| count.map_or(NOT_KNOWN.into(), number);
+    let known = |count: Option<f64>| count.map_or("-".into(), number);
     let tools = Table::of(variant.tools.iter().take(MOST_ROWS))
         .name("tool", |tool| tool.name.to_string())
         .text("parameters", |tool| tool.parameters.as_ref().map(|schema| parameters(&schema.to_value())))
@@ -164,11 +154,9 @@ fn contents(variant: &Contents, place: &str) -> [Block; 2] {
         .name("source", |(key, _)| source_name(key))
         .number("tokens", |(_, tokens)| number(*tokens))
         .number("share", |(_, tokens)| percent(tokens / split.total()));
-    [
-        ("Tools", tools.noted(more(variant.tools.len()))),
-        ("Where the input goes", sources.noted(more(split.0.len()))),
-    ]
-    .map(|(what, table)| section(format!("{what}{place} (tokens {})", variant.basis), [table]))
+    let headed = |what: &str, table| section(format!("{what}{place} (tokens {})", variant.basis), [table]);
+    let (tools, sources) = (tools.noted(more(variant.tools.len())), sources.noted(more(split.0.len())));
+    [headed("Tools", tools), headed("Where the input goes", sources)]
 }
 
 /// `id, note?`: an optional parameter has a question mark.
@@ -184,11 +172,8 @@ fn messages(log: &Log) -> Block {
     let trips = log.entries.chunk_by(|a, b| a.trip == b.trip).flat_map(|trip| {
         let entries = trip.iter().map(|entry| {
             let words = entry.tool.split_whitespace().chain(entry.text.split_whitespace()).take(LOG_COLUMNS);
-            Block::Code(format!(
-                "{:<12} {}",
-                entry.kind,
-                shorten(&Vec::from_iter(words).join(" "), LOG_COLUMNS)
-            ))
+            let text = shorten(&Vec::from_iter(words).join(" "), LOG_COLUMNS);
+            Block::Code(format!("{:<12} {text}", entry.kind))
         });
         [Block::Text(format!("trip {}, {}", trip[0].trip, trip[0].thread))].into_iter().chain(entries)
     });

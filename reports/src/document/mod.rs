@@ -21,8 +21,8 @@ pub use history::history;
 pub use inspection::inspection;
 pub use plan::{plan, plan_result};
 pub use run::run;
+pub(crate) use sweep::stop_words;
 pub use sweep::sweep;
-pub(crate) use sweep::{finding as sweep_finding, stop_words};
 pub use table::{Cell, Column, Kind, Table};
 
 use crate::analysis::Next;
@@ -114,11 +114,10 @@ impl Document {
     /// For an output that has no second stream to put them on.
     pub(crate) fn warning_block(&self) -> Block {
         let listed = self.warnings.iter().take(MOST_WARNINGS).cloned().map(Block::Warning);
-        let rest = self.warnings.len().saturating_sub(MOST_WARNINGS);
-        let more = (rest > 0).then(|| Block::Note(format!("The JSON has {} more.", number(rest as f64))));
+        let more = Block::Note(more("The JSON", self.warnings.len(), MOST_WARNINGS));
         match self.warnings.len() {
             0..=3 => Block::Answer(listed.collect()),
-            many => fold(counted(many as f64, "warning"), listed.chain(more)),
+            many => fold(counted(many as f64, "warning"), listed.chain([more])),
         }
     }
 }
@@ -132,6 +131,11 @@ fn fold(summary: impl Into<String>, blocks: impl IntoIterator<Item = Block>) -> 
     Block::Fold { summary: summary.into(), open: false, blocks: blocks.into_iter().collect() }
 }
 
+/// Says where the rest of a list is, if it is longer than what is `shown`.
+fn more(place: &str, all: usize, shown: usize) -> String {
+    when(all > shown, format!("{place} has {} more.", number(all.saturating_sub(shown) as f64)))
+}
+
 /// Those of the plots that there was something to draw for.
 fn plots(plots: impl IntoIterator<Item = Option<Plot>>) -> Block {
     Block::Plots(plots.into_iter().flatten().collect())
@@ -140,6 +144,11 @@ fn plots(plots: impl IntoIterator<Item = Option<Plot>>) -> Block {
 /// The sentences that apply, as a paragraph.
 fn sentences(all: impl IntoIterator<Item = Option<String>>) -> String {
     Vec::from_iter(all.into_iter().flatten().filter(|text| !text.is_empty())).join(" ")
+}
+
+/// Names a variant, where it is one `of` several.
+fn within(of: usize, variant: &str) -> String {
+    when(of > 1, format!(" in {variant}"))
 }
 
 /// Words that are there only on a condition.

@@ -1,9 +1,9 @@
 //! The document of `plan`.
 
 use toolfare_results::plan::{Bound, Demand, Figures, Goal, Latency, PlanResult, Sizing, Slo, VariantPlan};
-use toolfare_results::{Dimension, RunKind, RunResult};
+use toolfare_results::{Dimension, Metric, RunKind, RunResult};
 
-use super::plot::{Axis, Bar, Bars, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
+use super::plot::{Axis, Bar, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
 use super::table::Builder;
 use super::{Block, Cell, Document, Table, fold, plots, remarks, section, sentences, when};
 use crate::analysis::next::after_plan;
@@ -45,18 +45,11 @@ pub fn plan(plan: &PlanResult) -> Document {
         section("Demand", demand(plan).into_iter().flatten()),
         remarks::gist(&Vec::from_iter(stuck.map(limit))),
     ];
-    blocks.extend(plan.variants.iter().filter(|variant| !variant.curve.is_empty()).map(|variant| {
-        section(
-            if is_one_of_many { &variant.name } else { "Latency against rate" },
-            under_load(plan, variant),
-        )
-    }));
-    let blocks = remarks::framed(
-        remarks::unpriced(&run.variants),
-        &plan.caveat,
-        blocks,
-        remarks::assumptions_of(&run),
-    );
+    for variant in plan.variants.iter().filter(|variant| !variant.curve.is_empty()) {
+        let heading = if is_one_of_many { &variant.name } else { "Latency against rate" };
+        blocks.push(section(heading, under_load(plan, variant)));
+    }
+    let blocks = remarks::framed_for(&run, &plan.caveat, blocks);
     let (subtitle, next) = (plan.description.clone(), lead(plan).map(after_plan));
     Document { subtitle, finding: finding(plan), blocks, next, ..remarks::cover(&run) }
 }
@@ -87,11 +80,8 @@ fn finding(plan: &PlanResult) -> String {
         ),
     };
     let is_assumed = lead.tier_assumed && lead.rate().is_some();
-    sentences([
-        Some(main),
-        is_assumed.then(|| "No limit is set, so the smallest tier is assumed.".into()),
-        sized,
-    ])
+    let assumed = is_assumed.then(|| "No limit is set, so the smallest tier is assumed.".into());
+    sentences([Some(main), assumed, sized])
 }
 
 /// Empty where there is nothing to size.
@@ -132,15 +122,11 @@ fn what_limits(variant: &VariantPlan) -> String {
         return variant.reason.clone().unwrap_or_else(|| capitalised(UNLIMITED));
     };
     let (available, each) = (number(ceiling.available), number(ceiling.per_conversation));
-    let sum = match (&ceiling.model, ceiling.limit) {
-        (Some(model), limit) => {
-            format!("{available} {} for {model}, at {each} a conversation", limit.label())
-        }
-        (None, pool) => format!(
-            "{}, held for {} a conversation",
-            counted(ceiling.available, if pool == Bound::Slots { "slot" } else { "worker" }),
-            seconds(ceiling.per_conversation),
-        ),
+    let limit = ceiling.limit;
+    let pool = counted(ceiling.available, if limit == Bound::Slots { "slot" } else { "worker" });
+    let sum = match &ceiling.model {
+        Some(model) => format!("{available} {} for {model}, at {each} a conversation", limit.label()),
+        None => format!("{pool}, held for {} a conversation", seconds(ceiling.per_conversation)),
     };
     let cap = variant.spend_cap.map(|cap| {
         let conversations = counted(cap.conversations as f64, "conversation");
@@ -181,14 +167,12 @@ fn rates(plan: &PlanResult) -> Block {
         .number("rate", |it| it.max_rate_per_minute.map_or("any".into(), number))
         .number("in flight", |it| it.in_flight.map(number))
         .number("users", |it| it.users.map(|users| number(users as f64)));
-    let users = plan
-        .goal
-        .demand
-        .map(|it| format!(" Users are those whose peak fits that rate, with {}.", activity(it)));
-    with_figures(table, &plan.goal, |&it| {
+    let users = |it| format!(" Users are those whose peak fits that rate, with {}.", activity(it));
+    let users = plan.goal.demand.map(users).unwrap_or_default();
+    let table = with_figures(table, &plan.goal, |&it| {
         it.rate().and_then(|rate| it.at(rate)).map_or(&it.alone, |at| &at.figures)
-    })
-    .noted(format!("Rates are {RATE}.{} {MODELLED}", users.unwrap_or_default()))
+    });
+    table.noted(format!("Rates are {RATE}.{users} {MODELLED}"))
 }
 
 fn demand(plan: &PlanResult) -> Option<[Block; 2]> {
@@ -226,23 +210,19 @@ fn demand(plan: &PlanResult) -> Option<[Block; 2]> {
 }
 
 fn rate_bars(plan: &PlanResult) -> Option<Plot> {
-    let bar = |it: &VariantPlan| {
-        it.max_rate_per_minute.map(|rate| Bar::stacked(&it.name, [(0, rate)], number(rate)))
-    };
-    let bars: Vec<Bar> = plan.variants.iter().filter_map(bar).collect();
-    let is_worth_it = bars.len() > 1 && plan.variants.iter().any(|variant| variant.rate().is_some());
-    let bars = Bars::new(Axis::new(RATE, Quantity::Number), vec![(String::new(), Colour::BLUE)], bars);
-    is_worth_it.then(|| Plot::new("Highest steady rate", "modelled", Chart::Bars(bars)))
+    let rates = Vec::from_iter(plan.variants.iter().filter_map(|it| Some((it, it.max_rate_per_minute?))));
+    let is_worth_it = rates.len() > 1 && plan.variants.iter().any(|variant| variant.rate().is_some());
+    let bars = rates.into_iter().map(|(it, rate)| Bar::stacked(&it.name, [(0, rate)], number(rate)));
+    let chart = Chart::bars(Axis::new(RATE, Quantity::Number), &[("", Colour::BLUE)], bars);
+    is_worth_it.then(|| Plot::new("Highest steady rate", "modelled", chart))
 }
 
 fn under_load(plan: &PlanResult, variant: &VariantPlan) -> [Block; 4] {
+    let show_use = |limit: Bound| if limit.is_quota() { number } else { seconds };
     let ceilings = Table::of(&variant.ceilings)
         .text("limit", |it| Cell::noted(it.limit.label(), it.model.clone().unwrap_or_default()))
         .number("available", |it| number(it.available))
-        .number(
-            "a conversation",
-            |it| if it.limit.is_quota() { number } else { seconds }(it.per_conversation),
-        )
+        .number("a conversation", |it| show_use(it.limit)(it.per_conversation))
         .number("ceiling", |it| number(it.rate_per_minute));
     let curve = Table::of(&variant.curve)
         .number("rate", |point| number(point.rate_per_minute))
@@ -255,40 +235,34 @@ fn under_load(plan: &PlanResult, variant: &VariantPlan) -> [Block; 4] {
         }
     });
     let plots = Block::Plots(vec![latency_plot(&plan.goal, variant), loss_plot(&plan.goal, variant)]);
-    [
-        Block::Note(variant.description.clone()),
-        plots,
-        ceilings.noted(MODELLED),
-        fold("Every rate tried", [curve.noted(MODELLED)]),
-    ]
+    let tried = fold("Every rate tried", [curve.noted(MODELLED)]);
+    [Block::Note(variant.description.clone()), plots, ceilings.noted(MODELLED), tried]
 }
 
 fn latency_plot(goal: &Goal, variant: &VariantPlan) -> Plot {
     let lines = latencies(&goal.slos).into_iter().enumerate();
-    let lines = lines.map(|(index, (name, read))| Line::new(name, Colour::nth(index), points(variant, read)));
+    let lines = lines.map(|(index, (name, read))| line(variant, &name, Colour::nth(index), read));
     let level = |slo: &Slo| (format!("{} SLO, {}", slo.name(), seconds(slo.seconds)), slo.seconds);
-    let chart = against_rate(variant, Axis::new("seconds", Quantity::Number), lines.collect());
-    let chart = Lines { levels: goal.slos.iter().map(level).collect(), ..chart };
-    Plot::new("Latency against rate", "modelled, of the conversations that were served", Chart::Lines(chart))
+    let levels = goal.slos.iter().map(level).collect();
+    let chart = against_rate(variant, Axis::of(Metric::Seconds), lines.collect(), levels);
+    Plot::new("Latency against rate", "modelled, of the conversations that were served", chart)
 }
 
 fn loss_plot(goal: &Goal, variant: &VariantPlan) -> Plot {
-    let lost =
-        Line::new("not completed", Colour::RED, points(variant, |figures| Some(1.0 - figures.completed)));
-    let mut chart = against_rate(variant, Axis::new("share of conversations", Quantity::Share), vec![lost]);
-    let allowed = 1.0 - goal.completion;
-    chart.levels = vec![(format!("allowed, {}", percent(allowed)), allowed)];
-    Plot::new("Losses against rate", "modelled, after retries", Chart::Lines(chart))
+    let lost = line(variant, "not completed", Colour::RED, |figures| Some(1.0 - figures.completed));
+    let (y, allowed) = (Axis::new("share of conversations", Quantity::Share), 1.0 - goal.completion);
+    let levels = vec![(format!("allowed, {}", percent(allowed)), allowed)];
+    Plot::new("Losses against rate", "modelled, after retries", against_rate(variant, y, vec![lost], levels))
 }
 
 /// The curve starts from a conversation alone.
-fn points(variant: &VariantPlan, read: impl Fn(&Figures) -> Option<f64>) -> Vec<(f64, f64)> {
+fn line(variant: &VariantPlan, name: &str, colour: Colour, read: impl Fn(&Figures) -> Option<f64>) -> Line {
     let tried = variant.curve.iter().map(|point| (point.rate_per_minute, &point.figures));
     let all = [(0.0, &variant.alone)].into_iter().chain(tried);
-    all.map(|(rate, figures)| (rate, read(figures).unwrap_or(f64::NAN))).collect()
+    Line::new(name, colour, all.map(|(rate, figures)| (rate, read(figures))))
 }
 
-fn against_rate(variant: &VariantPlan, y: Axis, lines: Vec<Line>) -> Lines {
+fn against_rate(variant: &VariantPlan, y: Axis, lines: Vec<Line>, levels: Vec<(String, f64)>) -> Chart {
     let ceiling =
         variant.ceilings.first().map(|it| (format!("Ceiling of {}", it.limit.label()), it.rate_per_minute));
     let (knee, highest) = (variant.knee_per_minute, variant.rate());
@@ -299,5 +273,5 @@ fn against_rate(variant: &VariantPlan, y: Axis, lines: Vec<Line>) -> Lines {
     };
     let mark = |(name, x): (String, f64)| Mark { x, y: None, label: format!("{name}: {}", number(x)) };
     let marks = marks.into_iter().flatten().map(mark).collect();
-    Lines { marks, ..Lines::new(Axis::new(RATE, Quantity::Number), y, lines) }
+    Chart::Lines(Lines { x: Axis::new(RATE, Quantity::Number), y, lines, marks, levels })
 }

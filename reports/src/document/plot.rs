@@ -18,6 +18,13 @@ pub enum Chart {
     HeatMap(HeatMap),
 }
 
+impl Chart {
+    pub fn bars(axis: Axis, series: &[(impl ToString, Colour)], rows: impl IntoIterator<Item = Bar>) -> Self {
+        let series = series.iter().map(|(name, colour)| (name.to_string(), *colour)).collect();
+        Self::Bars(Bars { axis, series, rows: rows.into_iter().collect() })
+    }
+}
+
 impl Plot {
     pub fn new(title: impl Into<String>, note: impl ToString, chart: Chart) -> Self {
         Self { title: title.into(), note: note.to_string(), chart }
@@ -71,14 +78,6 @@ pub struct Bars {
     /// The legend lists those that have a name and are drawn.
     pub series: Vec<(String, Colour)>,
     pub rows: Vec<Bar>,
-    /// What the rows' markers stand for.
-    pub marker_name: String,
-}
-
-impl Bars {
-    pub fn new(axis: Axis, series: Vec<(String, Colour)>, rows: Vec<Bar>) -> Self {
-        Self { axis, series, rows, marker_name: String::new() }
-    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -87,8 +86,8 @@ pub struct Bar {
     pub spans: Vec<Span>,
     /// Printed after the bar.
     pub text: String,
-    /// A tick across the bar, such as a limit.
-    pub marker: Option<f64>,
+    /// A tick across the bar, such as a limit, and its name in the legend.
+    pub marker: Option<(f64, &'static str)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -126,8 +125,14 @@ pub struct Lines {
 }
 
 impl Lines {
-    pub fn new(x: Axis, y: Axis, lines: Vec<Line>) -> Self {
-        Self { x, y, lines, marks: Vec::new(), levels: Vec::new() }
+    pub fn new(x: Axis, y: Axis, lines: impl IntoIterator<Item = Line>) -> Self {
+        Self { x, y, lines: lines.into_iter().collect(), marks: Vec::new(), levels: Vec::new() }
+    }
+
+    /// `None` where no point is known.
+    pub(super) fn plot(self, title: impl Into<String>, note: impl ToString) -> Option<Plot> {
+        self.lines.iter().flat_map(|line| &line.points).find(|(_, y)| y.is_finite())?;
+        Some(Plot::new(title, note, Chart::Lines(self)))
     }
 }
 
@@ -142,7 +147,8 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn new(name: impl Into<String>, colour: Colour, points: Vec<(f64, f64)>) -> Self {
+    pub fn new(name: &str, colour: Colour, points: impl IntoIterator<Item = (f64, Option<f64>)>) -> Self {
+        let points = points.into_iter().map(|(x, y)| (x, y.unwrap_or(f64::NAN))).collect();
         Self { name: name.into(), colour, points, band: Vec::new() }
     }
 }
@@ -158,16 +164,13 @@ pub struct Mark {
 
 #[derive(Clone, Debug)]
 pub struct HeatMap {
-    pub x_label: String,
-    pub y_label: String,
-    pub columns: Vec<String>,
-    pub rows: Vec<String>,
+    /// Both of categories.
+    pub x: Axis,
+    pub y: Axis,
     /// What the shades measure.
     pub value: Axis,
-    /// Row by row, from the top.
+    /// Row by row, from the top. A cell without a value stops early, or has no price.
     pub cells: Vec<Vec<Option<f64>>>,
-    /// What a cell without a value means.
-    pub missing_name: String,
 }
 
 /// The named colours are Okabe and Ito's, which colour-blind readers can tell apart, with a brown and greys.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use toolfare_results::{Assumption, RunResult, SourceKind, VariantResult};
 
-use super::{Block, Document, Terms, fold, section, sentences, when};
+use super::{Block, Document, Terms, fold, more, section, sentences, when};
 use crate::analysis::sources::{SourceKey, Split};
 use crate::format::{counted, list, number, percent, shorten};
 
@@ -14,6 +14,11 @@ const MOST_IN_GIST: usize = 2;
 const GIST_COLUMNS: usize = 280;
 const MOST_UNFOLDED: usize = 20;
 const EVERY_VARIANT: &str = "every variant";
+const BASES: [(&str, &str); 3] = [
+    ("recorded", "The provider's own figure, for a request that is unchanged."),
+    ("recounted", "Counted from the request that was really sent. The split by source always is."),
+    ("modelled", "Rests on an assumption, such as a latency model or a derived trace."),
+];
 
 pub(super) const RECONSTRUCTED: &str = "Traces are reconstructed, not recorded.";
 pub(super) const BLIND: &str =
@@ -90,9 +95,8 @@ pub(super) fn gist(terms: &[(String, String)]) -> Block {
         Block::Text(shorten(&(whose + text), GIST_COLUMNS))
     };
     let most = if terms.len() > MOST_IN_GIST + 1 { MOST_IN_GIST } else { terms.len() };
-    let more =
-        when(most < terms.len(), format!("--verbose has {} more.", number((terms.len() - most) as f64)));
-    Block::Gist(terms[..most].iter().map(line).chain([Block::Text(more)]).collect())
+    let rest = Block::Text(more("--verbose", terms.len(), most));
+    Block::Gist(terms[..most].iter().map(line).chain([rest]).collect())
 }
 
 /// A section of remarks that are detail.
@@ -115,30 +119,25 @@ pub(super) fn assumption(Assumption { key, text }: &Assumption) -> String {
     format!("{text}{}", when(!key.is_empty(), format!(" [{key}]")))
 }
 
-pub(super) fn assumptions_of(result: &RunResult) -> Block {
-    assumptions(pooled(result, |variant| variant.assumptions.iter().map(assumption).collect()))
-}
-
-pub(super) fn assumptions(terms: Terms) -> Block {
+fn assumptions(terms: Terms) -> Block {
     let (count, all) = (terms.len(), counted(terms.len() as f64, "assumption"));
     let line = when(count > 0, format!("The figures rest on {all}, which --verbose and the page list."));
     let listed = if count > MOST_UNFOLDED { fold(all, [Block::Terms(terms)]) } else { Block::Terms(terms) };
     section("Assumptions", [Block::Text(line).gist(), listed])
 }
 
-/// Puts the figures among what qualifies them. A page opens with the caveats, and the answer ends with them.
-pub(super) fn framed(unpriced: String, caveat: &str, figures: Vec<Block>, assumptions: Block) -> Vec<Block> {
-    let caveats = vec![Block::Note(caveat.into()), Block::Warning(unpriced)];
-    [caveats.clone(), figures, vec![Block::Gist(caveats), assumptions, bases()]].concat()
+/// As [`framed`], with the missing prices and the assumptions of a run's variants.
+pub(super) fn framed_for(result: &RunResult, caveat: &str, figures: Vec<Block>) -> Vec<Block> {
+    let assumed = pooled(result, |variant| variant.assumptions.iter().map(assumption).collect());
+    framed(unpriced(&result.variants), caveat, figures, assumed)
 }
 
-fn bases() -> Block {
-    let terms = [
-        ("recorded", "The provider's own figure, for a request that is unchanged."),
-        ("recounted", "Counted from the request that was really sent. The split by source always is."),
-        ("modelled", "Rests on an assumption, such as a latency model or a derived trace."),
-    ];
-    detail("What the figures rest on", terms.map(|(basis, meaning)| (basis.into(), meaning.into())).into())
+/// Puts the figures among what qualifies them. A page opens with the caveats, and the answer ends with them.
+pub(super) fn framed(unpriced: String, caveat: &str, figures: Vec<Block>, assumed: Terms) -> Vec<Block> {
+    let caveats = vec![Block::Note(caveat.into()), Block::Warning(unpriced)];
+    let bases = BASES.map(|(basis, meaning)| (basis.into(), meaning.into()));
+    let bases = detail("What the figures rest on", bases.into());
+    [caveats.clone(), figures, vec![Block::Gist(caveats), assumptions(assumed), bases]].concat()
 }
 
 /// Empty when every cost is known.

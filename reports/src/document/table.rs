@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use toolfare_results::{Basis, Metric};
 
 use super::{Block, sentences};
-use crate::format::{list, money_first};
+use crate::format::{Formatted, list, money_first};
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
@@ -43,9 +43,13 @@ impl Cell {
         Self { text: text.into(), note: note.into(), basis: None }
     }
 
-    /// A figure that is unknown has no basis.
     pub(super) fn figure(text: String, basis: impl Into<Option<Basis>>) -> Self {
         Self { text, note: String::new(), basis: basis.into() }
+    }
+
+    /// A value that is unknown has no basis.
+    pub(super) fn of(measured: impl Formatted, value: Option<f64>, basis: Basis) -> Self {
+        Self::figure(measured.format(value), value.map(|_| basis))
     }
 }
 

@@ -1,10 +1,10 @@
-//! A comparison for GitHub's annotations, Bencher and github-action-benchmark.
+//! A comparison for CI: GitHub's annotations, Bencher, github-action-benchmark and JUnit XML.
 
 use serde_json::{Map, Value, json};
 use toolfare_results::Dimension;
 use toolfare_results::gate::{Figure, Measure};
 
-use crate::analysis::gate::{Comparison, Row};
+use crate::analysis::gate::{Compared, Comparison, Row};
 use crate::document::plot::Axis;
 use crate::format::{safe, shorten, visible};
 
@@ -58,4 +58,50 @@ pub(super) fn benchmark_action(comparison: &Comparison) -> String {
         json!({ "name": format!("{name}/{}", row.figure), "unit": unit, "value": value, "extra": row.basis() })
     });
     format!("{:#}\n", Value::from_iter(entries))
+}
+
+/// A test case: its name and, if it failed, why.
+type Case = (String, Option<String>);
+
+/// One suite for each variant, with a case for each limit and one for what never passes.
+pub(super) fn junit(comparison: &Comparison) -> String {
+    let suites: Vec<(&Compared, Vec<Case>)> = comparison.variants.iter().map(|it| (it, cases(it))).collect();
+    let counts = |cases: Vec<&Case>| {
+        let failures = cases.iter().filter(|(_, failure)| failure.is_some()).count();
+        format!(r#"tests="{}" failures="{failures}" errors="0""#, cases.len())
+    };
+    let all = counts(suites.iter().flat_map(|(_, cases)| cases).collect());
+    let mut xml =
+        format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"toolfare\" {all}>\n");
+    for (variant, cases) in &suites {
+        let suite = escaped(&format!("{}/{}", comparison.name, variant.name));
+        xml += &format!("  <testsuite name=\"{suite}\" {}>\n", counts(cases.iter().collect()));
+        for (name, failure) in cases {
+            let name = escaped(name);
+            let failure = failure.as_ref().map(|message| failure_of(variant, message)).unwrap_or_default();
+            xml += &format!("    <testcase classname=\"{suite}\" name=\"{name}\">{failure}</testcase>\n");
+        }
+        xml += "  </testsuite>\n";
+    }
+    xml + "</testsuites>\n"
+}
+
+fn cases(variant: &Compared) -> Vec<Case> {
+    let sound = ("the run is sound".into(), (!variant.faults.is_empty()).then(|| variant.faults.join("; ")));
+    let limits =
+        variant.checks.iter().map(|check| (check.name(), (!check.passed).then(|| check.text.clone())));
+    [sound].into_iter().chain(limits).collect()
+}
+
+fn failure_of(variant: &Compared, message: &str) -> String {
+    let lines = variant.explanations.iter().flat_map(|explanation| {
+        let causes = explanation.rows().into_iter().map(|row| format!("  {}  {}", row.shown, row.text));
+        [explanation.title()].into_iter().chain(causes)
+    });
+    let details: String = lines.map(|line| escaped(&line) + "\n").collect();
+    format!(r#"<failure type="regression" message="{}">{details}</failure>"#, escaped(message))
+}
+
+fn escaped(text: &str) -> String {
+    visible(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -1,7 +1,7 @@
 //! CSV that a spreadsheet shows and does not evaluate.
 
 use serde_json::{Value, json};
-use toolfare_results::sweep::{BUDGET_KEY, CODE_MODE_KEY, Cache, Measured, Point, SweepResult};
+use toolfare_results::sweep::{BUDGET_KEY, CODE_MODE_KEY, Cache, Point, SweepResult};
 use toolfare_results::{Metric, Outcome};
 
 use crate::analysis::budget::at_limit;
@@ -36,9 +36,9 @@ fn cell(value: &Value) -> String {
 pub(super) fn of_comparison(comparison: &Comparison) -> String {
     let headings = ["variant", "figure", "cause", "baseline", "now", "difference", "basis", "passed"];
     let mut rows = vec![json!(headings)];
-    for Compared { name, faults, checks, figures, explanations, .. } in &comparison.variants {
+    for variant @ Compared { name, faults, figures, explanations, .. } in &comparison.variants {
         for row @ Row { figure, base, new, .. } in figures {
-            let passed = checks.iter().filter(|check| check.judged == *figure).map(|it| it.passed).min();
+            let passed = variant.checks_of(row).map(|it| it.passed).min();
             let difference = new.zip(*base).map(|(new, base)| new - base);
             rows.push(json!([name, figure, null, base, new, difference, row.basis(), passed]));
         }
@@ -55,14 +55,12 @@ pub(super) fn of_comparison(comparison: &Comparison) -> String {
 /// One row for each point and variant. An unknown figure is an empty cell.
 pub(super) fn of_sweep(sweep: &SweepResult) -> String {
     let has_range = sweep.measured().any(|point| point.result.range.is_some());
-    let places = (0..sweep.points.len())
-        .flat_map(|point| (0..sweep.points[0].variants.len()).map(move |at| (point, at)));
-    let rows: Vec<Cells> =
-        places.map(|(point, variant)| sweep_row(sweep, point, variant, has_range)).collect();
+    let variants = 0..sweep.points[0].variants.len();
+    let of_point = |point| variants.clone().map(move |at| sweep_row(sweep, point, at, has_range));
+    let rows: Vec<Cells> = (0..sweep.points.len()).flat_map(of_point).collect();
     let headings = rows[0].iter().map(|(heading, _)| json!(heading)).collect();
-    csv([headings]
-        .into_iter()
-        .chain(rows.iter().map(|row| row.iter().map(|(_, cell)| cell.clone()).collect())))
+    let values = rows.into_iter().map(|row| row.into_iter().map(|(_, cell)| cell).collect());
+    csv([headings].into_iter().chain(values))
 }
 
 fn sweep_row(sweep: &SweepResult, index: usize, variant: usize, has_range: bool) -> Cells {
@@ -80,7 +78,7 @@ fn sweep_row(sweep: &SweepResult, index: usize, variant: usize, has_range: bool)
     add("stops", json!(stops.join("; ")));
     for metric in Metric::MAIN {
         add(metric.key(), json!(result.mean(metric)));
-        add(&format!("{}_basis", metric.key()), json!(result.per_conversation.get(metric).basis()));
+        add(&format!("{}_basis", metric.key()), json!(result.basis(metric)));
     }
     for figure in Figure::MAIN.into_iter().filter(|_| has_range) {
         add(&format!("{}_best", figure.0.key()), json!(figure.of(measured).map(|it| it.best)));
@@ -91,13 +89,16 @@ fn sweep_row(sweep: &SweepResult, index: usize, variant: usize, has_range: bool)
         add("cost_usd_cache_on", cost(Cache::On));
         add("cost_usd_cache_off", cost(Cache::Off));
         let classic = classic_of(sweep, index).map(|point| &point.variants[variant]);
-        add(
-            "share_of_classic_input",
-            json!(classic.and_then(|classic| input_share(measured, classic)).map(|it| it.expected)),
-        );
+        let share = classic.and_then(|classic| input_share(measured, classic));
+        add("share_of_classic_input", json!(share.map(|it| it.expected)));
     }
     if sweep.keys.iter().any(|key| key.key == BUDGET_KEY) {
-        row.extend(budget_cells(measured));
+        let at = at_limit(None, result);
+        add("finishing", json!(at.finishing.share));
+        add("finishing_low", json!(at.finishing.low));
+        add("finishing_high", json!(at.finishing.high));
+        add("cost_per_finished_usd", json!(at.cost_per_finished_usd));
+        add("wasted_tokens_per_conversation", json!(at.wasted_tokens_per_conversation));
     }
     row
 }
@@ -110,16 +111,4 @@ fn classic_of(sweep: &SweepResult, index: usize) -> Option<&Point> {
     let step = stride(sweep, key);
     let is_code = index / step % sweep.keys[key].values.len() == code?;
     is_code.then(|| sweep.points.get(index + classic? * step - code? * step))?
-}
-
-fn budget_cells(measured: &Measured) -> Cells {
-    let at = at_limit(None, &measured.result);
-    let cells = [
-        ("finishing", json!(at.finishing.share)),
-        ("finishing_low", json!(at.finishing.low)),
-        ("finishing_high", json!(at.finishing.high)),
-        ("cost_per_finished_usd", json!(at.cost_per_finished_usd)),
-        ("wasted_tokens_per_conversation", json!(at.wasted_tokens_per_conversation)),
-    ];
-    cells.map(|(heading, cell)| (heading.to_owned(), cell)).into()
 }

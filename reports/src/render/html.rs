@@ -11,6 +11,7 @@ use crate::format::visible;
 
 /// The widths that `style.css` gives to plots on a desktop and on a phone.
 const DESKTOP_PIXELS: u32 = 960;
+/// Scaling a picture down would shrink its text, so each is drawn at both widths.
 const PHONE_PIXELS: u32 = 358;
 const GUTTER_PIXELS: u32 = 12;
 const FILE_PIXELS: u32 = 760;
@@ -28,14 +29,6 @@ struct BlockView<'a> {
     block: &'a Block,
     /// The HTML of the blocks inside it.
     inner: String,
-    figures: Vec<Figure<'a>>,
-}
-
-/// Scaling a picture down would shrink its text, so each is drawn at both widths.
-struct Figure<'a> {
-    title: &'a str,
-    desktop: String,
-    phone: String,
 }
 
 pub fn html(document: &Document) -> String {
@@ -66,19 +59,12 @@ fn unfolded_plots(blocks: &[Block]) -> Vec<&Plot> {
 
 fn blocks(blocks: &[Block]) -> String {
     let is_shown = |it: &&Block| !it.is_empty() && !matches!(it, Block::Gist(_) | Block::Undrawn(_));
-    blocks.iter().filter(is_shown).map(block).collect()
+    let view = |block| BlockView { block, inner: self::blocks(block.children()) };
+    blocks.iter().filter(is_shown).map(|it| view(it).render().expect("memory takes every write")).collect()
 }
 
-fn block(block: &Block) -> String {
-    let mut view = BlockView { block, inner: blocks(block.children()), figures: Vec::new() };
-    if let Block::Plots(plots) = block {
-        let width = (DESKTOP_PIXELS + GUTTER_PIXELS) / abreast(plots) - GUTTER_PIXELS;
-        for plot in plots {
-            let (desktop, phone) = (svg(plot, width), svg(plot, PHONE_PIXELS));
-            view.figures.push(Figure { title: &plot.title, desktop, phone });
-        }
-    }
-    view.render().expect("memory takes every write")
+fn desktop_pixels(plots: &[Plot]) -> u32 {
+    (DESKTOP_PIXELS + GUTTER_PIXELS) / abreast(plots) - GUTTER_PIXELS
 }
 
 fn abreast(plots: &[Plot]) -> u32 {

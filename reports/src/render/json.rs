@@ -5,10 +5,9 @@ use toolfare_results::sweep::SweepResult;
 
 use crate::analysis::History;
 use crate::analysis::sweep::{Figure, Pair, Panel, panels};
-use crate::document::sweep_finding;
 
-pub(super) fn of_sweep(sweep: &SweepResult) -> String {
-    sweep.to_json(sweep_finding(sweep), panels(sweep).iter().flat_map(crossings).collect())
+pub(super) fn of_sweep(sweep: &SweepResult, finding: &str) -> String {
+    sweep.to_json(finding.into(), panels(sweep).iter().flat_map(crossings).collect())
 }
 
 fn crossings(panel: &Panel<'_>) -> Vec<Value> {

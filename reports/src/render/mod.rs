@@ -4,7 +4,7 @@ mod ci;
 mod csv;
 mod html;
 mod json;
-mod junit;
+
 mod markdown;
 mod svg;
 pub mod terminal;
@@ -53,8 +53,9 @@ impl Report {
     }
 
     pub fn of_sweep(sweep: &SweepResult) -> Self {
-        let others = vec![("sweep.csv", csv::of_sweep(sweep))];
-        Self { others, ..Self::new(document::sweep(sweep), json::of_sweep(sweep)) }
+        let document = document::sweep(sweep);
+        let json = json::of_sweep(sweep, &document.finding);
+        Self { others: vec![("sweep.csv", csv::of_sweep(sweep))], ..Self::new(document, json) }
     }
 
     pub fn of_history(history: &History) -> Self {
@@ -68,7 +69,7 @@ impl Report {
         let others = vec![
             ("comparison.md", markdown(&document)),
             ("comparison.csv", csv::of_comparison(comparison)),
-            ("junit.xml", junit::junit(comparison)),
+            ("junit.xml", ci::junit(comparison)),
             ("bencher.json", ci::bencher(comparison)),
             ("benchmark.json", ci::benchmark_action(comparison)),
         ];

@@ -161,7 +161,9 @@ fn terms(terms: &[(String, String)]) -> String {
 /// Where it would be too wide, text wraps between words inside its column. Numbers never do.
 fn table(table: &Table, depth: Depth) -> String {
     let shown = |(column, cell): (&Column, &Cell)| match (column.kind, depth) {
-        (Kind::Name, Depth::Answer) => abridge(&visible(&cell.text), NAME_COLUMNS),
+        (Kind::Name, Depth::Answer) => {
+            abridge(&visible(&cell.text), NAME_COLUMNS as f64, |it| it.width() as f64)
+        }
         (_, Depth::Answer) => visible(&cell.text),
         (_, Depth::Everything) => visible(&column.inline(cell)),
     };

@@ -19,7 +19,7 @@ fn width(svg: &str, fill: &str) -> f64 {
 fn bars(axis: Axis, parts: &[f64]) -> Chart {
     let series = [("first", Colour::BLUE), ("second", Colour::ORANGE), ("unused", Colour::GREEN)];
     let rows = vec![Bar::stacked("row", parts.iter().copied().enumerate(), "total")];
-    Chart::Bars(Bars::new(axis, series.map(|(name, colour)| (name.into(), colour)).into(), rows))
+    Chart::bars(axis, &series, rows)
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn ticks_suit_their_quantity() {
 
 #[test]
 fn a_missing_point_breaks_a_line_and_marks_are_explained() {
-    let points = vec![(1.0, 1.0), (2.0, 2.0), (3.0, f64::NAN), (4.0, 4.0), (5.0, 5.0)];
+    let points = [(1.0, Some(1.0)), (2.0, Some(2.0)), (3.0, None), (4.0, Some(4.0)), (5.0, Some(5.0))];
     let axis = || Axis::new("items", Quantity::Count);
     let marks = vec![Mark { x: 2.0, y: Some(2.0), label: "break-even".into() }];
     let svg = svg(Chart::Lines(Lines {
@@ -79,16 +79,13 @@ proptest! {
         let axis = || Axis { logarithmic, ..Axis::new("unit", Quantity::Number) };
         let line = Line {
             band: values.iter().map(|&value| (value, -value, value)).collect(),
-            ..Line::new("line", Colour::BLUE, values.iter().map(|&value| (value, value)).collect())
+            ..Line::new("line", Colour::BLUE, values.iter().map(|&value| (value, Some(value))))
         };
         let map = HeatMap {
-            x_label: "across".into(),
-            y_label: "down".into(),
-            columns: vec!["column".into(); values.len()],
-            rows: vec!["row".into()],
+            x: Axis::new("across", Quantity::Categories(vec!["column".into(); values.len()])),
+            y: Axis::new("down", Quantity::Categories(vec!["row".into()])),
             value: axis(),
             cells: vec![values.iter().copied().map(Some).collect()],
-            missing_name: "not run".into(),
         };
         for chart in [bars(axis(), &values), Chart::Lines(Lines::new(axis(), axis(), vec![line])), Chart::HeatMap(map)] {
             let svg = svg(chart);

@@ -12,6 +12,7 @@ mod pairing;
 mod significance;
 mod summary;
 
+pub(crate) use check::Check;
 pub use comparison::Comparison;
 pub(crate) use comparison::{Compared, Row};
 pub use faults::describe_stray;

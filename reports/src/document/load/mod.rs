@@ -3,15 +3,16 @@
 mod plots;
 
 use std::cmp::Reverse;
+use std::iter::repeat;
 
 use toolfare_results::gate::Statistic;
 use toolfare_results::load::{Cause, Latencies, LoadResult, QuotaUse, Setbacks, Waits};
-use toolfare_results::{Basis, Dimension, Distribution, Metric, Outcome, RunResult, VariantResult};
+use toolfare_results::{Basis, Metric, Outcome, RunResult, VariantResult};
 
 use super::remarks::{by_variant, detail, notable, pooled};
 use super::{Block, Cell, Table, section, sentences, when};
 use crate::analysis::run::{loaded, worst_served_first};
-use crate::format::{Formatted, capitalised, counted, list, money, number, percent, seconds, shorten};
+use crate::format::{capitalised, counted, list, money, number, percent, seconds, shorten};
 
 /// How many variants the finding speaks of.
 const MOST_FOUND: usize = 3;
@@ -87,11 +88,7 @@ fn or_dash(value: Option<f64>, show: fn(f64) -> String) -> String {
 
 /// A simulation invents its traffic, even where every trip's time was recorded.
 fn rate_basis((variant, load): Loaded<'_>) -> Basis {
-    if load.setup.url.is_some() {
-        variant.per_conversation.get(Metric::Seconds).basis()
-    } else {
-        Basis::Modelled
-    }
+    if load.setup.url.is_some() { variant.basis(Metric::Seconds) } else { Basis::Modelled }
 }
 
 fn rate_unit(result: &RunResult) -> String {
@@ -99,10 +96,7 @@ fn rate_unit(result: &RunResult) -> String {
 }
 
 fn summary(result: &RunResult) -> Block {
-    let dollars = |usd: Option<f64>, variant: &VariantResult| {
-        let basis = variant.per_conversation.get(Metric::CostUsd).basis();
-        Cell::figure(Dimension::Dollars.format(usd), usd.map(|_| basis))
-    };
+    let dollars = |usd, it: &VariantResult| Cell::of(Metric::CostUsd, usd, it.basis(Metric::CostUsd));
     Table::of(loaded(result))
         .name("variant", |(variant, _)| variant.name.clone())
         .number("cost", |(variant, load)| dollars(load.requests.cost_usd(), variant))
@@ -139,17 +133,16 @@ fn conversations(result: &RunResult) -> Block {
 }
 
 fn times(result: &RunResult) -> Block {
-    let mut rows: Vec<(&str, String, &Distribution)> = Vec::new();
+    let mut rows = Vec::new();
     for (variant, load) in loaded(result) {
         let latencies = Latencies::LABELS.map(String::from).into_iter().zip(load.latency.all());
         let waits =
             Waits::<()>::LABELS.map(|label| format!("wait: {label}")).into_iter().zip(load.waiting.all());
         let lag = [("driver lag".to_owned(), &load.driver_lag)];
         let all = latencies.chain(waits.filter(|(_, wait)| wait.max() > Some(0.0))).chain(lag);
-        let mut name = variant.name.as_str();
-        rows.extend(
-            all.filter(|it| it.1.count() > 0).map(|(label, it)| (std::mem::take(&mut name), label, it)),
-        );
+        let names = [variant.name.as_str()].into_iter().chain(repeat(""));
+        let timed = all.filter(|(_, times)| times.count() > 0);
+        rows.extend(names.zip(timed).map(|(name, (label, times))| (name, label, times)));
     }
     let is_unstreamed =
         |(_, it): Loaded<'_>| it.latency.first_token.count() == 0 && it.latency.trip.count() > 0;
@@ -172,7 +165,7 @@ fn requests(result: &RunResult) -> Block {
         .number("cached", |(_, requests)| or_dash(requests.cached_share(), percent))
         .number("output tokens", |(_, requests)| number(requests.output_tokens as f64))
         .number("requests", |(_, requests)| number(requests.sent as f64))
-        .basis(|(variant, _)| variant.per_conversation.get(Metric::CostUsd).basis().to_string())
+        .basis(|(variant, _)| variant.basis(Metric::CostUsd).to_string())
         .noted("Totals, with retries and with the conversations that were wasted.")
 }
 
@@ -184,10 +177,8 @@ fn warm_up_cost(result: &RunResult) -> String {
         let all: Option<f64> = load.timeline.periods().iter().map(|period| period.requests.cost_usd()).sum();
         Some(all? - load.requests.cost_usd()?)
     });
-    costs
-        .reduce(|a, b| a + b)
-        .map(|usd| format!(" The warm-up cost another {}.", money(usd)))
-        .unwrap_or_default()
+    let usd = costs.reduce(|a, b| a + b);
+    usd.map(|usd| format!(" The warm-up cost another {}.", money(usd))).unwrap_or_default()
 }
 
 fn setbacks(variant: &VariantResult) -> Vec<String> {
@@ -209,16 +200,12 @@ fn setbacks(variant: &VariantResult) -> Vec<String> {
 }
 
 fn quota(variant: &VariantResult) -> Vec<String> {
-    let Some(load) = variant.load.as_deref().filter(|load| load.window_seconds() > 0.0) else {
+    let Some(load) = variant.load.as_deref().filter(|it| it.window_seconds() > 0.0) else {
         return Vec::new();
     };
     let share = |it: &QuotaUse| {
-        format!(
-            "{} of {} {}",
-            percent(it.share(load.window_seconds())),
-            number(it.capacity as f64),
-            it.limit.label()
-        )
+        let used = percent(it.share(load.window_seconds()));
+        format!("{used} of {} {}", number(it.capacity as f64), it.limit.label())
     };
     let describe = |uses: &[QuotaUse]| format!("{}: {}", uses[0].model, list(uses.iter().map(share), 5));
     load.quota.chunk_by(|a, b| a.model == b.model).map(describe).collect()

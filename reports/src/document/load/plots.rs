@@ -1,11 +1,11 @@
 //! The plots of a load result.
 
 use toolfare_results::load::{LoadResult, Period, Waits};
-use toolfare_results::{Basis, Distribution, Metric, RunResult, VariantResult};
+use toolfare_results::{Basis, Metric, RunResult, VariantResult};
 
 use super::rate_basis;
 use crate::analysis::run::loaded;
-use crate::document::plot::{Axis, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
+use crate::document::plot::{Axis, Colour, Line, Lines, Mark, Plot, Quantity};
 use crate::document::{Block, plots, when};
 use crate::format;
 
@@ -18,17 +18,14 @@ pub(super) fn percentiles(result: &RunResult) -> Block {
     let plot = |index: usize| {
         let all = || loaded(result).map(|(variant, load)| (variant, load.latency.all()[index]));
         let basis = all().filter(|(_, times)| times.count() > 0).map(|(_, times)| times.basis()).max()?;
-        let line = |(nth, (variant, times)): (usize, (&VariantResult, &Distribution))| {
-            let points = (0..)
-                .zip(PERCENTS)
-                .filter_map(|(x, percent)| Some((f64::from(x), times.percentile(percent)?)));
-            Line::new(when(result.variants.len() > 1, &variant.name), Colour::nth(nth), points.collect())
-        };
-        let x =
-            Axis::new("percentile", Quantity::Categories(PERCENTS.map(|percent| percent.to_string()).into()));
-        let lines =
-            Lines::new(x, Axis::new("seconds", Quantity::Number), all().enumerate().map(line).collect());
-        Some(Plot::new(format!("{} by percentile", LATENCY_TITLES[index]), basis, Chart::Lines(lines)))
+        let lines = all().enumerate().map(|(nth, (variant, times))| {
+            let points = (0..).map(f64::from).zip(PERCENTS.map(|percent| times.percentile(percent)));
+            let known = points.filter(|(_, time)| time.is_some());
+            Line::new(&when(result.variants.len() > 1, &variant.name), Colour::nth(nth), known)
+        });
+        let x = Axis::new("percentile", Quantity::Categories(PERCENTS.map(|it| it.to_string()).into()));
+        let title = format!("{} by percentile", LATENCY_TITLES[index]);
+        Lines::new(x, Axis::of(Metric::Seconds), lines).plot(title, basis)
     };
     plots((0..LATENCY_TITLES.len()).map(plot))
 }
@@ -62,17 +59,11 @@ struct OverTime<'a> {
 
 impl OverTime<'_> {
     fn plots(&self) -> Vec<Plot> {
-        let mut plots = vec![self.conversations(), self.in_flight()];
-        plots.extend((0..LATENCY_TITLES.len()).map(|index| self.latency(index)));
-        plots.extend([
-            self.waiting(),
-            self.requests(),
-            self.quota(),
-            self.cache(),
-            self.tokens(),
-            self.spend(),
-        ]);
-        plots.into_iter().flatten().collect()
+        let traffic = [self.conversations(), self.in_flight()];
+        let latency = (0..LATENCY_TITLES.len()).map(|index| self.latency(index));
+        let usage =
+            [self.waiting(), self.requests(), self.quota(), self.cache(), self.tokens(), self.spend()];
+        traffic.into_iter().chain(latency).chain(usage).flatten().collect()
     }
 
     fn conversations(&self) -> Option<Plot> {
@@ -96,12 +87,10 @@ impl OverTime<'_> {
 
     fn latency(&self, index: usize) -> Option<Plot> {
         let lines = [(50.0, Colour::BLUE), (95.0, Colour::ORANGE)].map(|(percent, colour)| {
-            self.line(&format!("p{percent}"), colour, |period| {
-                period.latency.all()[index].percentile(percent)
-            })
+            self.line(&format!("p{percent}"), colour, |it| it.latency.all()[index].percentile(percent))
         });
         let basis = self.load.latency.all()[index].basis();
-        self.plot(LATENCY_TITLES[index], basis, Axis::new("seconds", Quantity::Number), lines.into())
+        self.chart(Axis::of(Metric::Seconds), lines.into()).plot(LATENCY_TITLES[index], basis)
     }
 
     fn waiting(&self) -> Option<Plot> {
@@ -137,11 +126,8 @@ impl OverTime<'_> {
             })
         });
         let y = Axis::new("share of what refills", Quantity::Share);
-        let mut plot = self.plot("Quota use", Basis::Modelled, y, lines.collect())?;
-        if let Chart::Lines(lines) = &mut plot.chart {
-            lines.levels.push(("the limit".into(), 1.0));
-        }
-        Some(plot)
+        let levels = vec![("the limit".into(), 1.0)];
+        Lines { levels, ..self.chart(y, lines.collect()) }.plot("Quota use", Basis::Modelled)
     }
 
     fn cache(&self) -> Option<Plot> {
@@ -151,8 +137,8 @@ impl OverTime<'_> {
                 Some(it.requests.cache_hits as f64 / it.requests.sent as f64)
             }),
         ];
-        let basis = self.basis(Metric::CacheReadTokens);
-        self.plot("Cache hits", basis, Axis::new("share", Quantity::Share), lines)
+        let basis = self.variant.basis(Metric::CacheReadTokens);
+        self.chart(Axis::new("share", Quantity::Share), lines).plot("Cache hits", basis)
     }
 
     fn tokens(&self) -> Option<Plot> {
@@ -160,8 +146,8 @@ impl OverTime<'_> {
             self.rate("input", Colour::BLUE, |period| period.requests.input_tokens),
             self.rate("output", Colour::ORANGE, |period| period.requests.output_tokens),
         ];
-        let basis = self.basis(Metric::PeakContextTokens);
-        self.plot("Tokens", basis, Axis::new("a minute", Quantity::Count), lines)
+        let basis = self.variant.basis(Metric::PeakContextTokens);
+        self.chart(Axis::new("a minute", Quantity::Count), lines).plot("Tokens", basis)
     }
 
     fn spend(&self) -> Option<Plot> {
@@ -177,53 +163,40 @@ impl OverTime<'_> {
             so_far("spent", Colour::BLUE, |period| period.requests.nano_usd),
             so_far("wasted", Colour::RED, |period| period.wasted_nano_usd),
         ];
-        let basis = self.basis(Metric::CostUsd);
-        self.plot("Spend so far", basis, Axis::new("US dollars", Quantity::Dollars), lines)
-    }
-
-    fn basis(&self, metric: Metric) -> Basis {
-        self.variant.per_conversation.get(metric).basis()
+        self.chart(Axis::of(Metric::CostUsd), lines).plot("Spend so far", self.variant.basis(Metric::CostUsd))
     }
 
     /// The unit of the time axis, and its length in seconds.
     fn unit(&self) -> (&'static str, f64) {
         let whole = self.load.timeline.period_seconds() * self.load.timeline.periods().len() as f64;
-        [("hours", 3600.0), ("minutes", 60.0)]
-            .into_iter()
-            .find(|unit| whole >= 4.0 * unit.1)
-            .unwrap_or(("seconds", 1.0))
+        let units = [("hours", 3600.0), ("minutes", 60.0)];
+        units.into_iter().find(|unit| whole >= 4.0 * unit.1).unwrap_or(("seconds", 1.0))
     }
 
     fn line(&self, name: &str, colour: Colour, mut value: impl FnMut(&Period) -> Option<f64>) -> Line {
         let length = self.load.timeline.period_seconds() / self.unit().1;
         let periods = (0..).zip(self.load.timeline.periods());
-        let points =
-            periods.map(|(nth, period)| ((f64::from(nth) + 0.5) * length, value(period).unwrap_or(f64::NAN)));
-        Line::new(name, colour, points.collect())
+        Line::new(name, colour, periods.map(|(nth, it)| ((f64::from(nth) + 0.5) * length, value(it))))
     }
 
     fn rate(&self, name: &str, colour: Colour, count: fn(&Period) -> u64) -> Line {
-        self.line(name, colour, |period| {
-            Some(60.0 * count(period) as f64 / self.load.timeline.period_seconds())
-        })
+        let length = self.load.timeline.period_seconds();
+        self.line(name, colour, |period| Some(60.0 * count(period) as f64 / length))
     }
 
     /// A plot that rests on the run's times.
     fn timed(&self, title: &str, y: Axis, lines: Vec<Line>) -> Option<Plot> {
-        self.plot(title, rate_basis((self.variant, self.load)), y, lines)
+        self.chart(y, lines).plot(title, rate_basis((self.variant, self.load)))
     }
 
-    /// Lines that never leave 0 are left out, and so is a plot without lines.
-    fn plot(&self, title: &str, basis: Basis, y: Axis, mut lines: Vec<Line>) -> Option<Plot> {
+    /// Lines that never leave 0 are left out.
+    fn chart(&self, y: Axis, mut lines: Vec<Line>) -> Lines {
         lines.retain(|line| line.points.iter().any(|point| point.1 > 0.0));
-        let ((unit, unit_seconds), setup) = (self.unit(), &self.load.setup);
-        let mut chart = Lines::new(Axis::new(format!("{unit} since the start"), Quantity::Number), y, lines);
-        let warm_up = Some(setup.warm_up_seconds).filter(|&end| end > 0.0);
-        let marks = [(warm_up, "warm-up ends"), (setup.arrivals_end_seconds, "arrivals end")].into_iter();
-        let mark = |(at, label): (Option<f64>, &str)| {
-            Some(Mark { x: at? / unit_seconds, y: None, label: label.into() })
-        };
-        chart.marks.extend(marks.filter_map(mark));
-        (!chart.lines.is_empty()).then(|| Plot::new(title, basis, Chart::Lines(chart)))
+        let ((unit, length), setup) = (self.unit(), &self.load.setup);
+        let mark = |at: f64, label: &str| Mark { x: at / length, y: None, label: label.into() };
+        let warm_up = (setup.warm_up_seconds > 0.0).then(|| mark(setup.warm_up_seconds, "warm-up ends"));
+        let arrivals = setup.arrivals_end_seconds.map(|end| mark(end, "arrivals end"));
+        let x = Axis::new(format!("{unit} since the start"), Quantity::Number);
+        Lines { marks: warm_up.into_iter().chain(arrivals).collect(), ..Lines::new(x, y, lines) }
     }
 }

@@ -3,16 +3,16 @@
 use std::cmp::Reverse;
 
 use toolfare_results::{
-    CallStatus, ConversationRecord, Dimension, Metric, Outcome, RunResult, TripRecord, VariantResult,
+    CallStatus, ConversationRecord, Metric, Outcome, RunResult, TripRecord, VariantResult,
 };
 
 use super::sources::Stacks;
 use crate::analysis::run::programs_of;
 use crate::analysis::sources::Split;
-use crate::document::plot::{Axis, Bar, Bars, Chart, Colour, Plot, Quantity, Span};
+use crate::document::plot::{Axis, Bar, Chart, Colour, Plot, Quantity, Span};
 use crate::document::remarks::under;
 use crate::document::{Block, Cell, Table, fold, plots, when};
-use crate::format::{self, Formatted, counted, list, number};
+use crate::format::{self, counted, list, number};
 
 /// These keep a page quick to open, whatever the size of the run.
 const MOST_DRAWN: usize = 24;
@@ -20,6 +20,11 @@ const MOST_LISTED: usize = 100;
 const MOST_TRIPS: usize = 80;
 /// Up to this many conversations are all unfolded.
 const MOST_OPEN: usize = 6;
+const TIMELINE: [(&str, Colour); 3] = [
+    ("waiting for the model", Colour::SKY),
+    ("model writing", Colour::BLUE),
+    ("tools running", Colour::ORANGE),
+];
 
 pub(super) fn blocks(result: &RunResult) -> Vec<Block> {
     let colours = Stacks::of_run(result);
@@ -44,11 +49,8 @@ pub(super) fn blocks(result: &RunResult) -> Vec<Block> {
         }
         for (index, record) in records.iter().take(each).enumerate() {
             let open = total <= MOST_OPEN || (index == 0 && result.variants.len() <= MOST_OPEN);
-            blocks.push(Block::Fold {
-                summary: summary(result, variant, record),
-                open,
-                blocks: detail(record, &colours),
-            });
+            let summary = summary(result, variant, record);
+            blocks.push(Block::Fold { summary, open, blocks: detail(record, &colours) });
         }
     }
     blocks
@@ -58,10 +60,7 @@ fn listing(variant: &VariantResult, records: &[&ConversationRecord], open: bool)
     let table = Table::of(records.iter().take(MOST_LISTED))
         .name("conversation", |record| record.name.clone())
         .text("outcome", |record| record.outcome.to_string())
-        .metrics(|record, metric| {
-            let value = metric.of(record);
-            Cell::figure(metric.format(value), value.map(|_| metric.basis_of(record)))
-        });
+        .metrics(|record, metric| Cell::of(metric, metric.of(record), metric.basis_of(record)));
     let listed = records.len().min(MOST_LISTED) as u64;
     let which = if listed < variant.conversations { format!("{listed} of") } else { "all".into() };
     let summary = format!("{}: {which} {} conversations", variant.name, number(variant.conversations as f64));
@@ -116,19 +115,16 @@ fn tokens<'a>(record: &'a ConversationRecord, trips: &[Labelled<'a>], colours: &
     let bar = |(label, trip): &Labelled<'a>| {
         Bar::stacked(label, stacks.parts(&Split::of_trip(trip)), number(trip.tokens.input as f64))
     };
-    let bars = Bars::new(Axis::of(Metric::InputTokens), stacks.series(), trips.iter().map(bar).collect());
-    Some(Plot::new("Input tokens", Metric::InputTokens.basis_of(record), Chart::Bars(bars)))
+    let bars = Chart::bars(Axis::of(Metric::InputTokens), &stacks.series(), trips.iter().map(bar));
+    Some(Plot::new("Input tokens", Metric::InputTokens.basis_of(record), bars))
 }
 
 fn timeline(record: &ConversationRecord, trips: &[Labelled<'_>]) -> Option<Plot> {
     Metric::Seconds.of(record).filter(|&seconds| seconds > 0.0)?;
     let bar = |(label, trip): &Labelled<'_>| {
         let times = [trip.sent_at, trip.first_token_at, trip.done_at, trip.tools_done_at];
-        let spans = (0..3).map(|series| Span {
-            series,
-            from: times[series].max(trip.sent_at),
-            to: times[series + 1],
-        });
+        let span = |at: usize| Span { series: at, from: times[at].max(trip.sent_at), to: times[at + 1] };
+        let spans = (0..TIMELINE.len()).map(span).filter(|span| span.to > span.from).collect();
         let ran = trip.calls.iter().filter(|call| call.status != CallStatus::Dropped).count();
         let text = match ran {
             _ if trip.error.is_some() => "error".into(),
@@ -136,48 +132,31 @@ fn timeline(record: &ConversationRecord, trips: &[Labelled<'_>]) -> Option<Plot>
             0 => String::new(),
             _ => counted(ran as f64, "call"),
         };
-        Bar {
-            label: label.clone(),
-            spans: spans.filter(|span| span.to > span.from).collect(),
-            text,
-            marker: None,
-        }
+        Bar { label: label.clone(), spans, text, marker: None }
     };
-    let series = [
-        ("waiting for the model", Colour::SKY),
-        ("model writing", Colour::BLUE),
-        ("tools running", Colour::ORANGE),
-    ];
-    let bars = Bars::new(
-        Axis::new("seconds from the start", Quantity::Number),
-        series.map(|(name, colour)| (name.into(), colour)).into(),
-        trips.iter().map(bar).collect(),
-    );
-    Some(Plot::new("Timeline", Metric::Seconds.basis_of(record), Chart::Bars(bars)))
+    let axis = Axis::new("seconds from the start", Quantity::Number);
+    let bars = Chart::bars(axis, &TIMELINE, trips.iter().map(bar));
+    Some(Plot::new("Timeline", Metric::Seconds.basis_of(record), bars))
 }
 
 fn table(trips: &[Labelled<'_>]) -> Block {
     Table::of(trips)
         .name("trip", |(label, trip)| Cell::noted(label, &trip.model))
-        .number("cost", |(_, it)| {
-            Cell::figure(Dimension::Dollars.format(it.cost_usd), it.cost_usd.map(|_| it.basis.cost))
-        })
+        .number("cost", |(_, it)| Cell::of(Metric::CostUsd, it.cost_usd, it.basis.cost))
         .number("input tokens", |(_, it)| Cell::figure(number(it.tokens.input as f64), it.basis.input))
         .number("from the cache", |(_, it)| {
             Cell::figure(number(it.tokens.cache_read as f64), it.basis.input.max(it.basis.cost))
         })
         .number("output tokens", |(_, it)| Cell::figure(number(it.tokens.output as f64), it.basis.output))
         .number("seconds", |(_, it)| Cell::figure(format::decimal(it.done_at - it.sent_at), it.basis.seconds))
-        .text("then", |(_, it)| {
-            it.error.as_ref().map_or_else(|| calls(it), |error| format::shorten(error, 200))
-        })
+        .text("then", |(_, it)| it.error.as_ref().map_or_else(|| calls(it), |why| format::shorten(why, 200)))
         .block()
 }
 
 /// Such as `get_limits and 24 × get_readings`.
 fn calls(trip: &TripRecord) -> String {
     let runs = trip.calls.chunk_by(|a, b| (&a.tool, a.status) == (&b.tool, b.status)).map(|run| {
-        let times = if run.len() > 1 { format!("{} × ", run.len()) } else { String::new() };
+        let times = when(run.len() > 1, format!("{} × ", run.len()));
         let status = match run[0].status {
             CallStatus::Ok => "",
             CallStatus::Refused => " (refused)",

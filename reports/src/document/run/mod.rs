@@ -8,11 +8,11 @@ mod terms;
 use std::collections::BTreeSet;
 
 use toolfare_results::gate::Statistic;
-use toolfare_results::{Basis, Dimension, Metric, Origin, Outcome, RunKind, RunResult, VariantResult};
+use toolfare_results::{Basis, Metric, Origin, Outcome, RunKind, RunResult, VariantResult};
 
 pub(super) use finding::caveat;
 
-use super::plot::{Axis, Bar, Bars, Chart, Colour, Plot, Quantity};
+use super::plot::{Axis, Bar, Chart, Colour, Plot, Quantity};
 use super::remarks::{self, by_variant, detail, notable};
 use super::{Block, Cell, Document, Table, budget, fold, load, plots, section, when};
 use crate::analysis::next::after_run;
@@ -27,8 +27,7 @@ pub fn run(result: &RunResult) -> Document {
     };
     let few = result.variants.iter().find(|variant| variant.left_out.is_some());
     figures.splice(1..1, few.map(|variant| remarks::few_kept(variant.records.len(), variant.traces())));
-    let (unpriced, assumptions) = (remarks::unpriced(&result.variants), remarks::assumptions_of(result));
-    let blocks = remarks::framed(unpriced, &caveat(result), figures, assumptions);
+    let blocks = remarks::framed_for(result, &caveat(result), figures);
     Document { finding, blocks, next: after_run(result), ..remarks::cover(result) }
 }
 
@@ -41,10 +40,7 @@ fn blocks(result: &RunResult) -> Vec<Block> {
         section("Where the input tokens go", sources::blocks(result)),
         remarks::gist(&by_variant(result, terms::why_it_stops)),
         detail("Unfinished conversations", by_variant(result, terms::unfinished)),
-        section(
-            "Tool budget",
-            [plots([budget_plot(result)]), Block::Terms(by_variant(result, terms::budget))],
-        ),
+        section("Tool budget", budgets(result)),
         section("Context, cache and programs", [peaks(result)]),
         notable("Refusals", by_variant(result, terms::refusals)),
         section("Trip by trip", conversations::blocks(result)),
@@ -54,7 +50,7 @@ fn blocks(result: &RunResult) -> Vec<Block> {
 
 /// A variant's mean, with its basis.
 pub(super) fn mean(variant: &VariantResult, metric: Metric) -> Cell {
-    let basis = variant.mean(metric).map(|_| variant.per_conversation.get(metric).basis());
+    let basis = variant.mean(metric).map(|_| variant.basis(metric));
     Cell::figure(when(variant.conversations > 0, metric.format(variant.mean(metric))), basis)
 }
 
@@ -95,7 +91,7 @@ fn variants(result: &RunResult) -> Vec<Block> {
 }
 
 fn bases(result: &RunResult, metric: Metric) -> BTreeSet<Basis> {
-    result.ran().map(|variant| variant.per_conversation.get(metric).basis()).collect()
+    result.ran().map(|variant| variant.basis(metric)).collect()
 }
 
 /// `None` where there is nothing to compare.
@@ -105,46 +101,45 @@ fn side_by_side(result: &RunResult, metric: Metric) -> Option<Plot> {
         Bar::stacked(&variant.name, mean.map(|mean| (series, mean)), metric.format(mean))
     };
     let rows: Vec<Bar> = result.ran().map(bar).collect();
-    let series =
-        vec![(String::new(), Colour::BLUE), ("unfinished, in whole or in part".into(), Colour::GREY)];
+    let series = [("", Colour::BLUE), ("unfinished, in whole or in part", Colour::GREY)];
     let worth_drawing = rows.len() > 1 && result.ran().any(|variant| variant.mean(metric) > Some(0.0));
     let note = format!("for a conversation; {}", list(bases(result, metric).iter().map(Basis::to_string), 3));
-    let chart = Chart::Bars(Bars::new(Axis::of(metric), series, rows));
+    let chart = Chart::bars(Axis::of(metric), &series, rows);
     worth_drawing.then(|| Plot::new(capitalised(metric.label()), note, chart))
 }
 
 fn percentiles(result: &RunResult, metrics: &[Metric]) -> Block {
     let several = result.ran().filter(|variant| variant.conversations > 1);
-    Table::of(
-        several
-            .flat_map(|it| metrics.iter().map(move |&metric| (it, metric, it.per_conversation.get(metric)))),
-    )
-    .name("variant", |(variant, ..)| when(result.variants.len() > 1, &variant.name))
-    .text("figure", |(_, metric, _)| metric.label())
-    .numbers(Statistic::ALL.map(|it| (it.key(), it)), |(_, metric, values), it| metric.format(it.of(values)))
-    .basis(|(.., values)| values.basis().to_string())
-    .block()
+    let rows = several.flat_map(|it| metrics.iter().map(move |&metric| (it, metric)));
+    Table::of(rows)
+        .name("variant", |(variant, _)| when(result.variants.len() > 1, &variant.name))
+        .text("figure", |(_, metric)| metric.label())
+        .numbers(Statistic::ALL.map(|it| (it.key(), it)), |&(variant, metric), it| {
+            metric.format(it.of(variant.per_conversation.get(metric)))
+        })
+        .basis(|&(variant, metric)| variant.basis(metric).to_string())
+        .block()
 }
 
-fn budget_plot(result: &RunResult) -> Option<Plot> {
+fn budgets(result: &RunResult) -> [Block; 2] {
     let budgets = Vec::from_iter(result.variants.iter().filter_map(|it| Some((it, tightest_budget(it)?.1))));
     let rows = budgets.iter().map(|(variant, budget)| {
         let (used, memory) = (f64::from(budget.used), f64::from(budget.memory_calls));
         let bar = Bar::stacked(&variant.name, [(0, used - memory), (1, memory)], budget::margin(budget));
-        Bar { marker: budget.limit.map(f64::from), ..bar }
+        Bar { marker: budget.limit.map(|limit| (limit.into(), "limit")), ..bar }
     });
     let units = BTreeSet::from_iter(budgets.iter().map(|(_, it)| format!("{}s", budget::unit(&it.rule))));
     let axis = Axis::new(format!("{} in one user turn", list(units, 2)), Quantity::Count);
-    let series = vec![("used".into(), Colour::BLUE), ("used on memory".into(), Colour::PINK)];
-    let chart = Chart::Bars(Bars { axis, series, rows: rows.collect(), marker_name: "limit".into() });
+    let chart = Chart::bars(axis, &[("used", Colour::BLUE), ("used on memory", Colour::PINK)], rows);
     let note = "Headroom is how far the limit could fall before a conversation is cut.";
-    (!budgets.is_empty()).then(|| Plot::new("Budget used", note, chart))
+    let plot = (!budgets.is_empty()).then(|| Plot::new("Budget used", note, chart));
+    [plots([plot]), Block::Terms(by_variant(result, terms::budget))]
 }
 
 fn peaks(result: &RunResult) -> Block {
     let context = |variant: &&VariantResult| {
         let tokens = variant.per_conversation.get(Metric::PeakContextTokens);
-        Cell::figure(Dimension::Tokens.format(tokens.max()), tokens.basis())
+        Cell::figure(Metric::PeakContextTokens.format(tokens.max()), tokens.basis())
     };
     let heap = |variant: &&VariantResult| {
         let bytes =

@@ -4,7 +4,7 @@ use toolfare_results::{Basis, Metric, Outcome, RunResult, SourceKind, VariantRes
 
 use crate::analysis::run::cut_short;
 use crate::analysis::sources::{SourceKey, Split};
-use crate::document::plot::{Axis, Bar, Bars, Chart, Colour, Plot, Quantity};
+use crate::document::plot::{Axis, Bar, Chart, Colour, Plot, Quantity};
 use crate::document::remarks::source_name;
 use crate::document::{Block, Table, fold, when};
 use crate::format::{list, number, percent};
@@ -86,35 +86,32 @@ pub(super) fn blocks(result: &RunResult) -> Vec<Block> {
     let bars = match &splits[..] {
         [] => return Vec::new(),
         [(_, only)] => unstacked(axis, &series, stacks.parts(only)),
-        several => Bars::new(axis, series.clone(), several.iter().map(bar).collect()),
+        several => Chart::bars(axis, &series, several.iter().map(bar)),
     };
     let table = Table::of(splits.iter().map(|(variant, split)| (&variant.name, stacks.parts(split))))
         .name("variant", |(name, _)| name.as_str())
         .numbers(series.iter().map(|(name, _)| name).zip(0..), |(_, parts), &at: &usize| number(parts[at].1))
         .noted(note(result));
-    let plot = Plot::new("Input tokens by source", note(result), Chart::Bars(bars));
+    let plot = Plot::new("Input tokens by source", note(result), bars);
     vec![Block::Plots(vec![plot]), fold("As a table", [table])]
 }
 
 /// A lone stacked bar reads better as a bar for each part, largest first.
-fn unstacked(axis: Axis, series: &[(String, Colour)], mut parts: Vec<(usize, f64)>) -> Bars {
+fn unstacked(axis: Axis, series: &[(String, Colour)], mut parts: Vec<(usize, f64)>) -> Chart {
     parts.sort_by(|a, b| b.1.total_cmp(&a.1));
     let total: f64 = parts.iter().map(|part| part.1).sum();
     let bar = |(index, tokens): (usize, f64)| {
         let text = format!("{} ({})", number(tokens), percent(tokens / total));
         Bar::stacked(&series[index].0, [(index, tokens)], text)
     };
-    let unnamed = series.iter().map(|&(_, colour)| (String::new(), colour)).collect();
-    Bars::new(axis, unnamed, parts.into_iter().map(bar).collect())
+    let unnamed = Vec::from_iter(series.iter().map(|&(_, colour)| ("", colour)));
+    Chart::bars(axis, &unnamed, parts.into_iter().map(bar))
 }
 
 fn note(result: &RunResult) -> String {
-    let totals = super::bases(result, Metric::InputTokens);
-    let bases = match totals == [Basis::Recounted].into() {
-        true => "Recounted.".into(),
-        false => {
-            format!("Totals are {}; their split is recounted.", list(totals.iter().map(Basis::to_string), 3))
-        }
+    let bases = match list(super::bases(result, Metric::InputTokens).iter().map(Basis::to_string), 3) {
+        totals if totals == Basis::Recounted.to_string() => "Recounted.".into(),
+        totals => format!("Totals are {totals}; their split is recounted."),
     };
     let kept = when(!result.ran().all(Split::covers), ", with each trace counted once");
     format!("All trips of a conversation{kept}. {bases}")

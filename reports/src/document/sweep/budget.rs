@@ -5,7 +5,7 @@ use toolfare_results::{AtLimit, BudgetAdvice, BudgetCurve, Metric};
 
 use super::{basis, sample};
 use crate::analysis::sweep::{MOST_CURVES, setting_name};
-use crate::document::plot::{Axis, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
+use crate::document::plot::{Axis, Colour, Line, Lines, Mark, Quantity};
 use crate::document::{Block, Table, budget, plots, when};
 use crate::format::{money, number, percent};
 
@@ -42,23 +42,21 @@ pub(super) fn table(sweep: &SweepResult, curve: &BudgetCurve, most: usize) -> Bl
     let cost =
         cost.filter(|cost| cost > counts).map(|cost| format!(", but cost is {cost}")).unwrap_or_default();
     let floor = when(*censored > 0, " Cost and waste are lower bounds, since some recordings stop early.");
-    Table::of(
-        sample(runs.len(), most, reached)
-            .into_iter()
-            .map(|at| (&runs[at][0], runs[at][runs[at].len() - 1].limit)),
-    )
-    .text("limit", |&(first, last)| match (first.limit, last) {
-        (None, _) => "none".into(),
-        (Some(from), None) => format!("{from} or more"),
-        (Some(from), Some(to)) => from.to_string() + &when(to != from, format!(" to {to}")),
-    })
-    .number("finish", |(at, _)| percent(at.finishing.share))
-    .number("95% interval", |(at, _)| budget::interval(at.finishing))
-    .number("cost per finished", |(at, _)| {
-        at.cost_per_finished_usd.map_or(if at.finishing.share > 0.0 { "unknown" } else { "-" }.into(), money)
-    })
-    .number("tokens wasted", |(at, _)| number(at.wasted_tokens_per_conversation))
-    .noted(format!("Under the {rule} rule; {counts}{cost}. Waste is the mean for a conversation.{floor}"))
+    let rows = sample(runs.len(), most, reached).into_iter().map(|at| runs[at]);
+    Table::of(rows.map(|run| (&run[0], run[run.len() - 1].limit)))
+        .text("limit", |&(first, last)| match (first.limit, last) {
+            (None, _) => "none".into(),
+            (Some(from), None) => format!("{from} or more"),
+            (Some(from), Some(to)) => from.to_string() + &when(to != from, format!(" to {to}")),
+        })
+        .number("finish", |(at, _)| percent(at.finishing.share))
+        .number("95% interval", |(at, _)| budget::interval(at.finishing))
+        .number("cost per finished", |(at, _)| {
+            at.cost_per_finished_usd
+                .map_or(if at.finishing.share > 0.0 { "unknown" } else { "-" }.into(), money)
+        })
+        .number("tokens wasted", |(at, _)| number(at.wasted_tokens_per_conversation))
+        .noted(format!("Under the {rule} rule; {counts}{cost}. Waste is the mean for a conversation.{floor}"))
 }
 
 fn curve_plots(sweep: &SweepResult) -> [Block; 2] {
@@ -72,8 +70,7 @@ fn curve_plots(sweep: &SweepResult) -> [Block; 2] {
     let cost = lines(sweep, Axis::of(Metric::CostUsd), |at| at.cost_per_finished_usd);
     let waste = lines(sweep, Axis::of(Metric::InputTokens), |at| Some(at.wasted_tokens_per_conversation));
     let plot = |title: &str, note: &str, metric, lines: Lines| {
-        lines.lines.iter().flat_map(|line| &line.points).find(|point| point.1.is_finite())?;
-        Some(Plot::new(title, format!("{note}; {}", basis(sweep.measured(), metric)?), Chart::Lines(lines)))
+        lines.plot(title, format!("{note}; {}", basis(sweep.measured(), metric)?))
     };
     let note = if is_banded { "Shaded: 95% confidence interval" } else { "The tables give the intervals" };
     let spending = [
@@ -88,7 +85,7 @@ fn lines(sweep: &SweepResult, y: Axis, value: impl Fn(&AtLimit) -> Option<f64>) 
     let mut chart = Lines::new(Axis::new(format!("limit, in {unit}s"), Quantity::Count), y, Vec::new());
     for (index, curve) in sweep.budget_curves.iter().enumerate() {
         let name = name(sweep, curve);
-        let points = numbered(curve).map(|(x, at)| (x, value(at).unwrap_or(f64::NAN))).collect();
+        let points = numbered(curve).map(|(x, at)| (x, value(at)));
         chart.lines.push(Line::new(&name, Colour::nth(index), points));
         let (limit, meaning) = match curve.advice.recommended_limit {
             Some(limit) => (limit, "recommended limit"),

@@ -48,7 +48,7 @@ pub fn sweep(sweep: &SweepResult) -> Document {
         results().any(|result| result.origin == Origin::Reconstructed).then(|| RECONSTRUCTED.into()),
         Some(BLIND.into()),
     ]);
-    let assumptions = remarks::assumptions(under("", sweep.assumptions.iter().map(remarks::assumption)));
+    let assumptions = under("", sweep.assumptions.iter().map(remarks::assumption));
     let keys: Vec<&str> = sweep.keys.iter().map(|key| key.key.as_str()).collect();
     Document {
         title: format!("{} over {}", sweep.run.name, keys.join(" and ")),
@@ -57,10 +57,6 @@ pub fn sweep(sweep: &SweepResult) -> Document {
         next: after_sweep(sweep, &panels[0]),
         ..remarks::cover(&sweep.run)
     }
-}
-
-pub(crate) fn finding(sweep: &SweepResult) -> String {
-    findings(sweep, &panels(sweep)).0
 }
 
 /// Whether the first budget curve says more than the first panel.
@@ -101,7 +97,7 @@ fn sample(width: usize, most: usize, notable: impl IntoIterator<Item = usize>) -
 /// The weakest basis of a metric among some points.
 fn basis<'a>(points: impl Iterator<Item = &'a Measured>, metric: Metric) -> Option<Basis> {
     let known = points.filter(|point| point.result.mean(metric).is_some());
-    known.map(|point| point.result.per_conversation.get(metric).basis()).max()
+    known.map(|point| point.result.basis(metric)).max()
 }
 
 /// Empty where there is nothing to add to the sentences.
@@ -133,21 +129,15 @@ fn points(panel: &Panel<'_>, most: usize) -> Block {
     // The answer has no room for a column that says the same in every row.
     let has_outcome = most == MOST_ROWS
         || panel.points().any(|point| point.result.completion() < 1.0 || !point.stops.is_empty());
+    let share = |at| panel.code_mode_share(at).map(|share| percent(share.expected));
+    let some = when(is_cut, " at some of the points; sweep.csv has them all");
     Table::of(places.iter().flat_map(|&at| curves.iter().map(move |&curve| (at, curve))))
         .name(short(panel.key()), |&(at, _)| panel.along.map(|_| shown(panel.value(at))))
         .name(short(across), |&(_, curve)| name(curve))
         .text("outcome", |row| when(has_outcome, status(point(row))))
         .metrics(|row, metric| run::mean(&point(row).result, metric))
-        .number("input of classic", |&(at, curve)| {
-            panel
-                .code_mode_share(at)
-                .filter(|_| curve == 1 && most == MOST_ROWS)
-                .map(|it| percent(it.expected))
-        })
-        .noted(format!(
-            "Means for a conversation{}.",
-            when(is_cut, " at some of the points; sweep.csv has them all")
-        ))
+        .number("input of classic", |&(at, curve)| share(at).filter(|_| curve == 1 && most == MOST_ROWS))
+        .noted(format!("Means for a conversation{some}."))
 }
 
 /// A key or a setting, for a narrow column.

@@ -6,7 +6,7 @@ use toolfare_results::{Basis, Metric};
 use super::basis;
 use super::words::{stop_words, subject};
 use crate::analysis::sweep::{Curve, Figure, Panel, shown};
-use crate::document::plot::{Axis, Bar, Bars, Chart, Colour, HeatMap, Line, Lines, Mark, Plot, Quantity};
+use crate::document::plot::{Axis, Bar, Chart, Colour, HeatMap, Line, Lines, Mark, Plot, Quantity};
 use crate::document::{Block, plots, when};
 use crate::format::{Formatted, capitalised};
 
@@ -54,26 +54,20 @@ impl Panel<'_> {
             None => Axis::new(key, Quantity::Categories(self.labels())),
             Some(_) if self.value(0).is_string() => Axis::new(format!("{key}, in seconds"), Quantity::Number),
             Some(positions) => {
-                let quantity = if positions.iter().all(|x| x.fract() == 0.0) {
-                    Quantity::Count
-                } else {
-                    Quantity::Number
-                };
+                let is_whole = positions.iter().all(|x| x.fract() == 0.0);
+                let axis = Axis::new(key, if is_whole { Quantity::Count } else { Quantity::Number });
                 // Values such as 1, 10, 100 and 1000 would crowd at the left of an even axis.
-                let (first, middle, last) =
-                    (self.x(0), self.x((self.width() - 1) / 2), self.x(self.width() - 1));
-                Axis {
-                    logarithmic: first > 0.0 && self.width() > 2 && middle * 8.0 < last,
-                    ..Axis::new(key, quantity)
-                }
+                let [first, middle, last] =
+                    [0, (self.width() - 1) / 2, self.width() - 1].map(|at| self.x(at));
+                Axis { logarithmic: first > 0.0 && self.width() > 2 && middle * 8.0 < last, ..axis }
             }
         }
     }
 
     fn line(&self, name: &str, colour: Colour, value: impl Fn(usize) -> Option<Estimate>) -> Line {
         let values: Vec<_> = (0..self.width()).map(|at| (self.x(at), value(at))).collect();
-        let points = values.iter().map(|(x, value)| (*x, value.map_or(f64::NAN, |value| value.expected)));
-        let mut line = Line::new(name, colour, points.collect());
+        let points = values.iter().map(|(x, value)| (*x, value.map(|value| value.expected)));
+        let mut line = Line::new(name, colour, points);
         let known = values.iter().filter_map(|(x, value)| Some((*x, (*value)?)));
         if known.clone().any(|(_, value)| value.best != value.worst) {
             line.band = known.map(|(x, value)| (x, value.best, value.worst)).collect();
@@ -83,31 +77,22 @@ impl Panel<'_> {
 
     fn lines(&self, figure: Figure) -> Chart {
         let part = |curve: &Curve<'_>, name: &str, colour, whole: bool| {
-            self.line(name, colour, |at| {
-                figure.of(curve.points[at]).filter(|_| curve.points[at].is_whole() == whole)
-            })
+            let value = |point: &Measured| figure.of(point).filter(|_| point.is_whole() == whole);
+            self.line(name, colour, |at| value(curve.points[at]))
         };
         let stopping = self.curves.iter().filter(|curve| curve.points.iter().any(|point| !point.is_whole()));
-        let names = ["stops early"].into_iter().chain(std::iter::repeat(""));
-        let stopped = stopping
-            .zip(names)
-            .map(|(curve, name)| Line { band: Vec::new(), ..part(curve, name, Colour::GREY, false) });
-        let whole = self
-            .curves
-            .iter()
-            .enumerate()
-            .map(|(index, curve)| part(curve, &curve.name, Colour::nth(index), true));
-        let mut chart = Lines::new(self.x_axis(), Axis::of(figure.0), stopped.chain(whole).collect());
+        let named = stopping.zip(["stops early"].into_iter().chain(std::iter::repeat("")));
+        let stopped =
+            named.map(|(it, name)| Line { band: Vec::new(), ..part(it, name, Colour::GREY, false) });
+        let whole = self.curves.iter().zip(0..).map(|(it, nth)| part(it, &it.name, Colour::nth(nth), true));
+        let mut chart = Lines::new(self.x_axis(), Axis::of(figure.0), stopped.chain(whole));
         chart.marks = self.marks(figure, |curve, at| Some(figure.of(curve.points[at])?.expected));
         Chart::Lines(chart)
     }
 
     fn marks(&self, figure: Figure, height: impl Fn(&Curve<'_>, usize) -> Option<f64>) -> Vec<Mark> {
-        let mark = |at, y, text: String| Mark {
-            x: self.x(at),
-            y,
-            label: format!("{}: {text}", shown(self.value(at))),
-        };
+        let label = |at, text| format!("{}: {text}", shown(self.value(at)));
+        let mark = |at, y, text: String| Mark { x: self.x(at), y, label: label(at, text) };
         let mut marks = Vec::new();
         for pair in self.pairs() {
             marks.extend(pair.wins(figure)[0].changes().take(MOST_MARKS).map(|(at, wins)| {
@@ -132,11 +117,7 @@ impl Panel<'_> {
         let mut chart = Lines::new(self.x_axis(), y, vec![line]);
         chart.levels.push(("classic".into(), 1.0));
         chart.marks = self.marks(Figure::INPUT, |_, at| Some(self.code_mode_share(at)?.expected));
-        Some(Plot::new(
-            "Code mode's share of classic's input tokens",
-            self.basis_note(Figure::INPUT),
-            Chart::Lines(chart),
-        ))
+        chart.plot("Code mode's share of classic's input tokens", self.basis_note(Figure::INPUT))
     }
 
     fn bars(&self, figure: Figure) -> Chart {
@@ -144,30 +125,21 @@ impl Panel<'_> {
             let (point, value) = (curve.points[0], figure.of(curve.points[0]));
             let expected = value.map(|value| value.expected);
             let length = expected.map(|length| (usize::from(!point.is_whole()), length));
-            let marker = value.filter(|value| value.best != value.worst).map(|value| value.worst);
+            let marker =
+                value.filter(|value| value.best != value.worst).map(|value| (value.worst, "worst case"));
             Bar { marker, ..Bar::stacked(&curve.name, length, figure.0.format(expected)) }
         };
-        Chart::Bars(Bars {
-            axis: Axis::of(figure.0),
-            series: vec![(String::new(), Colour::BLUE), ("stops early".into(), Colour::GREY)],
-            rows: self.curves.iter().map(bar).collect(),
-            marker_name: "worst case".into(),
-        })
+        let series = [("", Colour::BLUE), ("stops early", Colour::GREY)];
+        Chart::bars(Axis::of(figure.0), &series, self.curves.iter().map(bar))
     }
 
     fn heat_map(&self, value: Axis, cell: impl Fn(&Measured) -> Option<f64>) -> Chart {
-        let [x_label, y_label] =
-            [self.along, self.across].map(|key| key.map(|key| key.key.clone()).unwrap_or_default());
         let rows = self.curves.iter().rev();
-        Chart::HeatMap(HeatMap {
-            x_label,
-            y_label,
-            columns: self.labels(),
-            rows: rows.clone().map(|curve| curve.label.clone()).collect(),
-            value,
-            cells: rows.map(|curve| curve.points.iter().map(|point| cell(point)).collect()).collect(),
-            missing_name: "stops early, or has no price".into(),
-        })
+        let names = rows.clone().map(|curve| curve.label.clone()).collect();
+        let x = Axis::new(self.key(), Quantity::Categories(self.labels()));
+        let y = Axis::new(self.across.map_or("", |key| &key.key), Quantity::Categories(names));
+        let cells = rows.map(|curve| curve.points.iter().map(|point| cell(point)).collect()).collect();
+        Chart::HeatMap(HeatMap { x, y, value, cells })
     }
 
     fn completion_map(&self) -> Option<Plot> {

@@ -4,7 +4,7 @@ use toolfare_results::sweep::{Cache, Stop};
 
 use crate::analysis::run::cost_or_tokens;
 use crate::analysis::sweep::{Curve, Figure, Pair, Panel, Stretches, shown};
-use crate::document::when;
+use crate::document::{when, within};
 use crate::format::{self, Formatted, list, money_first, number, percent};
 
 /// What a point does, and a label for it.
@@ -74,7 +74,7 @@ impl Panel<'_> {
     }
 
     pub(super) fn summary(&self) -> Vec<String> {
-        let pairs = self.pairs();
+        let mut pairs = self.pairs();
         if self.is_heat_map() {
             return Vec::from_iter(self.extremes());
         }
@@ -83,21 +83,18 @@ impl Panel<'_> {
             return Vec::new();
         }
         if self.compares_code_mode() && self.curves[0].points == self.curves[1].points {
-            return vec![
-                "Code mode does not apply here, so nothing is compared; the warnings say why.".into(),
-            ];
+            let why = "Code mode does not apply here, so nothing is compared; the warnings say why.";
+            return vec![why.into()];
         }
         if pairs.is_empty() {
-            let mut sentences: Vec<String> =
-                self.curves.iter().filter_map(|curve| self.trend(curve)).collect();
-            sentences.push(match self.curves.len() {
-                1 => "There is one curve, so nothing crosses.".into(),
-                _ => "The variants were asked different things, so they are not compared.".into(),
-            });
-            return sentences;
+            let why = match self.curves.len() {
+                1 => "There is one curve, so nothing crosses.",
+                _ => "The variants were asked different things, so they are not compared.",
+            };
+            return self.curves.iter().filter_map(|curve| self.trend(curve)).chain([why.into()]).collect();
         }
         let compare = |pair| if self.width() == 1 { self.difference(pair) } else { self.crossings(pair) };
-        let mut pairs = pairs;
+
         pairs.sort_by_key(|pair| pair.wins(Figure::INPUT)[0].extent().is_none());
         pairs.into_iter().map(compare).chain(self.share_trend()).collect()
     }
@@ -106,9 +103,8 @@ impl Panel<'_> {
         if self.is_heat_map() {
             let stopped = self.points().filter(|point| !point.is_whole()).count();
             let all = number(self.points().count() as f64);
-            return Vec::from_iter(
-                (stopped > 0).then(|| format!("{} of {all} points stop early.", number(stopped as f64))),
-            );
+            let text = format!("{} of {all} points stop early.", number(stopped as f64));
+            return Vec::from_iter((stopped > 0).then_some(text));
         }
         let sentence = |(curve, stop, stretches): (&Curve<'_>, Stop, Stretches)| {
             let place = when(self.width() > 1, format!(" {}", self.describe(&stretches)));
@@ -121,11 +117,8 @@ impl Panel<'_> {
     }
 
     fn incomparable(&self, pair: Pair<'_>) -> String {
-        format!(
-            "{} cannot be compared with {}: one of them runs into a limit.",
-            subject(self, pair.curve),
-            pair.base.name
-        )
+        let (name, base) = (subject(self, pair.curve), &pair.base.name);
+        format!("{name} cannot be compared with {base}: one of them runs into a limit.")
     }
 
     fn crossings(&self, pair: Pair<'_>) -> String {
@@ -153,11 +146,11 @@ impl Panel<'_> {
             (_, true) => format!("over {key} {from} to {to}"),
             (_, false) => format!("over {key} {from} to {to}; the curves do not cross"),
         };
-        let most = usize::MAX;
+        let (won, lost) = (list(won, usize::MAX), lost.join(" or "));
         let verdict = match (won.is_empty(), lost.is_empty()) {
-            (true, _) => format!("{name} never beats {base} in {}", lost.join(" or ")),
-            (_, true) => format!("{name} beats {base} {}", list(won, most)),
-            _ => format!("{name} beats {base} {}, but never in {}", list(won, most), lost.join(" or ")),
+            (true, _) => format!("{name} never beats {base} in {lost}"),
+            (_, true) => format!("{name} beats {base} {won}"),
+            _ => format!("{name} beats {base} {won}, but never in {lost}"),
         };
         format!("{verdict} (compared {scope}).")
     }
@@ -195,14 +188,10 @@ impl Panel<'_> {
             let range = when(first.best != first.worst, range);
             return Some(format!("It takes {} of classic's input tokens{range}.", percent(first.expected)));
         };
-        Some(format!(
-            "Its share of classic's input tokens {} from {} at {} to {} at {}.",
-            if last.expected < first.expected { "falls" } else { "goes" },
-            percent(first.expected),
-            shown(self.value(from)),
-            percent(last.expected),
-            shown(self.value(to)),
-        ))
+        let verb = if last.expected < first.expected { "falls" } else { "goes" };
+        let at = |share: f64, at| format!("{} at {}", percent(share), shown(self.value(at)));
+        let (from, to) = (at(first.expected, from), at(last.expected, to));
+        Some(format!("Its share of classic's input tokens {verb} from {from} to {to}."))
     }
 
     /// From the first point that does all the work to the last.
@@ -219,7 +208,7 @@ impl Panel<'_> {
         };
         let changes: Vec<String> =
             money_first(Figure::MAIN, |figure| figure.0.dimension()).into_iter().filter_map(change).collect();
-        let name = if self.curves.len() > 1 { format!(" in {}", curve.name) } else { String::new() };
+        let name = within(self.curves.len(), &curve.name);
         let [from, to] = [from, to].map(|at| shown(self.value(at)));
         Some(format!("From {}={from} to {to}{name}: {}.", self.key(), changes.join(", ")))
     }

@@ -10,6 +10,8 @@ use crate::document::plot::Colour;
 use crate::format;
 
 const MARGIN: f64 = 8.0;
+pub(super) const SWATCH_ROOM: f64 = 20.0;
+const LEGEND_GAP: f64 = 14.0;
 /// plotters divides a font's size by this when it writes SVG.
 const FONT_SCALE: f64 = 1.24;
 
@@ -27,6 +29,15 @@ pub(super) enum Shape {
     Dot(Point, u32, Colour),
     /// The point is on the text's middle line.
     Text(Point, String, Font, HPos),
+}
+
+/// What stands before a name in the legend.
+#[derive(Clone, Copy)]
+pub(super) enum Swatch {
+    Fill(Colour),
+    Stroke(Colour),
+    Dashes(Colour),
+    Tick,
 }
 
 pub(super) struct Canvas {
@@ -84,6 +95,28 @@ impl Canvas {
         }
     }
 
+    /// The entries that have a name flow from left to right, onto as many lines as they need.
+    pub(super) fn legend<'a>(&mut self, entries: impl IntoIterator<Item = (Swatch, &'a str)>) {
+        let (font, mut x) = (Font::LABEL, f64::INFINITY);
+        for (swatch, name) in entries.into_iter().filter(|(_, name)| !name.is_empty()) {
+            let name = font.fit(name, self.room() - SWATCH_ROOM);
+            let width = SWATCH_ROOM + font.width(&name);
+            if x + width > self.right() {
+                x = self.left();
+                self.advance(font.line_height() + 2.0);
+            }
+            let y = self.y - font.line_height() / 2.0;
+            self.add(match swatch {
+                Swatch::Fill(colour) => Shape::Rect((x + 2.0, y - 6.0), (x + 14.0, y + 6.0), colour),
+                Swatch::Stroke(colour) => Shape::Line(vec![(x, y), (x + 15.0, y)], colour, 3),
+                Swatch::Dashes(colour) => Shape::Dashes((x, y), (x + 15.0, y), colour),
+                Swatch::Tick => Shape::Line(vec![(x + 8.0, y - 7.0), (x + 8.0, y + 7.0)], Colour::INK, 2),
+            });
+            self.text((x + SWATCH_ROOM, y), &name, font, HPos::Left);
+            x += width + LEGEND_GAP;
+        }
+    }
+
     pub(super) fn into_svg(self) -> String {
         let mut svg = String::new();
         let pixels = (self.width, (self.y + MARGIN) as u32);
@@ -103,10 +136,7 @@ fn rgb(Colour(red, green, blue): Colour) -> RGBColor {
     RGBColor(red, green, blue)
 }
 
-fn paint(
-    area: &DrawingArea<SVGBackend<'_>, Shift>,
-    shape: Shape,
-) -> Result<(), DrawingAreaErrorKind<std::io::Error>> {
+fn paint(area: &DrawingArea<SVGBackend<'_>, Shift>, shape: Shape) -> DrawResult<(), SVGBackend<'static>> {
     let scale = f64::from(STEPS_A_PIXEL);
     let pixel = |(x, y): Point| ((x * scale) as i32, (y * scale) as i32);
     let sharp = |(x, y): Point| pixel((x.round(), y.round()));
@@ -119,12 +149,10 @@ fn paint(
         Shape::Line(points, colour, width) => {
             area.draw(&PathElement::new(pixels(points), stroke(colour, width)))
         }
-        Shape::Dashes(from, to, colour) => area.draw(&DashedPathElement::new(
-            [from, to].map(pixel),
-            5 * STEPS_A_PIXEL,
-            4 * STEPS_A_PIXEL,
-            stroke(colour, 1),
-        )),
+        Shape::Dashes(from, to, colour) => {
+            let (dash, gap) = (5 * STEPS_A_PIXEL, 4 * STEPS_A_PIXEL);
+            area.draw(&DashedPathElement::new([from, to].map(pixel), dash, gap, stroke(colour, 1)))
+        }
         Shape::Area(points, colour) => area.draw(&Polygon::new(pixels(points), rgb(colour).mix(0.18))),
         Shape::Dot(at, radius, colour) => {
             area.draw(&Circle::new(pixel(at), radius * STEPS_A_PIXEL, rgb(colour).filled()))

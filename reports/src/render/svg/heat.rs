@@ -2,11 +2,10 @@
 
 use plotters::style::text_anchor::HPos;
 
-use super::axis::{Scale, extent};
-use super::canvas::{Canvas, Point, Shape};
-use super::legend::{self, Swatch};
+use super::axis::extent;
+use super::canvas::{Canvas, Point, Shape, Swatch};
 use super::text::Font;
-use crate::document::plot::{Axis, Colour, HeatMap, Quantity};
+use crate::document::plot::{Colour, HeatMap};
 
 const LIGHTEST: Colour = Colour(0xe8, 0xf2, 0xfa);
 const MISSING: Colour = Colour(0xf6, 0xdd, 0xa8);
@@ -16,21 +15,19 @@ const SHADES: f64 = 32.0;
 
 impl HeatMap {
     pub(super) fn draw(&self, canvas: &mut Canvas) {
-        canvas.paragraph(&self.y_label, Font::NOTE);
+        canvas.paragraph(&self.y.label, Font::NOTE);
         canvas.advance(6.0);
-        let down = Axis::new("", Quantity::Categories(self.rows.clone()));
-        let across = Axis::new(&self.x_label, Quantity::Categories(self.columns.clone()));
         let top = canvas.y;
-        canvas.advance((self.rows.len() as f64 * 28.0).min(400.0));
-        let y = down.scale([], top, canvas.y);
-        let x = across.scale([], y.draw_beside(canvas), canvas.right());
+        canvas.advance((self.cells.len() as f64 * 28.0).min(400.0));
+        let y = self.y.scale([], top, canvas.y);
+        let x = self.x.scale([], y.draw_beside(canvas), canvas.right());
         x.draw_below(canvas, top);
         let shades = self.value.scale(self.values(), 0.0, SHADES);
         for (row, cells) in self.cells.iter().enumerate() {
             let corner =
                 |column: usize, down: f64| (x.pixel(column as f64 - 0.5), y.pixel(row as f64 + down));
-            let cells: Vec<_> = cells.iter().map(|&cell| self.shown(cell)).collect();
-            self.draw_row(canvas, &cells, &shades, corner);
+            let shaded = |value: f64| (shades.pixel(value).round(), self.value.format(value));
+            draw_row(canvas, &Vec::from_iter(cells.iter().map(|&cell| self.shown(cell).map(shaded))), corner);
         }
         self.draw_key(canvas);
     }
@@ -41,38 +38,6 @@ impl HeatMap {
 
     fn shown(&self, cell: Option<f64>) -> Option<f64> {
         cell.filter(|&value| self.value.can_show(value))
-    }
-
-    fn draw_row(
-        &self,
-        canvas: &mut Canvas,
-        cells: &[Option<f64>],
-        shades: &Scale<'_>,
-        corner: impl Fn(usize, f64) -> Point,
-    ) {
-        let step = |cell: &Option<f64>| cell.map(|value| shades.pixel(value).round());
-        let mut column = 0;
-        for run in cells.chunk_by(|a, b| step(a) == step(b)) {
-            let colour = step(&run[0]).map_or(MISSING, shade);
-            canvas.add(Shape::Rect(corner(column, -0.5), corner(column + run.len(), 0.5), colour));
-            column += run.len();
-        }
-        let texts: Vec<String> =
-            cells.iter().map(|cell| cell.map(|value| self.value.format(value)).unwrap_or_default()).collect();
-        let (from, to) = (corner(0, -0.5), corner(1, 0.5));
-        if to.1 - from.1 < Font::LABEL.line_height() || to.0 - from.0 < Font::LABEL.widest(&texts) + 6.0 {
-            return;
-        }
-        for (column, (cell, text)) in cells.iter().zip(&texts).enumerate() {
-            let colour = if step(cell) > Some(SHADES * 0.55) { Colour::WHITE } else { Colour::INK };
-            let (left, middle) = corner(column, 0.0);
-            canvas.text(
-                (left + (to.0 - from.0) / 2.0, middle),
-                text,
-                Font { colour, ..Font::LABEL },
-                HPos::Center,
-            );
-        }
     }
 
     fn draw_key(&self, canvas: &mut Canvas) {
@@ -88,7 +53,30 @@ impl HeatMap {
             canvas.paragraph(&self.value.caption(), Font::NOTE);
         }
         let any_missing = self.cells.iter().flatten().any(|&cell| self.shown(cell).is_none());
-        legend::draw(canvas, any_missing.then_some((Swatch::Fill(MISSING), self.missing_name.as_str())));
+        canvas.legend(any_missing.then_some((Swatch::Fill(MISSING), "stops early, or has no price")));
+    }
+}
+
+/// A cell that has a value is its step of shade and its text.
+fn draw_row(canvas: &mut Canvas, cells: &[Option<(f64, String)>], corner: impl Fn(usize, f64) -> Point) {
+    let step = |cell: &Option<(f64, String)>| cell.as_ref().map(|(step, _)| *step);
+    let mut column = 0;
+    for run in cells.chunk_by(|a, b| step(a) == step(b)) {
+        let colour = step(&run[0]).map_or(MISSING, shade);
+        canvas.add(Shape::Rect(corner(column, -0.5), corner(column + run.len(), 0.5), colour));
+        column += run.len();
+    }
+    let (from, to) = (corner(0, -0.5), corner(1, 0.5));
+    let widest = Font::LABEL.widest(cells.iter().flatten().map(|(_, text)| text));
+    if to.1 - from.1 < Font::LABEL.line_height() || to.0 - from.0 < widest + 6.0 {
+        return;
+    }
+    for (column, cell) in cells.iter().enumerate() {
+        let Some((step, text)) = cell else { continue };
+        let font =
+            Font { colour: if *step > SHADES * 0.55 { Colour::WHITE } else { Colour::INK }, ..Font::LABEL };
+        let (left, middle) = corner(column, 0.0);
+        canvas.text((left + (to.0 - from.0) / 2.0, middle), text, font, HPos::Center);
     }
 }
 

@@ -3,8 +3,7 @@
 use plotters::style::text_anchor::HPos;
 
 use super::axis::Scale;
-use super::canvas::{Canvas, Point, Shape};
-use super::legend::{self, SWATCH_ROOM, Swatch};
+use super::canvas::{Canvas, Point, SWATCH_ROOM, Shape, Swatch};
 use super::text::Font;
 use crate::document::plot::{Colour, Line, Lines, Mark};
 
@@ -46,7 +45,7 @@ impl Lines {
             canvas.add(Shape::Dashes((frame.x.start, y), (frame.x.end, y), colour));
             entries.push((Swatch::Dashes(colour), name));
         }
-        legend::draw(canvas, entries.into_iter().filter(|(_, name)| !name.is_empty()));
+        canvas.legend(entries);
         self.draw_marks(canvas, &frame);
     }
 

@@ -4,7 +4,7 @@ mod axis;
 mod bars;
 mod canvas;
 mod heat;
-mod legend;
+
 mod lines;
 mod text;
 

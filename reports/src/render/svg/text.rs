@@ -33,7 +33,7 @@ impl Font {
     }
 
     pub(super) fn fit(self, text: &str, room: f64) -> String {
-        format::abridge_by(text, room, |text| self.width(text))
+        format::abridge(text, room, |text| self.width(text))
     }
 }
 

@@ -1,21 +1,21 @@
 //! Holds a run to its limits and its baseline.
 
-mod verdict;
-
+use std::env;
+use std::fs::OpenOptions;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::Args;
-use toolfare_fixtures::read_text;
+
 use toolfare_reports::analysis::gate::{Comparison, FEWEST_SAMPLES, baseline_of, read_baseline};
 use toolfare_reports::document;
-use toolfare_reports::render::Report;
+use toolfare_reports::render::{Report, annotations, markdown};
 use toolfare_results::gate::{Baseline, Limit};
 use toolfare_results::{Keep, RunResult};
 
-pub(crate) use self::verdict::conclude;
-use crate::commands::deliver::OutputArgs;
-use crate::commands::stored;
+use super::deliver::OutputArgs;
+use super::stored;
 use crate::failure::Failure;
 use crate::output;
 use crate::scenario::Scenario;
@@ -80,16 +80,17 @@ impl GateArgs {
 
     fn gate(&self, selected: &[String]) -> Result<Gate, Failure> {
         let Some(path) = &self.baseline else { return Ok(Gate::Alone) };
+        let read = || stored::read(path, read_baseline);
         if self.update_baseline {
             check_replaceable(path)?;
-            let earlier = (!selected.is_empty() && path.exists()).then(|| read(path)).transpose()?;
+            let earlier = (!selected.is_empty() && path.exists()).then(read).transpose()?;
             return Ok(Gate::Updating(path.clone(), earlier));
         }
         if !path.exists() {
             let remedy = "add --update-baseline to write it";
             return Err(Failure::Input(format!("there is no baseline at {}; {remedy}", path.display())));
         }
-        let mut baseline = read(path)?;
+        let mut baseline = read()?;
         if !selected.is_empty() {
             baseline.keep_variants(selected);
         }
@@ -106,27 +107,35 @@ impl Gate {
     /// Writes and prints the result and the verdict on it.
     pub(crate) fn deliver(self, result: RunResult, output: &OutputArgs) -> Result<(), Failure> {
         let result = with_commit(result);
-        if let Self::Against(base) = &self {
-            return against(base, &result, output);
-        }
         let report = Report::of_run(&result);
         let limits = || result.variants.iter().flat_map(|variant| variant.limits.iter());
-        let judged = (!limits().all(Limit::is_relative)).then(|| {
-            let mut run = baseline_of(&result);
-            run.limits().for_each(|limits| limits.retain(|limit| !limit.is_relative()));
-            let comparison = Comparison::new(None, &run);
-            (Report::of_comparison(&comparison), comparison)
-        });
-        let found = judged.as_ref().map(|(_, comparison)| document::verdict(comparison));
-        let shown = Vec::from_iter(found.iter().chain([&report.document]));
-        let is_read = output.present(&report, judged.as_ref().map(|(verdict, _)| verdict), &shown)?;
-        if let Self::Updating(path, earlier) = self {
-            update(&path, earlier, &result)?;
-        } else if limits().any(Limit::is_relative) {
-            output::note("Relative limits are not checked without --baseline.");
+        let comparison = match &self {
+            Self::Against(base) => Some(Comparison::new(Some(base), &baseline_of(&result))),
+            _ if limits().all(Limit::is_relative) => None,
+            _ => {
+                let mut run = baseline_of(&result);
+                run.limits().for_each(|limits| limits.retain(|limit| !limit.is_relative()));
+                Some(Comparison::new(None, &run))
+            }
+        };
+        let verdict = comparison.as_ref().map(Report::of_comparison);
+        let found = comparison.as_ref().map(document::verdict);
+        let shown = match (&self, &verdict) {
+            (Self::Against(_), Some(verdict)) => vec![&verdict.document],
+            _ => found.iter().chain([&report.document]).collect(),
+        };
+        let is_read = output.present(&report, verdict.as_ref(), &shown)?;
+        match self {
+            Self::Updating(path, earlier) => update(&path, earlier, &result)?,
+            Self::Alone if limits().any(Limit::is_relative) => {
+                output::note("Relative limits are not checked without --baseline.")
+            }
+            _ => {}
         }
         output.suggest_after(&report, is_read);
-        judged.map_or(Ok(()), |(verdict, comparison)| conclude(&comparison, &verdict, output))
+        comparison
+            .zip(verdict)
+            .map_or(Ok(()), |(comparison, verdict)| conclude(&comparison, &verdict, output))
     }
 
     /// For a run that ended with `failure`. Against a baseline, an agent that `has_changed` fails the gate.
@@ -137,11 +146,10 @@ impl Gate {
         output: &OutputArgs,
         failure: Failure,
     ) -> Result<(), Failure> {
-        let result = with_commit(result);
-        let Self::Against(base) = self else {
-            return output.deliver(&Report::of_run(&result)).and(Err(failure));
-        };
-        match against(&base, &result, output) {
+        if !matches!(self, Self::Against(_)) {
+            return output.deliver(&Report::of_run(&with_commit(result))).and(Err(failure));
+        }
+        match self.deliver(result, output) {
             Err(Failure::Limit(finding)) if has_changed => {
                 Err(Failure::Limit(format!("{finding}\n{failure}")))
             }
@@ -150,12 +158,22 @@ impl Gate {
     }
 }
 
-fn against(base: &Baseline, result: &RunResult, output: &OutputArgs) -> Result<(), Failure> {
-    let comparison = Comparison::new(Some(base), &baseline_of(result));
-    let (report, verdict) = (Report::of_run(result), Report::of_comparison(&comparison));
-    let is_read = output.present(&report, Some(&verdict), &[&verdict.document])?;
-    output.suggest_after(&report, is_read);
-    conclude(&comparison, &verdict, output)
+/// Gives a comparison to GitHub's summary and annotations, and to the exit code.
+pub(super) fn conclude(comparison: &Comparison, report: &Report, output: &OutputArgs) -> Result<(), Failure> {
+    if let Some(path) = env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) {
+        let summary = OpenOptions::new().create(true).append(true).open(&path);
+        if let Err(error) = summary.and_then(|mut file| file.write_all(markdown(&report.document).as_bytes()))
+        {
+            output::warn(&format!("cannot add to the step summary {}: {error}", path.display()));
+        }
+    }
+    match env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        // The runner reads commands from both streams, and there is nowhere to report a failure of stderr.
+        true if output.json => drop(std::io::stderr().write_all(annotations(comparison).as_bytes())),
+        true => output::print(&annotations(comparison))?,
+        false => {}
+    }
+    if comparison.passed { Ok(()) } else { Err(Failure::Limit(comparison.finding.clone())) }
 }
 
 /// A slip of the path must not cost a recording. A damaged baseline, as after a merge, may be replaced.
@@ -163,13 +181,11 @@ fn check_replaceable(path: &Path) -> Result<(), Failure> {
     let is_ours = |text: String| {
         text.trim().is_empty() || text.contains("\"toolfare_baseline\"") || read_baseline(&text).is_ok()
     };
-    if !path.exists() || (path.is_file() && is_ours(read_text(path)?)) {
+    if !path.exists() || (path.is_file() && is_ours(stored::text(path)?)) {
         return Ok(());
     }
-    Err(Failure::Input(format!(
-        "{} is not a baseline, so it is not replaced; name another file",
-        path.display()
-    )))
+    let remedy = "name another file";
+    Err(Failure::Input(format!("{} is not a baseline, so it is not replaced; {remedy}", path.display())))
 }
 
 fn update(path: &Path, earlier: Option<Baseline>, result: &RunResult) -> Result<(), Failure> {
@@ -185,19 +201,10 @@ fn update(path: &Path, earlier: Option<Baseline>, result: &RunResult) -> Result<
     Ok(())
 }
 
-/// Reads a baseline, a result, or the folder that holds a result.
-pub(crate) fn read(path: &Path) -> Result<Baseline, Failure> {
-    stored::read(path, read_baseline)
-}
-
 /// Names the commit that is checked out in the current folder, where there is one.
 fn with_commit(result: RunResult) -> RunResult {
     let log = Command::new("git").args(["log", "-1", "--no-show-signature", "--format=%H %ct"]).output();
     let line = log.ok().and_then(|log| String::from_utf8(log.stdout).ok()).unwrap_or_default();
-    match line.trim().split_once(' ') {
-        Some((commit, at)) => {
-            RunResult { commit: Some(commit.into()), committed_at: at.parse().ok(), ..result }
-        }
-        None => result,
-    }
+    let Some((commit, at)) = line.trim().split_once(' ') else { return result };
+    RunResult { commit: Some(commit.into()), committed_at: at.parse().ok(), ..result }
 }
