@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::gate::Conversation;
+use crate::gate::{Behaviour, Conversation};
 use crate::{ConversationRecord, Outcome, Source, SourceKind, Totals, VariantResult};
 
 const DEAREST: usize = 10;
@@ -31,9 +31,9 @@ pub struct LeftOut {
     pub conversations: u64,
     /// The sum over their trips.
     pub sources: Vec<Source>,
-    /// The wrapping sums of [`ConversationRecord::work`] and of [`Conversation::behaviour`].
+    /// The wrapping sum of [`ConversationRecord::work`].
     pub work: u32,
-    pub behaviour: u32,
+    pub behaviour: Behaviour,
     #[serde(skip)]
     pub summaries: Vec<Conversation>,
 }
@@ -57,7 +57,7 @@ impl VariantResult {
             let summary = Conversation::of(record);
             left_out.conversations += 1;
             left_out.work = left_out.work.wrapping_add(record.work());
-            left_out.behaviour = left_out.behaviour.wrapping_add(summary.behaviour());
+            left_out.behaviour.add(&summary);
             left_out.summaries.extend(with_summaries.then_some(summary));
         }
     }

@@ -14,5 +14,5 @@ mod tool_results;
 pub(crate) use account::Account;
 pub(crate) use load::LoadTally;
 pub(crate) use record::{Counted, count};
-pub(crate) use steady::{SharedPrompts, SteadyTraffic};
+pub(crate) use steady::{SteadyTraffic, companions};
 pub(crate) use timestamps::Window;

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use rayon::prelude::*;
-use toolfare_fixtures::{Origin, Trace};
+use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_mock_providers::{Block, Call, Place, Provider, Tariff, prefix_break};
 use toolfare_results::{Basis, ThreadRecord, TokenRates};
 use toolfare_wire::{Request, Text, Tool, Usage};
@@ -21,8 +21,6 @@ pub(crate) struct SteadyTraffic<'a> {
     pub provider: &'a Provider,
     /// When a real client sent the requests.
     pub window: Option<Window>,
-    /// Where these conversations are only a batch of the variant's.
-    pub shared: Option<&'a SharedPrompts<'a>>,
 }
 
 /// A request that was billed, with any reading of the clock as it would be in real traffic.
@@ -49,7 +47,7 @@ impl SteadyTraffic<'_> {
     /// As [`count`], with the record's `threads`. Only `in_detail` can they be compared.
     pub(crate) fn count(&self, played: &[Played<'_>], in_detail: bool) -> Vec<Counted> {
         let all = Vec::from_iter(played.iter().map(|played| threads(played, self.window)));
-        let peers = Peers::new(all.iter().flatten(), self.shared);
+        let peers = Peers::new(all.iter().flatten());
         let described = played.par_iter().zip(&all).map(|(played, threads)| {
             let mut counted = count(played, in_detail);
             let describe = |thread: &Thread| thread.record(peers.of(thread), self.provider, &mut counted);
@@ -173,9 +171,7 @@ impl Thread<'_> {
 
     /// What the threads of one agent have in common, whatever their prompts.
     fn agent(&self) -> Agent<'_> {
-        let mut tools = Vec::from_iter(self.opening.request.tools.iter().map(|tool| &tool.name));
-        tools.sort_unstable();
-        (self.name, self.model, tools)
+        (self.name, self.model, self.opening.request.tools.iter().map(|tool| &tool.name).collect())
     }
 
     fn prompt(&self) -> Prompt<'_> {
@@ -183,28 +179,42 @@ impl Thread<'_> {
     }
 }
 
-type Agent<'a> = (&'a Text, &'a Text, Vec<&'a Text>);
+type Agent<'a> = (&'a Text, &'a Text, BTreeSet<&'a Text>);
 type Prompt<'a> = (&'a [Tool], &'a [Text]);
 
-/// How many of a variant's threads open with each recorded prompt.
-pub(crate) struct SharedPrompts<'a>(HashMap<Prompt<'a>, usize>);
-
-impl<'a> SharedPrompts<'a> {
-    pub(crate) fn of(traces: &'a [Arc<Trace>]) -> Self {
-        let mut counts = HashMap::new();
-        for trace in traces.iter().filter(|trace| !trace.usage_only) {
-            let mut threads = BTreeSet::new();
-            for trip in trace.trips.iter().filter(|trip| threads.insert(&trip.thread)) {
-                *counts.entry((&*trip.prompt.tools, &*trip.prompt.system)).or_default() += 1;
-            }
+/// For each trace, the places of those that [`Peers`] may choose for it or must know of: the first two with
+/// each of its agents and prompts. A batch that is played with them is billed as it is among all.
+pub(crate) fn companions(traces: &[Arc<Trace>]) -> Vec<Vec<usize>> {
+    let (mut agents, mut prompts) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+    for (place, trip) in openings(traces) {
+        let (agent, prompt) = agent_and_prompt(trip);
+        for first in [agents.entry(agent).or_default(), prompts.entry(prompt).or_default()] {
+            first.extend((first.len() < 2).then_some(place));
         }
-        Self(counts)
     }
+    let mut companions = vec![Vec::new(); traces.len()];
+    for (place, trip) in openings(traces) {
+        let (agent, prompt) = agent_and_prompt(trip);
+        companions[place].extend(agents[&agent].iter().chain(&prompts[&prompt]));
+    }
+    companions
+}
 
-    fn has(&self, thread: &Thread<'_>) -> bool {
-        let recorded = thread.played.trace.trips[thread.opening.event.trip].billed_as.as_ref();
-        recorded.is_some_and(|it| self.0.get(&(&*it.request.tools, &*it.request.system)) > Some(&1))
-    }
+/// The first trip of each thread to each model, with its trace's place.
+fn openings(traces: &[Arc<Trace>]) -> impl Iterator<Item = (usize, &Trip)> {
+    traces.iter().enumerate().filter(|(_, trace)| !trace.usage_only).flat_map(|(place, trace)| {
+        let mut seen = BTreeSet::new();
+        let first = trace.trips.iter().filter(move |trip| seen.insert((&trip.thread, trip.model())));
+        first.map(move |trip| (place, trip))
+    })
+}
+
+fn agent_and_prompt(trip: &Trip) -> (Agent<'_>, Prompt<'_>) {
+    let tools = &*trip.prompt.tools;
+    (
+        (&trip.thread, trip.model(), tools.iter().map(|tool| &tool.name).collect()),
+        (tools, &trip.prompt.system),
+    )
 }
 
 /// Chooses the conversation that warms the cache for each thread.
@@ -212,12 +222,11 @@ struct Peers<'a> {
     /// The first two threads of each agent.
     agents: HashMap<Agent<'a>, Vec<&'a Thread<'a>>>,
     prompts: HashMap<Prompt<'a>, usize>,
-    shared: Option<&'a SharedPrompts<'a>>,
 }
 
 impl<'a> Peers<'a> {
-    fn new(threads: impl Iterator<Item = &'a Thread<'a>>, shared: Option<&'a SharedPrompts<'a>>) -> Self {
-        let mut peers = Self { agents: HashMap::new(), prompts: HashMap::new(), shared };
+    fn new(threads: impl Iterator<Item = &'a Thread<'a>>) -> Self {
+        let mut peers = Self { agents: HashMap::new(), prompts: HashMap::new() };
         for thread in threads {
             let first = peers.agents.entry(thread.agent()).or_default();
             first.extend((first.len() < 2).then_some(thread));
@@ -228,7 +237,7 @@ impl<'a> Peers<'a> {
 
     /// A copy of the thread itself, unless its agent has other conversations and none shares its prompt.
     fn of<'t>(&'t self, thread: &'t Thread<'t>) -> &'t Thread<'t> {
-        let is_shared = self.prompts[&thread.prompt()] > 1 || self.shared.is_some_and(|it| it.has(thread));
+        let is_shared = self.prompts[&thread.prompt()] > 1;
         let other = self.agents[&thread.agent()].iter().find(|other| !std::ptr::eq(**other, thread));
         other.filter(|_| !is_shared).copied().unwrap_or(thread)
     }

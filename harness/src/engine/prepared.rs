@@ -52,7 +52,7 @@ impl<'a> Batches<'a> {
     /// Adds what there is to say of the scripts to `notes`.
     pub(crate) fn play(
         &self,
-        traces: Range<usize>,
+        traces: impl IntoParallelIterator<Item = usize>,
         case: Case,
         notes: &mut Notes,
     ) -> Result<Vec<Script>, Failure> {

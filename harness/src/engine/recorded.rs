@@ -8,7 +8,7 @@ use toolfare_mock_providers::{Answer, Bill, ModelRef, Pace, PriceList, Tariff};
 use toolfare_results::Basis;
 use toolfare_wire::{Protocol, Text, Usage};
 
-use super::{Response, TripEvent};
+use super::TripEvent;
 
 /// The protocol, the host, and the models asked for and answering.
 type Model<'a> = (Protocol, Option<&'a Text>, &'a Text, &'a Text);
@@ -32,8 +32,7 @@ impl<'a> Recorded<'a> {
             let summed =
                 summed.map(|(run, last)| (last, share(run.usage, index as u64, trace.trips.len() as u64)));
             let billed = summed.or(trip.usage.map(|usage| (trip, usage)));
-            let response =
-                billed.map(|(trip, usage)| self.answer(trip, usage).into()).unwrap_or_else(Response::default);
+            let response = billed.map(|(trip, usage)| self.answer(trip, usage).into()).unwrap_or_default();
             TripEvent::new(index, &trip.thread, trip.prompt.protocol, response)
         })
     }

@@ -36,19 +36,19 @@ impl<'a> Simulated<'a> {
     }
 }
 
-/// Sends each of the provider's scripts by itself. `earlier` conversations have gone to other providers.
+/// Sends each of the provider's scripts by itself. `numbers` are their places among all of the variant's.
 pub(crate) fn play_alone<'a>(
     scripts: &'a [Script],
     provider: &Provider,
     agent: &AgentConfig,
     seed: u64,
-    earlier: usize,
+    numbers: impl IntoIterator<Item = usize>,
 ) -> Vec<Played<'a>> {
     let endpoint = &Simulated::new(provider, &NEVER);
     let driver = Driver { endpoint, agent, think_time: Duration::ZERO, seed };
-    let play = |(place, script): (usize, &'a Script)| {
-        let first = Place { trace: place, trip: 0, conversation: (earlier + place) as u64 };
-        let due = TIME_BETWEEN_TRACES * (earlier.min(1) + place) as u32;
+    let play = |((place, script), number): ((usize, &'a Script), usize)| {
+        let first = Place { trace: place, trip: 0, conversation: number as u64 };
+        let due = TIME_BETWEEN_TRACES * number.min(place + 1) as u32;
         let events = RefCell::new(Vec::with_capacity(script.steps.len()));
         let ending =
             endpoint.run(driver.converse(script, first, due, |event| events.borrow_mut().push(event)));
@@ -70,7 +70,7 @@ pub(crate) fn play_alone<'a>(
         let Script { trace, memory_tools, .. } = script;
         Played { trace, place, memory_tools, due, ended: ending.at, events, ending: record }
     };
-    scripts.iter().enumerate().map(play).collect()
+    scripts.iter().enumerate().zip(numbers).map(play).collect()
 }
 
 impl Endpoint for Simulated<'_> {

@@ -134,7 +134,7 @@ impl OwnAgent<'_> {
         })?;
         let Findings { mut conversations, requests, problems, warnings, interrupted } = findings;
         let window = Some(Window::new(started, Timestamp::now()));
-        let steady = SteadyTraffic { provider: &provider, window, shared: None };
+        let steady = SteadyTraffic { provider: &provider, window };
         let _progress = Progress::start("counting what was sent", 0);
         let played = Vec::from_iter(conversations.iter_mut().map(Held::played));
         for counted in steady.count(&played, true) {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use toolfare_mock_providers::{FaultConfig, PriceList, Provider, QuotaConfig, tokens};
 use toolfare_results::{ConversationRecord, Keep, Metric, Origin, Range, RunResult, VariantResult};
 
-use crate::accounting::{self, SharedPrompts, SteadyTraffic};
+use crate::accounting::{self, SteadyTraffic};
 use crate::agent::{Notes, Script};
 use crate::engine::retry::Retries;
 use crate::engine::{Batches, Prepared, play_alone};
@@ -103,13 +103,20 @@ fn in_case<'a>(
         config.provider.faults != FaultConfig::default() || config.provider.quota != QuotaConfig::default();
     let mut sums = VariantResult { published: variant.published.clone(), ..VariantResult::default() };
     let (mut notes, mut of_providers, mut retries) = (Notes::default(), Vec::new(), BTreeSet::new());
-    // Batches share what only all of the traces can tell: the fitted pace, and which prompts recur.
+    // Batches share what only all of the traces can tell: the fitted pace, and who warms whose cache.
     let is_batched = batches.ranges().len() > 1;
-    let shared = is_batched.then(|| SharedPrompts::of(&variant.traces));
+    let companions =
+        (is_batched && detail != Detail::Billed).then(|| accounting::companions(&variant.traces));
     let paced =
         is_batched.then(|| Provider::with_pace_of(&variant.traces, &config.provider, seed)).transpose()?;
     for range in batches.ranges() {
-        let scripts = batches.play(range.clone(), case, &mut notes)?;
+        let others = BTreeSet::from_iter(companions.iter().flat_map(|all| all[range.clone()].concat()));
+        let before = Vec::from_iter(others.range(..range.start).copied());
+        let after = Vec::from_iter(others.range(range.end..).copied());
+        let own = before.len()..before.len() + range.len();
+        let mut scripts = batches.play(before.clone(), case, &mut Notes::default())?;
+        scripts.extend(batches.play(range.clone(), case, &mut notes)?);
+        scripts.extend(batches.play(after.clone(), case, &mut Notes::default())?);
         let provider = &match &paced {
             Some(paced) => paced.for_traces(Prepared::traces(&scripts)),
             None => Provider::new(Prepared::traces(&scripts), &config.provider, seed)?,
@@ -117,17 +124,18 @@ fn in_case<'a>(
         retries.extend(Retries::of_scripts(&config.agent, &scripts).filter(|_| may_retry));
         sums.origin = scripts.iter().map(|script| script.trace.origin).fold(sums.origin, Origin::max);
 
-        let played = play_alone(&scripts, provider, &config.agent, seed, range.start);
+        let played =
+            play_alone(&scripts, provider, &config.agent, seed, before.into_iter().chain(range).chain(after));
         for assumption in provider.assumptions() {
             of_providers.extend((!of_providers.contains(&assumption)).then_some(assumption));
         }
-        let steady = SteadyTraffic { provider, window: None, shared: shared.as_ref() };
-        let counted = match detail {
+        let steady = SteadyTraffic { provider, window: None };
+        let mut counted: Vec<_> = match detail {
             Detail::Billed => played.iter().map(|played| accounting::count(played, false)).collect(),
             _ => steady.count(&played, detail != Detail::Steady),
         };
-        let mut records = Vec::from_iter(counted.into_iter().map(|counted| counted.add_to(&mut sums)));
-        visit(&scripts, &records);
+        let mut records = Vec::from_iter(counted.drain(own.clone()).map(|counted| counted.add_to(&mut sums)));
+        visit(&scripts[own], &records);
         sums.records.append(&mut records);
         match detail {
             Detail::Records(keep) => sums.trim(keep),

@@ -51,7 +51,7 @@ fn difference(ours: (&ShardOf, &RunResult), theirs: (&ShardOf, &RunResult)) -> O
         (differs(|setup| Some(&setup.traffic)), "the traffic"),
         (differs(|setup| setup.url.as_ref()), "the URL"),
         (ours.0.start_at != theirs.0.start_at, "--start-at"),
-        (ours.0.run != theirs.0.run, "their settings or traces"),
+        (ours.0.run != theirs.0.run, "their settings or traces, or the build of toolfare that ran them"),
     ];
     differences.into_iter().find(|(differs, _)| *differs).map(|(_, what)| what)
 }

@@ -62,14 +62,14 @@ fn a_figure_that_only_records_hold_is_a_bound_or_is_left_out() {
 }
 
 #[test]
-fn a_comparison_says_whose_causes_it_gives_and_counts_all_that_diverged() {
+fn a_comparison_says_that_it_has_no_causes_and_counts_all_that_diverged() {
     let base = baseline_of(&result([many("v", |_| ())]));
     let new = result([many("v", |record| record.outcome = Diverged)]);
     let unlisted = format!("1,{} more diverged", 1000 - new.variants[0].records.len());
     let comparison = Comparison::new(Some(&base), &baseline_of(&new));
     assert!(comparison.to_json().contains(&unlisted));
     for output in outputs(&document::comparison(&comparison)) {
-        assert!(output.contains("that both sides keep in detail"), "{output}");
+        assert!(output.contains("too few are kept in detail to give causes"), "{output}");
     }
 }
 

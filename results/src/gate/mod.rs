@@ -8,4 +8,4 @@ mod summary;
 pub use baseline::{Baseline, BaselineError};
 pub use figure::{Figure, Measure, Statistic};
 pub use limit::{Limit, Limits};
-pub use summary::{Budget, Conversation, Figures, Losses, Sample, Summary, distribution};
+pub use summary::{Behaviour, Budget, Conversation, Figures, Losses, Sample, Summary, distribution};

@@ -35,9 +35,9 @@ pub struct Summary {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub samples: BTreeMap<String, Sample>,
     pub conversations: Vec<Conversation>,
-    /// The summed [`Conversation::behaviour`] of any that are missing from `conversations`.
+    /// Of any that are missing from `conversations`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub left_out: Option<u32>,
+    pub left_out: Option<Behaviour>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub unpriced_models: BTreeSet<String>,
     /// It comes from a result, not from a baseline file.
@@ -78,12 +78,11 @@ impl Summary {
         }
     }
 
-    /// Equal for two sides whose conversations all behave alike, whether or not they are listed.
-    pub fn behaviour(&self) -> u32 {
-        self.conversations
-            .iter()
-            .map(Conversation::behaviour)
-            .fold(self.left_out.unwrap_or(0), u32::wrapping_add)
+    /// Of all its conversations, whether or not they are listed.
+    pub fn behaviour(&self) -> Behaviour {
+        let mut all = self.left_out.unwrap_or_default();
+        self.conversations.iter().for_each(|conversation| all.add(conversation));
+        all
     }
 }
 
@@ -208,10 +207,14 @@ pub fn distribution(measure: Measure, values: impl IntoIterator<Item = f64>, bas
 impl Conversation {
     pub fn of(record: &ConversationRecord) -> Self {
         let Totals { tool_calls, seconds, peak_context_tokens, .. } = Totals::of(record);
-        let mut threads =
-            if record.threads.is_empty() { bare_threads(record) } else { record.threads.clone() };
+        // The trips always tell what was billed. The threads of an older result do not.
+        let as_billed = bare_threads(record);
+        let mut threads = if record.threads.is_empty() { as_billed.clone() } else { record.threads.clone() };
         for thread in &mut threads {
-            let [billed, steady] = [thread.billed(), thread.steady()]
+            let place =
+                as_billed.binary_search_by_key(&(&thread.name, &thread.model), |it| (&it.name, &it.model));
+            let billed = place.map_or(thread.billed(), |place| as_billed[place].billed());
+            let [billed, steady] = [billed, thread.steady()]
                 .map(|it| Spend { cost_usd: it.cost_usd.map(|usd| rounded(Unit::NanoUsd, usd)), ..it });
             thread.set_spend(billed, steady);
         }
@@ -239,19 +242,37 @@ impl Conversation {
         let Self { tool_calls, seconds, peak_context_tokens, .. } = *self;
         Totals { tool_calls, seconds, peak_context_tokens, ..Totals::of_threads(&self.threads) }
     }
+}
 
-    /// A digest of all that a change never passes in. A result that loses half of its bytes changes it.
-    pub fn behaviour(&self) -> u32 {
-        let threads = self.threads.iter().map(|thread| {
-            let results =
-                thread.results.iter().map(|it| (&it.tool, &it.shape, it.error, it.bytes.checked_ilog2()));
+/// What never passes if it changes, summed over any number of conversations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Behaviour {
+    digest: u32,
+    /// How many tool results have under 16 bytes, under 32, and so on. One that loses half adds to a count.
+    results_under: [u64; 20],
+}
+
+impl Behaviour {
+    pub(crate) fn add(&mut self, Conversation { name, outcome, threads, .. }: &Conversation) {
+        let facts = threads.iter().map(|thread| {
+            let results = thread.results.iter().map(|it| (&it.tool, &it.shape, it.error, it.bytes == 0));
             (&thread.name, &thread.model, &thread.reasoning, Vec::from_iter(results))
         });
-        crate::kept::digest(&(&self.name, self.outcome, Vec::from_iter(threads)))
+        self.digest = self.digest.wrapping_add(crate::kept::digest(&(name, outcome, Vec::from_iter(facts))));
+        for result in threads.iter().flat_map(|thread| &thread.results) {
+            for (power, count) in self.results_under.iter_mut().enumerate() {
+                *count += u64::from(result.bytes < 16 << power);
+            }
+        }
+    }
+
+    pub fn has_changed_from(&self, base: &Self) -> bool {
+        self.digest != base.digest
+            || self.results_under.iter().zip(base.results_under).any(|(&new, old)| new > old)
     }
 }
 
-/// Only the sums of each thread, as they were billed.
+/// Only the sums of each thread, as they were billed, by name and then model.
 fn bare_threads(record: &ConversationRecord) -> Vec<ThreadRecord> {
     let mut threads: BTreeMap<(&str, &str), (u64, Spend)> = BTreeMap::new();
     for trip in &record.trips {

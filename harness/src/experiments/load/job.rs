@@ -49,8 +49,8 @@ impl<'a> Job<'a> {
         let mut job =
             Self { provider: prepared.provider(&config.provider)?, prepared, traffic, alone: Vec::new() };
         let provider = &job.calm_provider()?;
-        let played = play_alone(&job.prepared.scripts, provider, &config.agent, seed, 0);
-        let counted = SteadyTraffic { provider, window: None, shared: None }.count(&played, true);
+        let played = play_alone(&job.prepared.scripts, provider, &config.agent, seed, 0..);
+        let counted = SteadyTraffic { provider, window: None }.count(&played, true);
         job.alone = counted.into_iter().map(|counted| counted.record).collect();
         Ok(job)
     }

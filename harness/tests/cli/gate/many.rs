@@ -80,3 +80,36 @@ fn the_gate_judges_a_conversation_that_the_result_leaves_out() {
     assert_eq!(folder.run(&words("compare before toolfare-out --out compared")).code, 1);
     assert_eq!(folder.run(&words("compare before before --out compared")).code, 0);
 }
+
+#[test]
+fn a_rare_agent_whose_prompt_is_no_longer_shared_fails_in_any_batch() {
+    let folder = shop_of(1001);
+    let write = |opening: fn(usize) -> String| {
+        for number in [100, 600] {
+            let mut rare = order_with("audit", &[]);
+            rare["trips"][0]["system"] = json!([opening(number) + &" the".repeat(20_000)]);
+            rare["trips"][0].as_object_mut().unwrap().remove("usage");
+            folder.write(&format!("traces/{number:04}.json"), rare.to_string());
+        }
+    };
+    write(|_| "Customer 0.".into());
+    accept(&folder, &[]);
+    write(|number| format!("Customer {number}."));
+    assert_has(&finding(&folder, &["--limit", "cost_usd=+5%"], 1), "cache prefix now breaks");
+}
+
+#[test]
+fn results_that_keep_a_few_are_judged_only_as_far_as_their_sums_go() {
+    let folder = shop_of(1001);
+    let compare = |line: &str| {
+        folder.json(&words(&format!("run --out after {line}")));
+        folder.run(&words("compare before after --limit cost_usd=+50%"))
+    };
+    folder.json(&words("run --out before"));
+    assert_has(&compare("--set provider.prices.gpt-4o.input=0.5").stderr, "cannot be judged");
+    for (carrier, code) in [("far ".repeat(100), 0), (String::new(), 1)] {
+        folder.write("traces/0001.json", numbered(1, json!({"status": "", "carrier": carrier})));
+        assert_eq!(compare("").code, code);
+        assert_eq!(comparison(&folder)["variants"][0]["explanations"], json!([]));
+    }
+}

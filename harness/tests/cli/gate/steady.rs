@@ -50,6 +50,15 @@ fn a_version_1_baseline_with_only_the_steady_cost_still_gates() {
 }
 
 #[test]
+fn a_version_1_result_is_compared_on_what_it_was_billed() {
+    let folder = cold();
+    folder.write("old.json", include_str!("../samples/result-steady-v1.json"));
+    assert_eq!(folder.run(&["compare", "old.json", "base.json"]).code, 0);
+    assert_eq!(row(&folder, "cost_usd"), (Some(0.0021), 0.0021, json!("recorded")));
+    assert_eq!(row(&folder, "steady_cost_usd").0, Some(STEADY_USD));
+}
+
+#[test]
 #[ignore = "needs TOOLFARE_RECORDINGS"]
 fn an_unchanged_recording_shows_what_its_provider_charged() {
     for (file, charged) in [

@@ -86,6 +86,13 @@ fn absolute(limit: &Limit, new: &Summary) -> Result<Check, String> {
 fn relative(limit: &Limit, pairing: &Pairing<'_>) -> Result<Check, String> {
     let (figure, measure) = (pairing.judged(limit.figure), limit.figure.measure);
     same_cache(measure, pairing.base, pairing.new)?;
+    if pairing.lacks_some() && pairing.has_outside_cause(measure) {
+        return Err(
+            "the prices or the estimator changed, and too few conversations are kept to set their share \
+                    apart; compare baselines, or results made with --keep-all"
+                .into(),
+        );
+    }
     let value = pairing.agents_value(figure).ok_or_else(|| unknown(measure, pairing.new, "run"))?;
     let base = pairing.base_figures.get(figure);
     let (base, allowed) =

@@ -267,13 +267,13 @@ fn unpaired(pairing: &Pairing<'_>) -> Option<String> {
 }
 
 fn few_paired(pairing: &Pairing<'_>) -> Option<String> {
-    pairing.base.left_out.or(pairing.new.left_out)?;
-    Some(format!(
-        "The figures of {} cover all conversations, but the causes and the names are those of the {} \
-         that both sides keep in detail; make results with --keep-all to have them all.",
-        pairing.new.name,
-        pairing.pairs.len()
-    ))
+    pairing.lacks_some().then(|| {
+        format!(
+            "The figures of {} cover all conversations, but too few are kept in detail to give causes; \
+             compare baselines, or results made with --keep-all.",
+            pairing.new.name
+        )
+    })
 }
 
 fn finding(variants: &[Compared], has_baseline: bool) -> String {

@@ -93,7 +93,11 @@ pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Vec<String> {
             unpaired(pairing, &mut found);
             None
         }
-        Some(_) => (pairing.base.behaviour() != pairing.new.behaviour()).then(|| UNLISTED_CHANGE.to_owned()),
+        Some(_) => pairing
+            .new
+            .behaviour()
+            .has_changed_from(&pairing.base.behaviour())
+            .then(|| UNLISTED_CHANGE.to_owned()),
     };
     let describe = |((_, text), names): ((u8, String), BTreeSet<&str>)| {
         format!("{text} ({})", list(names, NAMES_LISTED))

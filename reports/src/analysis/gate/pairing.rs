@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use toolfare_results::gate::{Baseline, Conversation, Figure, Figures, Measure, Summary, distribution};
-use toolfare_results::{Basis, Metric, RunKind, ThreadRecord};
+use toolfare_results::{Basis, Dimension, Metric, RunKind, ThreadRecord};
 
 use super::causes;
 use super::ledger::{Explanation, Ledger};
@@ -17,6 +17,7 @@ pub(super) struct Pairing<'a> {
     pub new_figures: Figures,
     /// The two sides drew other random numbers under load, or one ran against a real server.
     pub is_sampled: bool,
+    outside: Outside,
 }
 
 #[derive(Clone, Copy)]
@@ -58,11 +59,25 @@ impl<'a> Pairing<'a> {
             };
         let (base_figures, new_figures) = (figures(base, |pair| pair.base), figures(new, |pair| pair.new));
         let is_sampled = after.kind == RunKind::Load && (base.live || new.live || before.seed != after.seed);
-        Self { base, new, pairs, base_figures, new_figures, is_sampled }
+        Self { base, new, pairs, base_figures, new_figures, is_sampled, outside }
     }
 
     pub(super) fn is_itemised(&self) -> bool {
         self.base.itemised && self.new.itemised
+    }
+
+    /// A side holds only a chosen few conversations, which are no fair sample.
+    pub(super) fn lacks_some(&self) -> bool {
+        self.base.left_out.is_some() || self.new.left_out.is_some()
+    }
+
+    /// Whether the price list or the estimator may have changed this measure.
+    pub(super) fn has_outside_cause(&self, measure: Measure) -> bool {
+        match measure.dimension() {
+            Dimension::Dollars => self.outside.prices || self.outside.estimator,
+            Dimension::Tokens => self.outside.estimator,
+            _ => false,
+        }
     }
 
     /// The figure that a relative limit on `figure` is judged on. A recorded cache is blind to a change,
@@ -98,6 +113,9 @@ impl<'a> Pairing<'a> {
 
     /// The difference of a measure's means, split among its causes. `None` where nothing differs.
     pub(super) fn explain(&self, measure: Measure) -> Option<Explanation> {
+        if self.lacks_some() {
+            return None;
+        }
         let difference = self.new_figures.get(measure.into())? - self.base_figures.get(measure.into())?;
         let mut ledger = Ledger::default();
         let count = match measure {
