@@ -95,7 +95,7 @@ fn a_rare_agent_whose_prompt_is_no_longer_shared_fails_in_any_batch() {
     write(|_| "Customer 0.".into());
     accept(&folder, &[]);
     write(|number| format!("Customer {number}."));
-    assert_has(&finding(&folder, &["--limit", "cost_usd=+5%"], 1), "cache prefix now breaks");
+    assert_has(&finding(&folder, &["--limit", "cost_usd=+2%"], 1), "cache prefix now breaks");
 }
 
 #[test]
