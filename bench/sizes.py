@@ -110,11 +110,11 @@ class Bench:
             for each in runs
         ]
 
-    def measure_run(self, recording: Path, trips: int) -> list[Spent]:
+    def measure_run(self, recording: Path, trips: int, *flags: str) -> list[Spent]:
         """Stopping early is quicker than finishing, so a run must have made every trip."""
         for index in range(len(self.binaries)):
             self.result(index).unlink(missing_ok=True)
-        found = self.measure("run", recording)
+        found = self.measure("run", recording, *flags)
         # A child's peak memory starts from its parent's, so another process reads the result.
         with ProcessPoolExecutor(1) as reader:
             for index, spent in enumerate(found):
@@ -161,8 +161,10 @@ def growth_row(work: str, short: list[Spent], long: list[Spent]) -> Row:
 def trips(bench: Bench) -> Iterator[Row]:
     short, few = bench.make("short.json", inputs.small_trips, 2_000)
     long, many = bench.make("long.json", inputs.small_trips, 20_000)
-    inspected = bench.measure("inspect", short), bench.measure("inspect", long)
-    ran = bench.measure_run(short, few), bench.measure_run(long, many)
+    # The long one outgrows every model's window, and would stop early.
+    wide = ("--set", "provider.context_window=100000000")
+    inspected = bench.measure("inspect", short, *wide), bench.measure("inspect", long, *wide)
+    ran = bench.measure_run(short, few, *wide), bench.measure_run(long, many, *wide)
     for command, seconds, (on_short, on_long) in ("inspect", 2, inspected), ("run", 0.5, ran):
         yield row(f"`{command}`, {few:,} trips", on_short, seconds, 150)
         yield row(f"`{command}`, {many:,} trips", on_long)

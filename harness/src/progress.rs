@@ -1,7 +1,7 @@
 //! The line on stderr that says what a slow command is doing.
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use toolfare_reports::format::{number, safe, shorten};
@@ -13,11 +13,13 @@ const LOG_EVERY: Duration = Duration::from_secs(10);
 /// A line that wrapped could not be drawn over.
 const COLUMNS: usize = 79;
 
-static LINE: Mutex<Line> = Mutex::new(Line { task: None, is_drawn: false });
+static LINE: Mutex<Line> = Mutex::new(Line { task: None, is_drawn: false, is_watched: false });
+static BEGAN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 struct Line {
     task: Option<Task>,
     is_drawn: bool,
+    is_watched: bool,
 }
 
 struct Task {
@@ -34,9 +36,10 @@ pub(crate) struct Progress {
 impl Progress {
     /// `total` is the number of steps, or 0 if that is unknown.
     pub(crate) fn start(text: &str, total: usize) -> Self {
-        static WATCHER: Once = Once::new();
-        WATCHER.call_once(|| drop(std::thread::spawn(watch)));
         let mut line = line();
+        if !std::mem::replace(&mut line.is_watched, true) {
+            std::thread::spawn(watch);
+        }
         let is_shown = line.task.is_none();
         line.task.get_or_insert_with(|| Task { text: text.into(), done: 0, total });
         Self { is_shown }
@@ -70,23 +73,25 @@ fn line() -> MutexGuard<'static, Line> {
     LINE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Ends with the work: while a second thread lives, each of a server's system calls costs more.
 fn watch() {
-    let (began, is_terminal) = (Instant::now(), std::io::stderr().is_terminal());
-    std::thread::sleep(QUIET_FOR);
+    let is_terminal = std::io::stderr().is_terminal();
+    std::thread::sleep(QUIET_FOR.saturating_sub(BEGAN.elapsed()));
     loop {
         let mut line = line();
-        let text = line.task.as_ref().map(|task| task.describe(began.elapsed()));
-        match &text {
-            Some(text) if is_terminal => {
-                draw(&shorten(text, COLUMNS));
-                line.is_drawn = true;
-            }
+        let Some(text) = line.task.as_ref().map(|task| task.describe(BEGAN.elapsed())) else {
+            line.is_watched = false;
+            return;
+        };
+        if is_terminal {
+            draw(&shorten(&text, COLUMNS));
+            line.is_drawn = true;
+        } else {
             // There is nowhere left to report a failure of stderr.
-            Some(text) => drop(writeln!(std::io::stderr(), "{text}")),
-            None => {}
+            let _ = writeln!(std::io::stderr(), "{text}");
         }
         drop(line);
-        std::thread::sleep(if is_terminal || text.is_none() { REDRAW_EVERY } else { LOG_EVERY });
+        std::thread::sleep(if is_terminal { REDRAW_EVERY } else { LOG_EVERY });
     }
 }
 

@@ -58,6 +58,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    // On one core a pool's thread would do nothing sooner, and would slow a server's system calls.
+    if std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1) {
+        let _ = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global();
+    }
     let cli = Cli::parse();
     output::set_verbose(cli.verbose);
     let outcome = match cli.command {

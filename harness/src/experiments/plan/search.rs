@@ -17,6 +17,10 @@ const UNDER: [f64; 6] = [0.25, 0.5, 0.7, 0.8, 0.9, USABLE];
 const OVER: [f64; 2] = [1.1, 1.25];
 /// The answer is within this share of a rate that misses the goal.
 const PRECISION: f64 = 0.01;
+/// Rounds in which the answer is guessed. Where losses set in suddenly, guesses would only creep up on it.
+const GUESSES: u32 = 2;
+/// Two rates this far from a guess differ by about the error of the usual sample, which loses 40 ± 6.
+const AROUND_A_GUESS: [f64; 2] = [0.92, 1.08];
 /// Below this share of the ceiling, no rate is worth having.
 const NEGLIGIBLE: f64 = 1e-4;
 
@@ -40,6 +44,7 @@ impl Search {
         let mut search = Self { rate: 0.0, missed: None, curve: Vec::new() };
         // Trials of long conversations are slow, so two run at once, and none only to split a tie.
         let is_long = planner.first_sample().is_some();
+        let mut guesses = 0..if is_long { GUESSES } else { 0 };
         while !(rates.is_empty() || is_long && search.is_tied(planner.goal)) {
             let mut has_missed = false;
             for trial in Vec::from_par_iter(rates.par_iter().map(|rate| planner.trial(supply, *rate))) {
@@ -51,7 +56,8 @@ impl Search {
                     false => (search.missed, has_missed) = (Some(trial), true),
                 }
             }
-            rates = search.next_rates(if is_long { 2 } else { 1 });
+            let guessed = guesses.next().and_then(|_| search.guessed_rates(planner.goal));
+            rates = guessed.unwrap_or_else(|| search.next_rates(if is_long { 2 } else { 1 }));
             rates.retain(|rate| *rate > NEGLIGIBLE * ceiling);
         }
         search.curve.sort_by(|a, b| a.rate_per_minute.total_cmp(&b.rate_per_minute));
@@ -65,6 +71,17 @@ impl Search {
     /// The sample cannot tell the highest rate that met the goal from the lowest that missed it.
     fn is_tied(&self, goal: &Goal) -> bool {
         self.highest().zip(self.missed.as_ref()).is_some_and(|(met, missed)| missed.is_as_good_as(met, goal))
+    }
+
+    /// Around the rate that just meets the goal, if losses grow in a straight line up to the lowest miss.
+    fn guessed_rates(&self, goal: &Goal) -> Option<Vec<f64>> {
+        let missed = &self.missed.as_ref().filter(|it| goal.missed_slo(&it.point.figures).is_none())?.point;
+        let met = self.highest().map_or(1.0, |point| point.figures.completed);
+        let share = (met - goal.completion) / (met - missed.figures.completed);
+        let guess = self.rate + share * (missed.rate_per_minute - self.rate);
+        let mut rates = AROUND_A_GUESS.map(|factor| round_down(factor * guess)).to_vec();
+        rates.retain(|rate| self.rate < *rate && *rate < missed.rate_per_minute);
+        (!rates.is_empty()).then_some(rates)
     }
 
     /// Evenly between the highest rate that met the goal and the lowest that missed it.
