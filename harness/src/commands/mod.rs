@@ -59,7 +59,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     // On one core a pool's thread would do nothing sooner, and would slow a server's system calls.
-    if std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1) {
+    if crate::engine::hosted::has_one_core() {
         let _ = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global();
     }
     let cli = Cli::parse();

@@ -16,7 +16,7 @@ use crate::what_if::{Case, EditedTrace};
 
 /// Of a variant with more traces than a result keeps in detail.
 const TRACES_IN_A_BATCH: usize = 250;
-/// Long conversations go in smaller batches, which still hold enough to warm each other's cache.
+/// Long conversations go in smaller batches, but not so small that their companions are most of the work.
 const TRIPS_IN_A_BATCH: usize = 10_000;
 const FEWEST_TRACES_IN_A_BATCH: usize = 8;
 

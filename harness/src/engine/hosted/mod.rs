@@ -26,11 +26,15 @@ pub(crate) fn listen(address: SocketAddr) -> Result<Server, Failure> {
     })
 }
 
+pub(crate) fn has_one_core() -> bool {
+    std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1)
+}
+
 /// Runs `future` on the real clock, with a thread for each core.
 pub(crate) fn real_clock<T>(future: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     // On one core, a worker would only take turns with the thread that accepts connections.
-    let is_alone = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
-    let mut builder = if is_alone { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let mut builder =
+        if has_one_core() { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     let runtime = builder.enable_all().build();
     runtime.map_err(|error| Failure::Run(format!("cannot start threads: {error}")))?.block_on(future)
 }
