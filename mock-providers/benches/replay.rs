@@ -49,7 +49,8 @@ fn replay(criterion: &mut Criterion) {
         ("found by its prompt", "", 0, false),
     ];
     for (name, config, trip, placed) in cases {
-        let provider = Provider::new(traces.clone(), &toml::from_str(config).unwrap(), 1).unwrap();
+        let config: toolfare_mock_providers::ProviderConfig = toml::from_str(config).unwrap();
+        let provider = Provider::new(traces.clone(), &config.into(), 1).unwrap();
         let request = &traces[TRACES / 2].requests().nth(trip).unwrap();
         let mut conversation = 0;
         criterion.bench_function(&format!("replay/{name}"), |bencher| {

@@ -1,7 +1,7 @@
 //! Mock LLM providers that replay a recording and bill what is really sent.
 //!
 //! A [`Provider`] does no I/O. Told the time and a [`Call`], it gives an [`Answer`] (a reply, its
-//! [`Bill`] and its [`Pace`]) or a [`Rejection`]. [`ProviderConfig`] sets its rules, [`PriceList`]
+//! [`Bill`] and its [`Pace`]) or a [`Rejection`]. [`ProviderSettings`] set its rules, [`PriceList`]
 //! prices usage that came from elsewhere, and [`tokens`] estimates what a request is billed.
 //!
 //! A [`Server`] puts a provider on a socket and tells an [`Observer`] what it serves. `Replay` mounts
@@ -21,6 +21,7 @@ mod provider;
 mod proxy;
 mod quota;
 mod server;
+mod settings;
 mod shared;
 pub mod tokens;
 
@@ -44,6 +45,7 @@ pub use provider::rejection::{Cause, LazyError, Rejection};
 pub use proxy::{AwsKeys, OciKey, Proxy, SigningKeys, Tally, Upstream};
 pub use quota::{BucketState, Limit, QuotaConfig, QuotaRules, Tier, charge_at};
 pub use server::Server;
+pub use settings::ProviderSettings;
 pub use toolfare_results::Basis;
 
 /// A panic while serving one request must not fail all the others.

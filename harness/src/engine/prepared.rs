@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use toolfare_fixtures::Trace;
-use toolfare_mock_providers::{Provider, ProviderConfig};
+use toolfare_mock_providers::{Provider, ProviderSettings};
 use toolfare_results::{Assumption, Keep, VariantResult};
 
 use crate::agent::{Agent, Notes, Script};
@@ -130,7 +130,7 @@ impl<'a> Prepared<'a> {
     }
 
     /// A provider that replays these scripts, with an empty cache, a full quota and the prices of the list's date.
-    pub(crate) fn provider(&self, config: &ProviderConfig) -> Result<Provider, Failure> {
+    pub(crate) fn provider(&self, config: &ProviderSettings) -> Result<Provider, Failure> {
         Ok(Provider::new(Self::traces(&self.scripts), config, self.seed)?
             .priced(self.variant.config.provider.forecast()))
     }

@@ -171,7 +171,7 @@ impl OwnAgent<'_> {
                 "give a recording with the content of model calls, or make one with `toolfare record`";
             return Err(Failure::Input(format!("there is nothing to replay to the command; {remedy}")));
         }
-        let ProviderConfig { quota, slots, max_queue, .. } = &mut *variant.config.provider;
+        let ProviderConfig { quota, slots, max_queue, .. } = &mut variant.config.provider.stable;
         if !self.wait && (*quota != QuotaConfig::default() || slots.is_some()) {
             (*quota, *slots, *max_queue) = Default::default();
             warnings.push("provider.quota and provider.slots apply only in real time, with --wait".into());

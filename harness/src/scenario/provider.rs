@@ -1,4 +1,4 @@
-//! The `[provider]` table: the stable [`ProviderConfig`], and the key that it has no room for.
+//! The `[provider]` table: the stable [`ProviderConfig`], and the keys that it has no room for.
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeSeed, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use toolfare_mock_providers::{Pricing, ProviderConfig};
+use toolfare_mock_providers::{Pricing, ProviderConfig, ProviderSettings};
 use toolfare_wire::ServiceTier;
 
 pub(crate) const MODEL_KEY: &str = "provider.model";
@@ -16,7 +16,7 @@ pub(crate) const MODEL_KEY: &str = "provider.model";
 #[derive(Clone, Debug, Default, JsonSchema)]
 pub(crate) struct ProviderKeys {
     #[schemars(flatten)]
-    config: ProviderConfig,
+    settings: ProviderSettings,
     /// Price every trip in this tier instead of the one that served it. Times stay as they are.
     service_tier: Option<Tier>,
 }
@@ -45,22 +45,22 @@ impl ProviderKeys {
         Pricing { is_forecast: true, ..self.pricing() }
     }
 
-    pub(crate) fn config(&self) -> ProviderConfig {
-        self.config.clone()
+    pub(crate) fn settings(&self) -> ProviderSettings {
+        self.settings.clone()
     }
 }
 
 impl Deref for ProviderKeys {
-    type Target = ProviderConfig;
+    type Target = ProviderSettings;
 
-    fn deref(&self) -> &ProviderConfig {
-        &self.config
+    fn deref(&self) -> &ProviderSettings {
+        &self.settings
     }
 }
 
 impl DerefMut for ProviderKeys {
-    fn deref_mut(&mut self) -> &mut ProviderConfig {
-        &mut self.config
+    fn deref_mut(&mut self) -> &mut ProviderSettings {
+        &mut self.settings
     }
 }
 
@@ -79,8 +79,9 @@ impl<'de> Visitor<'de> for ProviderKeys {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, table: A) -> Result<Self, A::Error> {
-        let config = ProviderConfig::deserialize(MapAccessDeserializer::new(Rest { table, own: &mut self }))?;
-        Ok(Self { config, ..self })
+        let rest = MapAccessDeserializer::new(Rest { table, own: &mut self });
+        self.settings.stable = ProviderConfig::deserialize(rest)?;
+        Ok(self)
     }
 }
 

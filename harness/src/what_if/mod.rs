@@ -94,10 +94,10 @@ impl Facts {
     /// The input that the provider would bill for each trip. 0 where it would bill none.
     fn inputs(&self, variant: &Variant, trace: Arc<Trace>) -> Vec<u64> {
         let counter = self.counter.get_or_init(|| {
-            let ProviderConfig { model, prices, .. } = variant.config.provider.config();
+            let ProviderConfig { model, prices, .. } = variant.config.provider.stable.clone();
             let (cache, context_window) = (Some(CacheMode::Off), Some(u64::MAX));
             let config = ProviderConfig { model, prices, cache, context_window, ..ProviderConfig::default() };
-            Provider::new(Vec::new(), &config, 0).ok()
+            Provider::new(Vec::new(), &config.into(), 0).ok()
         });
         let provider = counter.as_ref().map(|counter| counter.for_traces(vec![trace.clone()]));
         let input = |(trip, request): (usize, _)| {

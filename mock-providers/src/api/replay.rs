@@ -65,7 +65,8 @@ impl Replay {
         traces: Vec<Trace>,
         config: &ProviderConfig,
     ) -> Result<Self, ConfigError> {
-        let provider = Provider::new(traces.into_iter().map(Arc::new).collect(), config, 0)?.unpaced();
+        let traces = traces.into_iter().map(Arc::new).collect();
+        let provider = Provider::new(traces, &config.clone().into(), 0)?.unpaced();
         let seen = Arc::new(Seen::default());
         let api = Api::new(provider.into(), seen.clone());
         let respond = move |Request { url, method, headers, body }: &Request| {

@@ -10,7 +10,7 @@ use crate::billing::{CacheUse, Count};
 use crate::cache::{Lookup, Store};
 use crate::quota::Quota;
 use crate::shared::digest::digest;
-use crate::{Basis, BucketState, Call, ConfigError, Pace, ProviderConfig, Rejection, lock};
+use crate::{Basis, BucketState, Call, ConfigError, Pace, ProviderSettings, Rejection, lock};
 
 /// Each part has its own lock, held for one step.
 pub(crate) struct Account {
@@ -20,7 +20,7 @@ pub(crate) struct Account {
 }
 
 impl Account {
-    pub(crate) fn new(config: &ProviderConfig) -> Result<Self, ConfigError> {
+    pub(crate) fn new(config: &ProviderSettings) -> Result<Self, ConfigError> {
         let (quota, slots) = (Quota::new(&config.quota)?, Slots::new(config)?.map(Mutex::new));
         Ok(Self { cache: Mutex::default(), quota, slots })
     }

@@ -30,12 +30,12 @@ use crate::shared::digest::{DigestMap, digest};
 use crate::shared::draws::Draws;
 use crate::{
     Answer, Basis, Bill, CacheMode, Call, ConfigError, Fault, Limit, ModelRef, Place, PriceList,
-    ProviderConfig, Rejection, tokens,
+    ProviderConfig, ProviderSettings, Rejection, tokens,
 };
 
 /// One provider account: its cache, quota and slots are shared by all the calls it handles.
 pub struct Provider {
-    pub(crate) config: ProviderConfig,
+    pub(crate) config: ProviderSettings,
     pub(crate) scripts: Vec<Script>,
     models: Arc<Models>,
     pacer: Arc<Pacer>,
@@ -62,7 +62,7 @@ struct Draft<'a> {
 
 impl Provider {
     /// With no traces, the provider answers every request with generated text.
-    pub fn new(traces: Vec<Arc<Trace>>, config: &ProviderConfig, seed: u64) -> Result<Self, ConfigError> {
+    pub fn new(traces: Vec<Arc<Trace>>, config: &ProviderSettings, seed: u64) -> Result<Self, ConfigError> {
         Ok(Self::with_pace_of(&traces, config, seed)?.playing(traces))
     }
 
@@ -70,7 +70,7 @@ impl Provider {
     /// that. [`Self::for_traces`] makes any number of providers from it.
     pub fn with_pace_of(
         traces: &[Arc<Trace>],
-        config: &ProviderConfig,
+        config: &ProviderSettings,
         seed: u64,
     ) -> Result<Self, ConfigError> {
         let model = config.model.as_deref().map(|name| Text::from(name.trim()));
@@ -102,7 +102,7 @@ impl Provider {
     }
 
     /// `config` has this one's model and prices, and no setting that has not been checked.
-    fn with(&self, config: ProviderConfig, pacer: Arc<Pacer>) -> Self {
+    fn with(&self, config: ProviderSettings, pacer: Arc<Pacer>) -> Self {
         Self {
             account: Account::new(&config).expect("these settings have made a provider before"),
             config,
@@ -145,11 +145,11 @@ impl Provider {
     /// unless the cache is off. Its prices are those of the list's date.
     pub fn steady(&self) -> Self {
         let cache = self.config.cache.filter(|mode| *mode == CacheMode::Off).or(Some(CacheMode::Modelled));
-        let ProviderConfig { model, prices, context_window, .. } = self.config.clone();
+        let ProviderConfig { model, prices, context_window, .. } = self.config.stable.clone();
         let config = ProviderConfig { model, prices, context_window, cache, ..ProviderConfig::default() };
         let traces = self.scripts.iter().map(|script| script.trace.clone()).collect();
         let pricing = Pricing { is_forecast: true, ..self.pricing.clone() };
-        self.with(config, Arc::default()).playing(traces).unpaced().priced(pricing)
+        self.with(config.into(), Arc::default()).playing(traces).unpaced().priced(pricing)
     }
 
     /// The price of the model that a trip is billed as, when it is sent as its trace has it.

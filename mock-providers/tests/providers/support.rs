@@ -18,13 +18,14 @@ pub(crate) fn config(toml: &str) -> ProviderConfig {
 }
 
 pub(crate) fn provider(traces: &[&Trace], toml: &str) -> Provider {
-    Provider::new(traces.iter().map(|&trace| Arc::new(trace.clone())).collect(), &config(toml), 7).unwrap()
+    Provider::new(traces.iter().map(|&trace| Arc::new(trace.clone())).collect(), &config(toml).into(), 7)
+        .unwrap()
 }
 
 /// Why the table is refused, whether in reading it or in using it.
 pub(crate) fn config_error(toml: &str) -> String {
-    match toml::from_str(toml) {
-        Ok(config) => Provider::new(Vec::new(), &config, 7).err().unwrap().to_string(),
+    match toml::from_str::<ProviderConfig>(toml) {
+        Ok(config) => Provider::new(Vec::new(), &config.into(), 7).err().unwrap().to_string(),
         Err(error) => error.to_string(),
     }
 }

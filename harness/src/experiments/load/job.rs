@@ -1,6 +1,6 @@
 //! One variant, ready to be put under load.
 
-use toolfare_mock_providers::{FaultConfig, Provider, ProviderConfig, QuotaConfig};
+use toolfare_mock_providers::{FaultConfig, Provider, ProviderSettings, QuotaConfig};
 use toolfare_reports::format::{list, number};
 use toolfare_results::{self as results, Keep, Metric, VariantResult};
 
@@ -87,10 +87,10 @@ impl<'a> Job<'a> {
         self.prepared.provider(&self.calm_config())
     }
 
-    fn calm_config(&self) -> ProviderConfig {
-        let (quota, faults) = (QuotaConfig::default(), FaultConfig::default());
-        let config = self.prepared.variant.config.provider.config();
-        ProviderConfig { quota, faults, slots: None, max_queue: None, ..config }
+    fn calm_config(&self) -> ProviderSettings {
+        let mut config = self.prepared.variant.config.provider.unlimited();
+        config.faults = FaultConfig::default();
+        config
     }
 
     pub(super) fn check_simulation(&self) -> Result<(), Failure> {

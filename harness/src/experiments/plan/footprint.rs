@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use toolfare_mock_providers::{Limit, Place, Provider, ProviderConfig, QuotaConfig};
+use toolfare_mock_providers::{Limit, Place, Provider, ProviderSettings, QuotaConfig};
 use toolfare_results::Basis;
 use toolfare_results::plan::{Bound, Ceiling, QuotaNeed};
 
@@ -50,18 +50,13 @@ impl Footprint {
     /// `rate` matters only to how warm the cache is.
     pub(super) fn measure(
         planner: &Planner<'_>,
-        config: &ProviderConfig,
+        config: &ProviderSettings,
         rate: f64,
     ) -> Result<Self, Failure> {
         let (rpm, input_tpm, output_tpm, tpm, rpd) = (ENDLESS, ENDLESS, ENDLESS, ENDLESS, ENDLESS);
         let quota =
             QuotaConfig { rpm, rpd, input_tpm, output_tpm, tpm, other_traffic: 0.0, ..config.quota.clone() };
-        let provider = &planner.prepared.provider(&ProviderConfig {
-            quota,
-            slots: None,
-            max_queue: None,
-            ..config.clone()
-        })?;
+        let provider = &planner.prepared.provider(&config.unlimited().with_quota(quota))?;
         let footprint = &RefCell::new(Self { cost_usd: Some(0.0), ..Self::default() });
         let (endpoint, agent) = (&Simulated::new(provider, &NEVER), &planner.prepared.variant.config.agent);
         let driver = &Driver {
@@ -104,7 +99,7 @@ impl Footprint {
     pub(super) fn ceilings(
         &self,
         planner: &Planner<'_>,
-        config: &ProviderConfig,
+        config: &ProviderSettings,
     ) -> Result<Vec<Ceiling>, Failure> {
         let mut all = Vec::new();
         let mut add = |limit, model: Option<&String>, available: f64, each: f64, minutes: f64| {

@@ -12,7 +12,7 @@ mod trial;
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
-use toolfare_mock_providers::{Place, ProviderConfig, Tier};
+use toolfare_mock_providers::{Place, ProviderSettings, Tier};
 use toolfare_reports::format::{list, number};
 use toolfare_results::plan::{Goal, PlanResult, VariantPlan};
 use toolfare_results::{Assumption, Basis, Keep};
@@ -71,13 +71,13 @@ fn goal(scenario: &Scenario, flags: &PlanConfig) -> Result<(Goal, f64), &'static
 fn plan(planner: &Planner<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
     planner.check()?;
     let variant = planner.prepared.variant;
-    let mut config = variant.config.provider.config();
+    let mut config = variant.config.provider.settings();
     let outage = config.faults.outage.take();
     let models = models(planner, &config)?;
     let ladder = ladder(&models);
     let unlimited = !config.quota.is_limited() && config.slots.is_none() && planner.workers().is_none();
     let assumed = ladder.first().filter(|_| unlimited);
-    config.quota.tier = config.quota.tier.or(assumed.map(|tier| tier.name.into()));
+    config.quota.tier = config.quota.tier.take().or(assumed.map(|tier| tier.name.into()));
 
     let mut supply = planner.supply(config.clone(), BUSY)?;
     if supply.ceiling() < BUSY {
@@ -154,7 +154,7 @@ fn highest_rate(planner: &Planner<'_>, supply: Supply) -> Result<VariantPlan, Fa
 }
 
 /// The models that are called, as their quotas name them.
-fn models(planner: &Planner<'_>, config: &ProviderConfig) -> Result<BTreeSet<String>, Failure> {
+fn models(planner: &Planner<'_>, config: &ProviderSettings) -> Result<BTreeSet<String>, Failure> {
     let provider = planner.prepared.provider(config)?;
     let places = planner.weights().flat_map(|(trace, _)| {
         (0..planner.prepared.scripts[trace].steps.len()).map(move |trip| Place {

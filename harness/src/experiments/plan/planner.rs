@@ -3,7 +3,7 @@
 use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
-use toolfare_mock_providers::{ProviderConfig, TimeSpan};
+use toolfare_mock_providers::{ProviderSettings, TimeSpan};
 use toolfare_reports::format::number;
 use toolfare_results::plan::{Ceiling, Goal};
 
@@ -43,7 +43,7 @@ pub(super) struct Planner<'a> {
 
 /// A provider's settings, and what follows from them by arithmetic.
 pub(super) struct Supply {
-    pub config: ProviderConfig,
+    pub config: ProviderSettings,
     pub footprint: Footprint,
     /// Lowest first.
     pub ceilings: Vec<Ceiling>,
@@ -108,7 +108,7 @@ impl Planner<'_> {
     }
 
     /// With the cache as warm as `rate` keeps it.
-    pub(super) fn supply(&self, config: ProviderConfig, rate: f64) -> Result<Supply, Failure> {
+    pub(super) fn supply(&self, config: ProviderSettings, rate: f64) -> Result<Supply, Failure> {
         let footprint = Footprint::measure(self, &config, rate)?;
         Ok(Supply { ceilings: footprint.ceilings(self, &config)?, footprint, config })
     }

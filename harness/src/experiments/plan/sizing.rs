@@ -1,6 +1,6 @@
 //! What a demand needs at its peak, and costs at its mean.
 
-use toolfare_mock_providers::{ProviderConfig, QuotaConfig, Tier};
+use toolfare_mock_providers::{ProviderSettings, QuotaConfig, Tier};
 use toolfare_results::plan::{Bound, Demand, Sizing, SpendCap};
 
 use super::footprint::{Footprint, tidy};
@@ -11,7 +11,7 @@ use crate::failure::Failure;
 /// `None` where the demand names no number of users.
 pub(super) fn size(
     planner: &Planner<'_>,
-    config: &ProviderConfig,
+    config: &ProviderSettings,
     ladder: &[&Tier],
     demand: Demand,
 ) -> Result<Option<Sizing>, Failure> {
@@ -62,7 +62,7 @@ pub(super) fn spend_cap(supply: &Supply) -> Option<SpendCap> {
     Some(SpendCap { usd, conversations: tidy(usd / each) as u64 })
 }
 
-fn own_tier(config: &ProviderConfig) -> Option<&'static Tier> {
+fn own_tier(config: &ProviderSettings) -> Option<&'static Tier> {
     Tier::named(config.quota.tier.as_ref()?).ok()
 }
 
@@ -84,7 +84,7 @@ fn root_cause(planner: &Planner<'_>, supply: &Supply, bound: Bound) -> Result<Bo
 
 fn size_tier(
     planner: &Planner<'_>,
-    config: &ProviderConfig,
+    config: &ProviderSettings,
     ladder: &[&Tier],
     sizing: &mut Sizing,
 ) -> Result<(), Failure> {
@@ -99,7 +99,7 @@ fn size_tier(
             other_traffic,
             ..QuotaConfig::default()
         };
-        let supply = planner.supply(ProviderConfig { quota, ..config.clone() }, peak)?;
+        let supply = planner.supply(config.clone().with_quota(quota), peak)?;
         let Some(bound) = shortfall(planner, &supply, peak)? else {
             sizing.tier_for_peak = Some(tier.name.into());
             return Ok(());
