@@ -11,6 +11,7 @@
 //! crates.
 
 mod api;
+pub mod batching;
 mod billing;
 mod cache;
 mod config;

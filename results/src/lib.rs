@@ -6,7 +6,9 @@
 //! This crate is shared by toolfare's own. Other programs read the result file, which is kept stable.
 
 mod advice;
+pub mod benchmark;
 mod budget_curve;
+pub mod calibration;
 mod clients;
 mod distribution;
 pub mod gate;
@@ -20,6 +22,7 @@ mod quota;
 mod range;
 mod record;
 mod result;
+pub mod server;
 pub mod spending;
 pub mod sweep;
 mod thread;

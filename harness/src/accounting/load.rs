@@ -31,6 +31,10 @@ impl<'a> LoadTally<'a> {
         let load = LoadResult::new(Setup {
             traffic: traffic.describe(),
             url: None,
+            arrivals: Some(match traffic.config.concurrency {
+                Some(_) => "closed".into(),
+                None => format!("{:?}", traffic.config.arrivals()).to_lowercase(),
+            }),
             warm_up_seconds: traffic.warm_up().as_secs_f64(),
             arrivals_end_seconds: traffic.horizon.map(|end| end.as_secs_f64()),
             goodput_within_seconds: traffic.config.goodput_within.map(|limit| limit.0.as_secs_f64()),

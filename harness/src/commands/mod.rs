@@ -1,5 +1,6 @@
 //! The command line: one thin file a command.
 
+mod calibrate;
 mod compare;
 mod completions;
 mod count;
@@ -51,6 +52,7 @@ enum Command {
     Merge(merge::Merge),
     Serve(serve::Serve),
     Plan(plan::Plan),
+    Calibrate(calibrate::Calibrate),
     Count(count::Count),
     Inspect(inspect::Inspect),
     Record(record::Record),
@@ -81,6 +83,7 @@ fn execute(Cli { command, prices, .. }: Cli) -> Result<(), Failure> {
     let prices_nothing = matches!(
         command,
         Command::Merge(_)
+            | Command::Calibrate(_)
             | Command::Count(_)
             | Command::Record(_)
             | Command::Import(_)
@@ -97,6 +100,7 @@ fn execute(Cli { command, prices, .. }: Cli) -> Result<(), Failure> {
         Command::Merge(command) => command.execute(),
         Command::Serve(command) => command.execute(),
         Command::Plan(command) => command.execute(),
+        Command::Calibrate(command) => command.execute(),
         Command::Count(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Record(command) => command.execute(),

@@ -1,6 +1,7 @@
 //! The questions that commands ask. Each gives a result, and prints none of it.
 
 pub(crate) mod advice;
+pub(crate) mod calibrate;
 mod host;
 pub(crate) mod import;
 pub(crate) mod init;

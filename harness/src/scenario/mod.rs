@@ -14,6 +14,7 @@ mod measured;
 mod overrides;
 pub(crate) mod plan;
 mod provider;
+pub(crate) mod server_file;
 mod times;
 
 use std::collections::{BTreeSet, HashSet};

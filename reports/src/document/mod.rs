@@ -6,6 +6,7 @@
 mod advice;
 mod bill;
 mod budget;
+mod calibration;
 mod catalogs;
 mod comparison;
 mod history;
@@ -18,6 +19,7 @@ mod run;
 mod sweep;
 mod table;
 
+pub use calibration::calibration;
 pub use comparison::{comparison, verdict};
 pub use history::history;
 pub use inspection::inspection;

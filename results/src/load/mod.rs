@@ -61,6 +61,9 @@ pub struct Setup {
     /// ends a closed loop.
     pub arrivals_end_seconds: Option<f64>,
     pub goodput_within_seconds: Option<f64>,
+    /// `poisson`, `constant` or `recorded`, or `closed` under a concurrency.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arrivals: Option<String>,
 }
 
 /// Worked out from the rest. `None` where no time passed.

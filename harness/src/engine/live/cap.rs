@@ -24,7 +24,7 @@ impl Spend {
 }
 
 /// A request counts at its expected bill from when it is sent, and at its real one once that is known.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Cap {
     most: Spend,
     committed: Cell<Spend>,

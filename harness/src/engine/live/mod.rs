@@ -37,6 +37,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const TICK: Duration = Duration::from_millis(100);
 
 /// What the user asked of a live run.
+#[derive(Clone)]
 pub(crate) struct Destination {
     pub target: Target,
     pub cap: Cap,
@@ -106,6 +107,21 @@ impl Site {
             self.mock = serde_json::from_slice(&body).ok().map(numbered);
         }
         Ok(())
+    }
+
+    /// The first that an OpenAI-compatible server lists.
+    pub(crate) fn first_model(&self) -> Result<String, Failure> {
+        let headers = target::headers(Protocol::OpenAiChat, self.keys.get(&Protocol::OpenAiChat));
+        let asked = self.client.get(self.target.base.url_of("/v1/models")).timeout(2 * CONNECT_TIMEOUT);
+        let asked = asked.headers(headers.map_err(Failure::Input)?);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| Failure::Run(format!("cannot start the driver: {error}")))?;
+        let body = runtime.block_on(async { asked.send().await?.bytes().await });
+        let body = body
+            .map_err(|error| Failure::Run(format!("cannot reach {}: {}", self.target, root_cause(&error))))?;
+        let list = serde_json::from_slice::<serde_json::Value>(&body).unwrap_or_default();
+        let first = list["data"][0]["id"].as_str().map(str::to_owned);
+        first.ok_or_else(|| Failure::Input(format!("{} lists no model; name one with --model", self.target)))
     }
 
     /// A mock with no traces answers for any.

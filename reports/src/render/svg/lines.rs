@@ -94,7 +94,9 @@ impl Lines {
         }
         for run in line.points.split(|point| !shown(point)).filter(|run| !run.is_empty()) {
             let pixels: Vec<Point> = run.iter().map(|&point| frame.pixel(point)).collect();
-            if line.points.len() <= DOTTED_POINTS || run.len() == 1 {
+            // Its own dots would pass for those that it is drawn through.
+            let has_dots = self.dots.iter().any(|dots| dots.colour == line.colour && dots.name.is_empty());
+            if (line.points.len() <= DOTTED_POINTS && !has_dots) || run.len() == 1 {
                 pixels.iter().for_each(|&at| canvas.add(Shape::Dot(at, 3, line.colour)));
             }
             canvas.add(Shape::Line(pixels, line.colour, 2));
