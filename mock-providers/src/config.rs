@@ -24,8 +24,8 @@ pub struct ProviderConfig {
     /// usage, and otherwise `modelled`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache: Option<CacheMode>,
-    /// How long replies take. The default is each trip's recorded time, else the model's preset,
-    /// else a guess.
+    /// How long replies take. The default is each trip's recorded time, else a fit to the recorded
+    /// times, else the model's preset, else a guess.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latency: Option<Latency>,
     /// The length of the text that answers every request when there is no trace. The default is 100.

@@ -4,13 +4,15 @@ use std::ops::{Deref, DerefMut};
 
 use schemars::JsonSchema;
 
-use crate::{ProviderConfig, QuotaConfig};
+use crate::{ProviderConfig, Provisioned, QuotaConfig};
 
 /// The stable [`ProviderConfig`], which this reads as, and the keys that it has no room for.
 #[derive(Clone, Debug, Default, JsonSchema)]
 pub struct ProviderSettings {
     #[schemars(flatten)]
     pub stable: ProviderConfig,
+    /// Capacity that is bought or capped, for one model. Calls to other models are paid by the token.
+    pub provisioned: Option<Provisioned>,
 }
 
 impl ProviderSettings {
@@ -28,7 +30,7 @@ impl ProviderSettings {
 
 impl From<ProviderConfig> for ProviderSettings {
     fn from(stable: ProviderConfig) -> Self {
-        Self { stable }
+        Self { stable, ..Self::default() }
     }
 }
 

@@ -68,10 +68,6 @@ impl ModelName {
     pub fn has(&self, word: &str) -> bool {
         self.lower_case.contains(word)
     }
-
-    pub fn is_claude_sonnet_4_6(&self) -> bool {
-        self.has("claude-sonnet-4-6") || self.has("claude-sonnet-4.6")
-    }
 }
 
 impl Maker {

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use toolfare_mock_providers::{Answer, Place, Provider, tokens};
-use toolfare_results::load::{LoadResult, QuotaUse, Requests, Setup, TripTimes};
-use toolfare_results::{Basis, Outcome, VariantResult};
+use toolfare_results::load::{LoadResult, ProvisionedUse, QuotaUse, Requests, Setup, TripTimes};
+use toolfare_results::{Basis, Outcome, Unit, VariantResult};
 use toolfare_wire::{Part, Usage};
 
 use super::Account;
@@ -73,8 +73,30 @@ impl<'a> LoadTally<'a> {
             }
         }
         if self.has_timeline {
+            self.charge_units(event, measured);
             self.load.timeline.at(event.at).requests.merge(&requests);
             self.charge_quota(Place { trace, trip: event.trip, conversation: arrival.conversation }, event);
+        }
+    }
+
+    fn charge_units(&mut self, event: &TripEvent, measured: bool) {
+        let Some((offer, answer)) = self.provider.offer().zip(event.response.answer.as_ref()) else { return };
+        let Some((cover, size)) = answer.cover.zip(offer.config.size()) else { return };
+        let used = self.load.provisioned.get_or_insert_with(|| ProvisionedUse {
+            units: size[0],
+            unit: offer.kind.units().into(),
+            model: offer.model_name.clone(),
+            is_bought: offer.is_bought(),
+            units_monthly_usd: offer.price(size),
+            ..ProvisionedUse::default()
+        });
+        if measured {
+            *(if cover.share < 1.0 { &mut used.spilled } else { &mut used.served }) += 1;
+            used.served_nano_usd += Unit::NanoUsd.to_steps(cover.share * answer.bill.cost_usd.unwrap_or(0.0));
+        }
+        if self.window.contains(&event.at) {
+            used.busy_nanoseconds =
+                used.busy_nanoseconds.saturating_add((cover.minutes * 60e9).round() as u64);
         }
     }
 

@@ -131,7 +131,7 @@ impl<'a> Prepared<'a> {
 
     /// A provider that replays these scripts, with an empty cache, a full quota and the prices of the list's date.
     pub(crate) fn provider(&self, config: &ProviderSettings) -> Result<Provider, Failure> {
-        Ok(Provider::new(Self::traces(&self.scripts), config, self.seed)?
+        Ok(Provider::of_edited(&self.variant.traces, Self::traces(&self.scripts), config, self.seed)?
             .priced(self.variant.config.provider.forecast()))
     }
 

@@ -81,5 +81,13 @@ fn answer(trip: &Trip, usage: Usage, price: Option<&Price>) -> Answer {
     let (model, cost_usd) = (trip.model().clone(), price.map(|price| price.invoice.usd));
     let bill = Bill { model, usage, cost_usd, input_basis: basis, output_basis: basis, cost_basis: basis };
     let pace = Pace { queued: never, first_token: never, done: never, basis };
-    Answer { place: None, reply: trip.reply.clone(), bill, pace, fault: None, quota: Default::default() }
+    Answer {
+        place: None,
+        reply: trip.reply.clone(),
+        bill,
+        pace,
+        fault: None,
+        quota: Default::default(),
+        cover: None,
+    }
 }

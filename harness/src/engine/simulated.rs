@@ -121,6 +121,7 @@ fn rejected(rejection: Rejection, call: &Call<'_>) -> Response {
     let cause = match cause {
         mock::Cause::Quota(limit) => Cause::Quota(limit),
         mock::Cause::TooLarge(_) => Cause::TooLarge,
+        mock::Cause::Provisioned => Cause::Provisioned,
         mock::Cause::QueueFull => Cause::QueueFull,
         mock::Cause::ContextWindow => Cause::ContextWindow,
         mock::Cause::Other | mock::Cause::Fault(_) => Cause::of_status(error.status),

@@ -171,6 +171,9 @@ impl OwnAgent<'_> {
                 "give a recording with the content of model calls, or make one with `toolfare record`";
             return Err(Failure::Input(format!("there is nothing to replay to the command; {remedy}")));
         }
+        if !self.wait && variant.config.provider.provisioned.take().is_some() {
+            warnings.push("provider.provisioned applies only in real time, with --wait".into());
+        }
         let ProviderConfig { quota, slots, max_queue, .. } = &mut variant.config.provider.stable;
         if !self.wait && (*quota != QuotaConfig::default() || slots.is_some()) {
             (*quota, *slots, *max_queue) = Default::default();

@@ -99,8 +99,9 @@ pub(super) fn in_case<'a>(
     visit: Visitor<'_>,
 ) -> Result<(VariantResult, Prepared<'a>), Failure> {
     let (variant, seed, config) = (batches.variant, batches.seed, &batches.variant.config);
-    let may_retry =
-        config.provider.faults != FaultConfig::default() || config.provider.quota != QuotaConfig::default();
+    let may_retry = config.provider.faults != FaultConfig::default()
+        || config.provider.quota != QuotaConfig::default()
+        || config.provider.provisioned.is_some();
     let mut sums = VariantResult { published: variant.published.clone(), ..VariantResult::default() };
     let (mut notes, mut of_providers, mut retries) = (Notes::default(), Vec::new(), BTreeSet::new());
     // Batches share what only all of the traces can tell: the fitted pace, and who warms whose cache.
@@ -120,7 +121,7 @@ pub(super) fn in_case<'a>(
         scripts.extend(batches.play(after.clone(), case, &mut Notes::default())?);
         let provider = match &paced {
             Some(paced) => paced.for_traces(Prepared::traces(&scripts)),
-            None => Provider::new(Prepared::traces(&scripts), &config.provider, seed)?,
+            None => Provider::of_edited(&variant.traces, Prepared::traces(&scripts), &config.provider, seed)?,
         };
         let provider = provider.priced(config.provider.pricing());
         let provider = match earlier.take().filter(|_| shares_cache) {

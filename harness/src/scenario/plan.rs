@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toolfare_mock_providers::TimeSpan;
 use toolfare_results::plan::{Demand, Goal, Latency, Slo};
 
-use super::load::Rate;
+use super::load::{Arrivals, Rate};
 
 const SECONDS_A_DAY: f64 = 86_400.0;
 /// The measured conversations of a simulation, unless a far percentile needs more.
@@ -38,6 +38,12 @@ pub(crate) struct PlanConfig {
     /// The busiest minutes' rate over the mean rate; 1 by default
     #[arg(long, value_name = "FACTOR")]
     peak_factor: Option<f64>,
+    /// How busy each equal part of a day is, such as 1,1,6,4 for its quarters; it sets the peak factor
+    #[arg(long, value_name = "HEIGHTS", value_delimiter = ',')]
+    daily_curve: Vec<f64>,
+    /// Instead of load.arrivals; provisioned capacity can be sized for those that were recorded
+    #[arg(long, value_name = "KIND")]
+    pub arrivals: Option<Arrivals>,
     /// Conversations measured at each rate; more are steadier and slower. 4000 by default
     #[arg(long, value_name = "N")]
     sample: Option<NonZeroU32>,
@@ -46,23 +52,26 @@ pub(crate) struct PlanConfig {
 impl PlanConfig {
     /// Ours, with what we leave out taken from `base`.
     pub(crate) fn over(&self, base: &Self) -> Self {
+        let shaped = if self.peak_factor.is_some() || !self.daily_curve.is_empty() { self } else { base };
         Self {
             slo: if self.slo.is_empty() { &base.slo } else { &self.slo }.clone(),
             completion: self.completion.or(base.completion),
             users: self.users.or(base.users),
             per_user: self.per_user.or(base.per_user),
-            peak_factor: self.peak_factor.or(base.peak_factor),
+            peak_factor: shaped.peak_factor,
+            daily_curve: shaped.daily_curve.clone(),
+            arrivals: self.arrivals.or(base.arrivals),
             sample: self.sample.or(base.sample),
         }
     }
 
     pub(crate) fn goal(&self) -> Result<Goal, &'static str> {
-        let peak_factor = self.peak_factor.unwrap_or(1.0);
+        let peak_factor = self.peak_of_curve()?.or(self.peak_factor).unwrap_or(1.0);
         if !(1.0..=1e6).contains(&peak_factor) {
             return Err("the peak factor is the busiest rate over the mean, from 1 to 1,000,000");
         }
         let demand = match self.per_user.map(|rate| rate.per_second * SECONDS_A_DAY) {
-            None if self.users.is_some() || self.peak_factor.is_some() => {
+            None if self.users.is_some() || self.peak_factor.is_some() || !self.daily_curve.is_empty() => {
                 return Err("say how active a user is: --per-user 5/day, or plan.per_user");
             }
             None => None,
@@ -72,7 +81,28 @@ impl PlanConfig {
             }
         };
         let slos = self.slo.iter().map(|slo| slo.0).collect();
-        Ok(Goal { slos, completion: self.completion.map_or(0.99, |share| share.0), demand })
+        Ok(Goal {
+            slos,
+            completion: self.completion.map_or(0.99, |share| share.0),
+            demand,
+            daily_curve: self.daily_curve.clone(),
+        })
+    }
+
+    fn peak_of_curve(&self) -> Result<Option<f64>, &'static str> {
+        let (curve, sum) = (&self.daily_curve, self.daily_curve.iter().sum::<f64>());
+        match curve.len() {
+            0 => Ok(None),
+            _ if self.peak_factor.is_some() => {
+                Err("a daily curve has its own peak; leave out the peak factor")
+            }
+            2..=144 if sum > 0.0 && curve.iter().all(|height| (0.0..1e15).contains(height)) => {
+                Ok(Some((curve.iter().copied().fold(0.0, f64::max) * curve.len() as f64 / sum).max(1.0)))
+            }
+            _ => {
+                Err("a daily curve is 2 to 144 numbers from 0, not all of them 0, such as one for each hour")
+            }
+        }
     }
 
     pub(crate) fn sample(&self, goal: &Goal) -> Result<f64, &'static str> {

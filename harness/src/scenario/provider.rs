@@ -98,6 +98,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Rest<'_, A> {
         while let Some(key) = self.table.next_key::<String>()? {
             match key.as_str() {
                 "service_tier" => self.own.service_tier = self.table.next_value()?,
+                "provisioned" => self.own.settings.provisioned = self.table.next_value()?,
                 _ => return seed.deserialize(key.into_deserializer()).map(Some),
             }
         }

@@ -25,6 +25,7 @@ use self::embeddings::Embeddings;
 pub(crate) use self::response::{Payload, Response};
 use self::stored::StoredResponses;
 use self::tool_results::ToolResults;
+use crate::provisioned::Wish;
 use crate::{Answer, BucketState, Call, Place, Provider, Rejection, tokens};
 
 /// Above the limit of every provider. It holds for a compressed body once unpacked, too.
@@ -190,7 +191,8 @@ impl Api {
         }
 
         let call = Call { protocol, request: &request, place, attempt };
-        let outcome = self.handle(incoming.arrived.saturating_duration_since(self.began), call);
+        let wish = self.provider.wish(header);
+        let outcome = self.handle(incoming.arrived.saturating_duration_since(self.began), call, wish);
         let response = match &outcome {
             Ok(answer) if protocol == Protocol::OpenAiResponses && place.is_none() => {
                 let is_deferred = !request.stream
@@ -231,13 +233,14 @@ impl Api {
 
     /// A request that still points to a response that is not stored can only be a recording's
     /// first, made when the recording began in the middle of a chain.
-    fn handle(&self, now: Duration, call: Call<'_>) -> Result<Answer, Rejection> {
-        let Some(id) = &call.request.previous_response_id else { return self.provider.handle(now, call) };
+    fn handle(&self, now: Duration, call: Call<'_>, wish: Wish) -> Result<Answer, Rejection> {
+        let handle = || self.provider.handle_wish(now, call, wish);
+        let Some(id) = &call.request.previous_response_id else { return handle() };
         let error = call.protocol.refuse(Refusal::UnknownPreviousResponse(id));
         if self.provider.scripts.is_empty() {
             return Err(error.into());
         }
-        self.provider.handle(now, call).map_err(|rejection| match rejection.diverged {
+        handle().map_err(|rejection| match rejection.diverged {
             true => Rejection { error: error.into(), ..rejection },
             false => rejection,
         })
@@ -251,6 +254,7 @@ impl Api {
             answer.place.is_some_and(|it| self.provider.scripts[it.trace].trace.has_placeholders());
         let filled = is_unfilled.then(|| Answer { reply: answer.reply.filled(), ..answer.clone() });
         let response = Response::of(route, request, filled.as_ref().unwrap_or(answer), self.provider.paced);
+        let response = response.with_headers(self.provider.cover_headers(answer.cover));
         response.with_headers(quota_headers(route.served_by(), &answer.quota))
     }
 }

@@ -5,8 +5,10 @@ use std::sync::{Arc, PoisonError, RwLock};
 use toolfare_wire::{Maker, ModelName, Text};
 
 use crate::cache::CacheRules;
+use crate::latency::Preset;
 use crate::prices::Quote;
 use crate::shared::digest::{DigestMap, digest};
+use crate::shared::plain_name::plain_name;
 use crate::{ModelRef, PriceList};
 
 /// A client can name any number of models; past this, they are looked up on each call.
@@ -18,8 +20,11 @@ pub(crate) struct Model {
     pub counted_as: Text,
     pub quote: Quote,
     pub parsed: ModelName,
-    /// Its speed has been published.
-    pub is_measured: bool,
+    pub plain_name: String,
+    /// Its own measured speed.
+    pub preset: Option<&'static Preset>,
+    /// What stands in, where it has none.
+    pub nearest_preset: Option<&'static Preset>,
     pub cache: CacheRules,
 }
 
@@ -53,8 +58,11 @@ impl Models {
             parsed.rules_of == Maker::Google && model.host.is_some_and(|host| host.contains("aiplatform."));
         let counted_as = if on_vertex { format!("vertex_ai/{name}").into() } else { name.clone() };
         let cache = CacheRules::of(&parsed, discounted);
-        let is_measured = ModelName::parse(&quote.id).is_claude_sonnet_4_6();
-        let found = Arc::new(Model { name, counted_as, quote, parsed, is_measured, cache });
+        let nearest_preset = Preset::named(&plain_name(&quote.id)).or_else(|| Preset::nearest(&parsed));
+        let plain_name = plain_name(&name);
+        let preset = Preset::named(&plain_name);
+        let found =
+            Arc::new(Model { name, counted_as, quote, parsed, plain_name, preset, nearest_preset, cache });
         let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
         if known.len() < REMEMBERED_MODELS {
             known.insert(key, found.clone());

@@ -10,6 +10,11 @@ pub(super) const MIN_SAMPLES: usize = 3;
 /// With fewer, a term for input would fit the noise.
 const SAMPLES_FOR_INPUT_TERM: usize = 8;
 
+/// For a fit that nobody asked for.
+const SAMPLES_TO_TRUST: usize = 5;
+/// A term is clear of the noise when it is this many standard errors from 0.
+const CLEAR: f64 = 3.0;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Sample {
     pub usage: Usage,
@@ -43,15 +48,43 @@ impl Fit {
         // The best line with no negative term is the best such line on some subset of the terms.
         let subsets: [&[usize]; 7] = [&[0], &[1], &[0, 1], &[2], &[0, 2], &[1, 2], &[0, 1, 2]];
         let usable = if samples.len() < SAMPLES_FOR_INPUT_TERM { &subsets[..3] } else { &subsets };
-        let squares = |line| samples.iter().map(|it| (it.predicted(line) - it.seconds).powi(2)).sum::<f64>();
-        let lines = usable.iter().filter_map(|terms| least_squares(samples, terms));
-        let line = lines.min_by(|a, b| squares(*a).total_cmp(&squares(*b)))?;
+        Some(Self::around(samples, best(samples, usable)?))
+    }
+
+    /// With only the terms that are clear of the noise, since a changed trip may be far from every sample.
+    /// `None` unless that for output is.
+    pub(super) fn trusted(samples: &[Sample]) -> Option<Self> {
+        let whole = Self::of(samples).filter(|_| samples.len() >= SAMPLES_TO_TRUST)?.line;
+        let is_clear = |line: Line, without: Line| {
+            let noise = (squares(samples, line) / (samples.len() - 3) as f64).max(1e-12);
+            squares(samples, without) - squares(samples, line) > CLEAR * CLEAR * noise
+        };
+        let no_input = best(samples, &[&[0], &[1], &[0, 1]])?;
+        let (line, no_output) = match is_clear(whole, no_input) {
+            true => (whole, best(samples, &[&[0], &[2], &[0, 2]])?),
+            false => (no_input, best(samples, &[&[0]])?),
+        };
+        is_clear(line, no_output).then(|| Self::around(samples, line))
+    }
+
+    fn around(samples: &[Sample], line: Line) -> Self {
         let mut errors: Vec<_> =
             samples.iter().map(|it| (it.predicted(line) / it.seconds - 1.0).abs()).collect();
         errors.sort_by(f64::total_cmp);
         let scale: f64 = samples.iter().map(|it| it.predicted(line).powi(2)).sum();
-        Some(Self { line, errors, spread: (squares(line) / scale).sqrt() })
+        Self { line, errors, spread: (squares(samples, line) / scale).sqrt() }
     }
+}
+
+fn squares(samples: &[Sample], line: Line) -> f64 {
+    samples.iter().map(|it| (it.predicted(line) - it.seconds).powi(2)).sum()
+}
+
+/// The closest of the lines on each subset of the terms.
+fn best(samples: &[Sample], subsets: &[&[usize]]) -> Option<Line> {
+    let lines = subsets.iter().filter_map(|terms| least_squares(samples, terms));
+    let scored = lines.map(|line| (squares(samples, line), line));
+    scored.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, line)| line)
 }
 
 impl fmt::Display for Fit {
@@ -97,5 +130,6 @@ fn least_squares(samples: &[Sample], terms: &[usize]) -> Option<Line> {
         solved[term] = row[size] / row[index];
     }
     let [first_token, per_output_token, per_input_token] = solved;
-    solved.iter().all(|term| *term >= 0.0).then_some(Line { first_token, per_input_token, per_output_token })
+    let line = Line { first_token, per_input_token, per_output_token, ..Line::default() };
+    solved.iter().all(|term| *term >= 0.0).then_some(line)
 }

@@ -1,6 +1,7 @@
 //! How long a reply takes.
 
 mod fit;
+mod presets;
 mod setting;
 
 use std::fmt;
@@ -12,6 +13,7 @@ use toolfare_wire::Usage;
 
 use self::fit::Fit;
 pub(crate) use self::fit::Sample;
+pub(crate) use self::presets::Preset;
 pub use self::setting::{Latency, LatencySource, LatencyTable};
 use crate::billing::model::Model;
 use crate::shared::digest::DigestMap;
@@ -25,18 +27,23 @@ const MAX_JITTER: f64 = 10.0;
 struct Line {
     first_token: f64,
     per_input_token: f64,
+    per_input_token_squared: f64,
     per_output_token: f64,
 }
 
 impl Line {
-    /// Solved from two of the cold-chain runs that UC AI published.
-    const CLAUDE_SONNET_4_6: Self = Self { first_token: 2.5, per_input_token: 0.0, per_output_token: 0.0105 };
-    const GENERIC: Self = Self { first_token: 1.0, per_input_token: 0.0, per_output_token: 0.015 };
+    const GENERIC: Self = Self {
+        first_token: 1.0,
+        per_input_token: 0.0,
+        per_input_token_squared: 0.0,
+        per_output_token: 0.015,
+    };
 
     /// Until the first token, and until the last.
     fn seconds(self, usage: &Usage) -> (f64, f64) {
-        let uncached = usage.input.saturating_sub(usage.cache_read);
-        let first = self.first_token + self.per_input_token * uncached as f64;
+        let uncached = usage.input.saturating_sub(usage.cache_read) as f64;
+        let first =
+            self.first_token + (self.per_input_token + self.per_input_token_squared * uncached) * uncached;
         (first, first + self.per_output_token * usage.output as f64)
     }
 }
@@ -48,6 +55,9 @@ impl fmt::Display for Line {
         if self.per_input_token > 0.0 {
             write!(f, ", {} ms an uncached input token", millis(self.per_input_token))?;
         }
+        if self.per_input_token_squared > 0.0 {
+            write!(f, ", {:.1} s times the square of their millions", self.per_input_token_squared * 1e12)?;
+        }
         write!(f, " and {} ms an output token", millis(self.per_output_token))
     }
 }
@@ -56,7 +66,9 @@ impl fmt::Display for Line {
 enum Base<'a> {
     Off,
     Fitted(&'a Fit),
-    Measured,
+    Measured(&'static Preset),
+    /// Of a like model.
+    Borrowed(&'static Preset),
     Guess,
 }
 
@@ -107,6 +119,10 @@ impl Pacer {
                     fit::MIN_SAMPLES
                 )));
             }
+        } else if matches!(table.base, None | Some(LatencySource::Recorded)) {
+            fits.extend(
+                samples().into_iter().filter_map(|(id, samples)| Some((id, Fit::trusted(&samples)?))),
+            );
         }
         Ok(Self { table, jitter, fits })
     }
@@ -116,8 +132,9 @@ impl Pacer {
         let source = match self.base(model) {
             Base::Off => "latency is switched off".into(),
             Base::Fitted(fit) => fit.to_string(),
-            Base::Measured => {
-                "solved from two runs of claude-sonnet-4-6 that UC AI published, tool time included".into()
+            Base::Measured(preset) => format!("a preset, {preset}"),
+            Base::Borrowed(preset) => {
+                format!("not measured on this model, so the preset of {} stands in, {preset}", preset.model())
             }
             Base::Guess => "a guess, not a measurement of this model".to_owned(),
         };
@@ -133,11 +150,16 @@ impl Pacer {
         let base = match self.base(model) {
             Base::Off => Line::default(),
             Base::Fitted(fit) => fit.line,
-            Base::Measured => Line::CLAUDE_SONNET_4_6,
+            Base::Measured(preset) | Base::Borrowed(preset) => preset.line,
             Base::Guess => Line::GENERIC,
         };
         let seconds = |set: Option<TimeSpan>, base| set.map_or(base, |span| span.0.as_secs_f64());
+        // A table that gives both of these is whole, and its author expects no time for input.
+        let is_whole = self.table.first_token.and(self.table.per_output_token).is_some();
+        let base =
+            if is_whole && self.table.base != Some(LatencySource::Fitted) { Line::default() } else { base };
         Line {
+            per_input_token_squared: self.table.per_input_token.map_or(base.per_input_token_squared, |_| 0.0),
             first_token: seconds(self.table.first_token, base.first_token),
             per_input_token: seconds(self.table.per_input_token, base.per_input_token),
             per_output_token: seconds(self.table.per_output_token, base.per_output_token),
@@ -148,10 +170,15 @@ impl Pacer {
         match (self.table.base, self.fits.get(&model.quote.id.digest())) {
             (_, Some(fit)) => Base::Fitted(fit),
             (Some(LatencySource::None), _) => Base::Off,
-            (Some(LatencySource::ClaudeSonnet46), _) => Base::Measured,
+            (Some(LatencySource::ClaudeSonnet46), _) => {
+                Preset::named("claude-sonnet-4-6").map_or(Base::Guess, Base::Measured)
+            }
             (Some(LatencySource::Generic), _) => Base::Guess,
-            _ if model.is_measured => Base::Measured,
-            _ => Base::Guess,
+            _ => model
+                .preset
+                .map(Base::Measured)
+                .or(model.nearest_preset.map(Base::Borrowed))
+                .unwrap_or(Base::Guess),
         }
     }
 
@@ -172,11 +199,12 @@ impl Pacer {
         let recorded = timed.and_then(|it| Some((it, self.recorded_total(it.timing, it.same_model)?)));
         let line = self.line(model);
         let (first, done) = match recorded {
-            Some((timed, total)) => adjusted(line, timed, total, usage.output),
+            Some((timed, total)) => adjusted(line, timed, total, usage),
             None => line.seconds(usage),
         };
         let factor = self.jitter.map_or(1.0, |jitter| jitter.sample(&mut draws.stream("jitter")));
-        let as_recorded = recorded.is_some_and(|(timed, _)| timed.unchanged) && self.jitter.is_none();
+        let as_recorded =
+            recorded.is_some_and(|(timed, total)| timed.unchanged && done == total) && self.jitter.is_none();
         Pace {
             queued: Duration::ZERO,
             first_token: span(first * factor),
@@ -200,14 +228,16 @@ impl Pacer {
     }
 }
 
-/// Recorded times, for a reply that may now be longer or shorter.
-fn adjusted(line: Line, timed: Timed, total: f64, output: u64) -> (f64, f64) {
-    let was = timed.usage.unwrap_or(Usage { output, ..Usage::default() });
-    let (before, after) = (line.seconds(&was).1, line.seconds(&Usage { output, ..was }).1);
-    // Subtracting could take a quick trip below zero, so a shorter reply scales it.
-    let done = if after >= before { total + (after - before) } else { total * after / before };
+/// Recorded times, for a trip that may now read or write more or less.
+fn adjusted(line: Line, timed: Timed, total: f64, usage: &Usage) -> (f64, f64) {
+    let (before, after) = (line.seconds(&timed.usage.unwrap_or(*usage)), line.seconds(usage));
+    // Subtracting could take a quick trip below zero, so a smaller one scales it.
+    let moved = |time: f64, before: f64, after: f64| {
+        if after >= before { time + (after - before) } else { time * after / before }
+    };
+    let done = moved(total, before.1, after.1);
     // With no first token recorded, the reply came whole.
-    (timed.timing.first_token_ms.map_or(done, |ms| (ms / 1e3).min(done)), done)
+    (timed.timing.first_token_ms.map_or(done, |ms| moved(ms / 1e3, before.0, after.0).min(done)), done)
 }
 
 /// Whole nanoseconds, and short enough to add up.

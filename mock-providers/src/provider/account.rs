@@ -8,21 +8,24 @@ use toolfare_wire::Usage;
 use super::slots::Slots;
 use crate::billing::{CacheUse, Count};
 use crate::cache::{Lookup, Store};
+use crate::provisioned::{Deployment, Wish};
 use crate::quota::Quota;
 use crate::shared::digest::digest;
-use crate::{Basis, BucketState, Call, ConfigError, Pace, ProviderSettings, Rejection, lock};
+use crate::{Answer, Basis, BucketState, Call, ConfigError, Pace, ProviderSettings, Rejection, lock};
 
 /// Each part has its own lock, held for one step.
 pub(crate) struct Account {
     cache: Mutex<Store>,
     pub quota: Option<Quota>,
+    pub deployment: Option<Deployment>,
     slots: Option<Mutex<Slots>>,
 }
 
 impl Account {
     pub(crate) fn new(config: &ProviderSettings) -> Result<Self, ConfigError> {
         let (quota, slots) = (Quota::new(&config.quota)?, Slots::new(config)?.map(Mutex::new));
-        Ok(Self { cache: Mutex::default(), quota, slots })
+        let deployment = config.provisioned.as_ref().map(Deployment::new).transpose()?;
+        Ok(Self { cache: Mutex::default(), quota, deployment, slots })
     }
 
     /// The usage with its cache split, the split's basis, and what to hand to `write_cache`.
@@ -66,7 +69,26 @@ impl Account {
         }
     }
 
+    /// Notes in `answer` what the call took of the provisioned capacity and the quota.
     pub(crate) fn admit(
+        &self,
+        now: Duration,
+        (call, wish): (&Call<'_>, Wish),
+        count: &Count,
+        answer: &mut Answer,
+    ) -> Result<(), Rejection> {
+        let mut buckets = Vec::new();
+        let mut by_the_token =
+            || self.admit_to_quota(now, call, count, &answer.bill.usage).map(|it| buckets = it);
+        answer.cover = match &self.deployment {
+            Some(deployment) => deployment.admit(now, (call, wish), &count.model, answer, by_the_token)?,
+            None => by_the_token().map(|()| None)?,
+        };
+        answer.quota = buckets;
+        Ok(())
+    }
+
+    fn admit_to_quota(
         &self,
         now: Duration,
         call: &Call<'_>,

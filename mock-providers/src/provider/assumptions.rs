@@ -41,6 +41,10 @@ impl Provider {
                 format!("Requests run {slots} at a time, each at full speed; the rest wait in order."),
             )
         }));
+        all.extend(self.offer().map(|offer| match offer.config.units {
+            Some(_) => ("provider.provisioned", offer.describe()),
+            None => ("provider.provisioned.units", "No units are set, so they limit nothing.".into()),
+        }));
         if self.account.cache_overflowed() {
             let sentence =
                 "The modelled cache was full and dropped live entries, so its hit rate may be too low.";
@@ -68,9 +72,12 @@ impl Provider {
         all.extend(about_cache(model, case).map(|sentence| ("provider.cache", sentence)));
         if !case.timed {
             all.push(self.about_speed(model));
-        } else if case.pinned || !case.same_model {
+        } else if case.pinned
+            || !case.same_model
+            || matches!(case.policy, CachePolicy::Off | CachePolicy::Modelled)
+        {
             let speed = self.pacer.speed(model);
-            let sentence = format!("Recorded times are kept, and adjusted for a changed reply by {speed}.");
+            let sentence = format!("Recorded times are kept, and adjusted for a changed trip by {speed}.");
             all.push(("provider.latency", sentence));
         }
         all

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use toolfare_wire::{Protocol, Reply, Request, Text, Usage};
 
-use crate::{Basis, BucketState, Fault};
+use crate::{Basis, BucketState, Cover, Fault};
 
 /// A request as it reaches the provider.
 #[derive(Clone, Copy, Debug)]
@@ -96,4 +96,6 @@ pub struct Answer {
     pub fault: Option<Fault>,
     /// The model's buckets after this call; empty without a quota.
     pub quota: Vec<BucketState>,
+    /// `None` unless capacity is provisioned for its model.
+    pub cover: Option<Cover>,
 }

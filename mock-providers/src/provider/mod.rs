@@ -26,6 +26,7 @@ use crate::billing::model::Models;
 use crate::billing::{CachePolicy, Count, Sent};
 use crate::latency::{Pacer, Sample, Timed};
 use crate::locate::Locator;
+use crate::provisioned::{self, Wish};
 use crate::shared::digest::{DigestMap, digest};
 use crate::shared::draws::Draws;
 use crate::{
@@ -40,7 +41,7 @@ pub struct Provider {
     models: Arc<Models>,
     pacer: Arc<Pacer>,
     generated: Generated,
-    account: Account,
+    pub(crate) account: Account,
     /// `config.model`, as requests name models.
     model: Option<Text>,
     pricing: Pricing,
@@ -66,9 +67,28 @@ impl Provider {
         Ok(Self::with_pace_of(&traces, config, seed)?.playing(traces))
     }
 
-    /// A provider of no traces, whose pace is fitted to the recorded times of `traces` if `config` asks for
-    /// that. [`Self::for_traces`] makes any number of providers from it.
+    /// A provider of `traces` that were made from the `recorded` ones, to whose times its pace is fitted.
+    pub fn of_edited(
+        recorded: &[Arc<Trace>],
+        traces: Vec<Arc<Trace>>,
+        config: &ProviderSettings,
+        seed: u64,
+    ) -> Result<Self, ConfigError> {
+        Ok(Self::set_up(recorded, &traces, config, seed)?.playing(traces))
+    }
+
+    /// A provider of no traces, whose pace is fitted to the recorded times of `traces`.
+    /// [`Self::for_traces`] makes any number of providers from it.
     pub fn with_pace_of(
+        traces: &[Arc<Trace>],
+        config: &ProviderSettings,
+        seed: u64,
+    ) -> Result<Self, ConfigError> {
+        Self::set_up(traces, traces, config, seed)
+    }
+
+    fn set_up(
+        recorded: &[Arc<Trace>],
         traces: &[Arc<Trace>],
         config: &ProviderSettings,
         seed: u64,
@@ -79,9 +99,10 @@ impl Provider {
         }
         config.faults.check()?;
         let models = Models::new(PriceList::new(config)?);
+        let config = &provisioned::with_model(config, traces, &models)?;
         Ok(Self {
             config: config.clone(),
-            pacer: Pacer::new(config.latency.as_ref(), || timed_trips(traces, &models))?.into(),
+            pacer: Pacer::new(config.latency.as_ref(), || timed_trips(recorded, &models))?.into(),
             generated: Generated::new(config.reply_tokens)?,
             account: Account::new(config)?,
             scripts: Vec::new(),
@@ -163,19 +184,29 @@ impl Provider {
 
     /// `now` is the time since the run began, on whichever clock the caller keeps.
     pub fn handle(&self, now: Duration, call: Call<'_>) -> Result<Answer, Rejection> {
+        self.handle_wish(now, call, Wish::AsSet)
+    }
+
+    pub(crate) fn handle_wish(&self, now: Duration, call: Call<'_>, wish: Wish) -> Result<Answer, Rejection> {
         if call.place.is_some() || self.scripts.is_empty() {
-            return self.answer(now, call, call.place);
+            return self.answer(now, call, call.place, wish);
         }
         let equals = &self.locator().equals;
         let place = equals.take_turn(self.place_of(&call)?);
-        let outcome = self.answer(now, call, Some(place));
+        let outcome = self.answer(now, call, Some(place), wish);
         if outcome.as_ref().map_or(true, |it| matches!(it.fault, Some(Fault::Cut | Fault::StreamError))) {
             equals.give_back(place);
         }
         outcome
     }
 
-    fn answer(&self, now: Duration, call: Call<'_>, place: Option<Place>) -> Result<Answer, Rejection> {
+    fn answer(
+        &self,
+        now: Duration,
+        call: Call<'_>,
+        place: Option<Place>,
+        wish: Wish,
+    ) -> Result<Answer, Rejection> {
         let Draft { place, reply, count, timed } = self.draft(&call, place)?;
         let draws = self.draws(&call, place);
         let fault = self.config.faults.draw(now, draws, call.request.stream);
@@ -189,11 +220,12 @@ impl Provider {
             pace: self.pacer.pace(&count.model, &usage, timed, draws),
             fault: fault.filter(|_| reply.error.is_none()),
             quota: Vec::new(),
+            cover: None,
             reply: reply.into_owned(),
         };
         self.config.faults.strike(call.protocol, &mut answer);
         self.charge(&mut answer, call.request, &count.model);
-        answer.quota = self.account.admit(now, &call, &count, &answer.bill.usage)?;
+        self.account.admit(now, (&call, wish), &count, &mut answer)?;
         answer.pace = self.account.queue(now, &call, answer.pace)?;
         let delay = if self.paced { answer.pace.first_token } else { Duration::ZERO };
         self.account.write_cache(now, delay, &call, &count, found);

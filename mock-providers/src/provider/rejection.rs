@@ -32,6 +32,8 @@ pub enum Cause {
     Quota(Limit),
     /// The request is larger than the whole bucket, so no retry can pass.
     TooLarge(Limit),
+    /// The provisioned capacity lacks room.
+    Provisioned,
     QueueFull,
     Fault(Fault),
 }

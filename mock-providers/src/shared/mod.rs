@@ -2,6 +2,7 @@
 
 pub(crate) mod digest;
 pub(crate) mod draws;
+pub(crate) mod plain_name;
 pub(crate) mod recent;
 #[cfg(test)]
 pub(crate) mod samples;

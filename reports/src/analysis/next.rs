@@ -70,6 +70,20 @@ pub(crate) fn after_inspection(inspection: &Inspection) -> Option<Next> {
 }
 
 pub(crate) fn after_plan(lead: &VariantPlan) -> Next {
+    if let Some((purchase, size)) =
+        lead.provisioned.as_ref().and_then(|it| Some((it, it.size(it.units_to_buy)?)))
+    {
+        let flags = match purchase.peak_rate_per_minute {
+            Some(rate) => format!("--rate {rate}/min --conversations 2000"),
+            None => "--arrivals recorded".into(),
+        };
+        let next = Next::new("watch that size at the peak, with retries", "load", &lead.name, &flags);
+        let sides = [("units", Some(size.units)), ("output_units", size.output_units)];
+        let sides = sides.into_iter().filter_map(|(key, units)| Some((key, units?)));
+        let set =
+            sides.flat_map(|(key, units)| ["--set".into(), format!("provider.provisioned.{key}={units}")]);
+        return Next { flags: next.flags.iter().cloned().chain(set).collect(), ..next };
+    }
     let Some(rate) = lead.rate() else {
         return Next::new("see each conversation alone", "run", &lead.name, "");
     };

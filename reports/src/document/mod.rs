@@ -13,6 +13,7 @@ mod inspection;
 mod load;
 mod plan;
 pub mod plot;
+mod purchase;
 mod remarks;
 mod run;
 mod sweep;

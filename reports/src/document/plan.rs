@@ -5,7 +5,7 @@ use toolfare_results::{Dimension, Metric, RunKind, RunResult};
 
 use super::plot::{Axis, Bar, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
 use super::table::Builder;
-use super::{Block, Cell, Document, Table, fold, plots, remarks, section, sentences, when};
+use super::{Block, Cell, Document, Table, fold, plots, purchase, remarks, section, sentences, when};
 use crate::analysis::next::after_plan;
 use crate::analysis::plan::{lead, ranking};
 use crate::analysis::run::peers;
@@ -40,11 +40,14 @@ pub fn plan(plan: &PlanResult) -> Document {
     let limit = |variant: &VariantPlan| (when(is_one_of_many, &variant.name), what_limits(variant));
     let limits = Block::Terms(plan.variants.iter().map(limit).collect());
     let stuck = plan.variants.iter().filter(|it| it.reason.is_some() && Some(*it) != lead(plan));
-    let mut blocks = vec![
-        section("Highest steady rate", [rates(plan).answer_if(!is_sized), plots([rate_bars(plan)]), limits]),
-        section("Demand", demand(plan).into_iter().flatten()),
+    let mut blocks = purchase::blocks(plan);
+    let is_bought = plan.variants.iter().all(|variant| variant.provisioned.is_some());
+    let rates = rates(plan).answer_if(!is_sized && !is_bought);
+    blocks.extend([
+        section("Highest steady rate", [rates, plots([rate_bars(plan)]), limits]),
+        section("Demand", demand(plan, !is_bought).into_iter().flatten()),
         remarks::gist(&Vec::from_iter(stuck.map(limit))),
-    ];
+    ]);
     for variant in plan.variants.iter().filter(|variant| !variant.curve.is_empty()) {
         let heading = if is_one_of_many { &variant.name } else { "Latency against rate" };
         blocks.push(section(heading, under_load(plan, variant)));
@@ -65,7 +68,11 @@ fn finding(plan: &PlanResult) -> String {
     });
     let sized = lead.demand.as_ref().zip(plan.goal.demand);
     let sized = sized.map(|(sizing, demand)| needs(sizing, demand, lead.max_rate_per_minute.is_some()));
+    let bought = lead.provisioned.as_ref().and_then(purchase::finding);
+    let bought = bought.map(|words| when(plan.variants.len() > 1, format!("For {}: ", lead.name)) + &words);
+    let sized = sized.filter(|_| bought.is_none());
     let main = match lead.max_rate_per_minute {
+        None if bought.is_some() => String::new(),
         None if sized.is_some() => format!("The goal for {subject} is {goal}."),
         None => format!("For {goal}, nothing limits the rate of {subject}: {UNLIMITED}"),
         Some(0.0) => {
@@ -81,7 +88,7 @@ fn finding(plan: &PlanResult) -> String {
     };
     let is_assumed = lead.tier_assumed && lead.rate().is_some();
     let assumed = is_assumed.then(|| "No limit is set, so the smallest tier is assumed.".into());
-    sentences([Some(main), assumed, sized])
+    sentences([bought, Some(main), assumed, sized])
 }
 
 /// Empty where there is nothing to size.
@@ -119,7 +126,14 @@ fn activity(demand: Demand) -> String {
 
 fn what_limits(variant: &VariantPlan) -> String {
     let (None, Some(ceiling)) = (&variant.reason, variant.binding()) else {
-        return variant.reason.clone().unwrap_or_else(|| capitalised(UNLIMITED));
+        let unlimited = match &variant.provisioned {
+            Some(it) if it.spillover => {
+                "What the units have no room for spills, and no quota is set for that."
+            }
+            Some(_) => "Set provider.provisioned.units to find the highest rate that they sustain.",
+            None => UNLIMITED,
+        };
+        return variant.reason.clone().unwrap_or_else(|| capitalised(unlimited));
     };
     let (available, each) = (number(ceiling.available), number(ceiling.per_conversation));
     let limit = ceiling.limit;
@@ -175,7 +189,7 @@ fn rates(plan: &PlanResult) -> Block {
     table.noted(format!("Rates are {RATE}.{users} {MODELLED}"))
 }
 
-fn demand(plan: &PlanResult) -> Option<[Block; 2]> {
+fn demand(plan: &PlanResult, is_answer: bool) -> Option<[Block; 2]> {
     let sized: Option<Vec<_>> = plan.variants.iter().map(|it| Some((it, it.demand.as_ref()?))).collect();
     let (sized, demand) = (sized?, plan.goal.demand?);
     let note = format!(
@@ -210,7 +224,7 @@ fn demand(plan: &PlanResult) -> Option<[Block; 2]> {
             .number("input_tpm", |(_, need)| number(need.input_tpm))
             .number("output_tpm", |(_, need)| number(need.output_tpm))
             .number("tpm", |(_, need)| number(need.tpm));
-    Some([sizes.noted(note).answer(), quota.noted(MODELLED)])
+    Some([sizes.noted(note).answer_if(is_answer), quota.noted(MODELLED)])
 }
 
 fn rate_bars(plan: &PlanResult) -> Option<Plot> {

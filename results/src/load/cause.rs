@@ -11,6 +11,8 @@ use crate::QuotaLimit;
 pub enum Cause {
     /// A 429 from a limit that is not known.
     RateLimit = 1,
+    /// The provisioned capacity had no room.
+    Provisioned,
     /// The request is larger than a whole quota.
     TooLarge,
     QueueFull,
@@ -55,6 +57,7 @@ impl Cause {
     pub fn key(self) -> Option<&'static str> {
         Some(match self {
             Self::Quota(limit) => limit.key(),
+            Self::Provisioned => "provider.provisioned.units",
             Self::QueueFull => "provider.max_queue",
             Self::ContextWindow => "provider.context_window",
             Self::Timeout => "agent.timeout",
@@ -67,6 +70,7 @@ impl Cause {
         match self {
             Self::Quota(limit) => limit.label(),
             Self::RateLimit => "rate limit",
+            Self::Provisioned => "provisioned capacity",
             Self::TooLarge => "larger than the quota",
             Self::QueueFull => "queue full",
             Self::Overloaded => "overloaded",

@@ -12,6 +12,7 @@ macro_rules! add {
 
 mod cause;
 mod parts;
+mod provisioned;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use cause::Cause;
 pub use parts::{Latencies, QuotaUse, Requests, TripTimes, Waits};
 use parts::{micros, times};
+pub use provisioned::ProvisionedUse;
 pub use timeline::{Period, Timeline};
 
 use crate::{Basis, Distribution};
@@ -44,6 +46,9 @@ pub struct LoadResult {
     pub setbacks: BTreeMap<Cause, Setbacks>,
     /// By the requests sent in the window, whichever conversation they belong to.
     pub quota: Vec<QuotaUse>,
+    /// Only in a simulation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provisioned: Option<ProvisionedUse>,
     pub window: Window,
     /// How many seconds late the driver sent each request. Empty for a simulation.
     pub driver_lag: Distribution,
@@ -123,6 +128,7 @@ impl LoadResult {
             requests: Requests::default(),
             setbacks: BTreeMap::new(),
             quota: Vec::new(),
+            provisioned: None,
             window: Window::default(),
             driver_lag: times(),
             timeline: Timeline::default(),
@@ -191,6 +197,12 @@ impl LoadResult {
             add!(ours, theirs: conversations);
         }
         QuotaUse::merge(&mut self.quota, &other.quota);
+        if let Some(theirs) = &other.provisioned {
+            match &mut self.provisioned {
+                Some(ours) => ours.merge(theirs),
+                none => *none = Some(theirs.clone()),
+            }
+        }
         self.driver_lag.merge(&other.driver_lag);
         self.timeline.merge(&other.timeline);
         self.work_out_rates(conversations);

@@ -13,6 +13,9 @@ pub struct Goal {
     /// The share of conversations that must complete.
     pub completion: f64,
     pub demand: Option<Demand>,
+    /// How busy each equal part of a day is, against the others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub daily_curve: Vec<f64>,
 }
 
 /// A latency that must not be exceeded.

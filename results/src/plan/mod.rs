@@ -1,12 +1,14 @@
 //! What `plan` gives: each variant's highest steady rate, and what a demand needs and costs.
 
 mod goal;
+mod purchase;
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 pub use goal::{Demand, Goal, Latency, Slo};
+pub use purchase::{Purchase, Size};
 
 use crate::load::Cause;
 use crate::{Assumption, Basis, MadeWith, QuotaLimit, ReadError, RunKind, RunResult, VariantResult};
@@ -57,6 +59,8 @@ pub struct VariantPlan {
     /// In order of rate.
     pub curve: Vec<Point>,
     pub demand: Option<Sizing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provisioned: Option<Purchase>,
     pub unpriced_models: BTreeSet<String>,
     pub assumptions: Vec<Assumption>,
 }
@@ -74,7 +78,8 @@ pub struct SpendCap {
 #[serde(rename_all = "snake_case")]
 #[repr(u8)]
 pub enum Bound {
-    Slots = 1,
+    Provisioned = 1,
+    Slots,
     Workers,
     /// A conversation is too slow even alone.
     Latency,
@@ -97,6 +102,7 @@ impl From<Cause> for Bound {
     fn from(cause: Cause) -> Self {
         match cause {
             Cause::Quota(limit) => Self::Quota(limit),
+            Cause::Provisioned => Self::Provisioned,
             Cause::QueueFull => Self::Slots,
             Cause::TooLarge => Self::RequestSize,
             _ => Self::Failures,
@@ -106,12 +112,13 @@ impl From<Cause> for Bound {
 
 impl Bound {
     pub fn is_quota(self) -> bool {
-        matches!(self, Self::Quota(_))
+        matches!(self, Self::Quota(_) | Self::Provisioned)
     }
 
     pub fn label(self) -> &'static str {
         match self {
             Self::Quota(limit) => limit.label(),
+            Self::Provisioned => "provisioned tokens a minute",
             Self::Slots => "slots",
             Self::Workers => "workers",
             Self::Latency => "its own latency",
@@ -211,7 +218,12 @@ impl PlanResult {
     pub fn as_run(&self) -> RunResult {
         let variant = |plan: &VariantPlan| VariantResult {
             assumptions: plan.assumptions.clone(),
-            unpriced_models: plan.unpriced_models.iter().filter(|_| plan.demand.is_some()).cloned().collect(),
+            unpriced_models: plan
+                .unpriced_models
+                .iter()
+                .filter(|_| plan.demand.is_some() || plan.provisioned.is_some())
+                .cloned()
+                .collect(),
             ..VariantResult::new(&plan.name)
         };
         RunResult {

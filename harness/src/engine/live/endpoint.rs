@@ -181,8 +181,15 @@ impl Endpoint for Live<'_> {
         let Received { reply, failure, .. } = received;
         let basis = if outgoing.goes_to_mock() { Basis::Modelled } else { Basis::Recorded };
         let pace = Pace { queued: Duration::ZERO, first_token, done: took, basis };
-        let answer =
-            bill.map(|bill| Answer { place: call.place, reply, bill, pace, fault: None, quota: Vec::new() });
+        let answer = bill.map(|bill| Answer {
+            place: call.place,
+            reply,
+            bill,
+            pace,
+            fault: None,
+            quota: Vec::new(),
+            cover: None,
+        });
         let failure = failure.map(|failure| self.site.without_keys(failure));
         Some(Response { answer, failure, took, lag, quota, answer_began })
     }

@@ -67,7 +67,7 @@ impl<'a> Job<'a> {
     fn play_each_alone(&self, keep: Keep) -> Result<VariantResult, Failure> {
         let Prepared { variant, scripts, seed, .. } = &self.prepared;
         let size = if variant.is_length_trace() { Keep::ALL_UP_TO } else { scripts.len() };
-        let paced = Provider::with_pace_of(&Prepared::traces(scripts), &self.calm_config(), *seed)?;
+        let paced = Provider::with_pace_of(&variant.traces, &self.calm_config(), *seed)?;
         let paced = paced.priced(variant.config.provider.forecast());
         let (mut alone, mut provider) = (VariantResult::default(), paced.for_traces(Vec::new()));
         for (scripts, first) in scripts.chunks(size).zip((0..).step_by(size)) {
@@ -98,8 +98,14 @@ impl<'a> Job<'a> {
         let shared = [
             ("provider.quota", provider.quota != QuotaConfig::default()),
             ("provider.slots", provider.slots.is_some()),
+            ("provider.provisioned", provider.provisioned.is_some()),
         ];
-        let shared = list(shared.iter().filter(|(_, set)| *set).map(|(key, _)| *key), 2);
+        if provider.provisioned.as_ref().is_some_and(|it| it.units.is_none()) {
+            return Err(Failure::Input(
+                "set provider.provisioned.units; `toolfare plan` finds how many".into(),
+            ));
+        }
+        let shared = list(shared.iter().filter(|(_, set)| *set).map(|(key, _)| *key), shared.len());
         if self.traffic.shard.count > 1 && !shared.is_empty() {
             return Err(Failure::Input(format!(
                 "shards of a simulation cannot share {shared}: each has its own clock and provider, and would get \

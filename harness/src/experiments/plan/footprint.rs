@@ -10,6 +10,7 @@ use toolfare_results::Basis;
 use toolfare_results::plan::{Bound, Ceiling, QuotaNeed};
 
 use super::planner::Planner;
+use super::purchase;
 use crate::accounting::Account;
 use crate::engine::draw::Draw;
 use crate::engine::{Driver, NEVER, Simulated, TripEvent};
@@ -32,6 +33,8 @@ pub(super) struct Footprint {
     /// By the model whose quota is charged.
     models: BTreeMap<String, Charges>,
     pub slot_seconds: f64,
+    /// Weighted, of the provisioned capacity.
+    provisioned_tokens: f64,
     /// The user's thinking included.
     pub seconds: f64,
     pub longest_seconds: f64,
@@ -56,7 +59,9 @@ impl Footprint {
         let (rpm, input_tpm, output_tpm, tpm, rpd) = (ENDLESS, ENDLESS, ENDLESS, ENDLESS, ENDLESS);
         let quota =
             QuotaConfig { rpm, rpd, input_tpm, output_tpm, tpm, other_traffic: 0.0, ..config.quota.clone() };
-        let provider = &planner.prepared.provider(&config.unlimited().with_quota(quota))?;
+        let mut counting = config.unlimited().with_quota(quota);
+        counting.provisioned = config.provisioned.as_ref().map(|units| units.without_units());
+        let provider = &planner.prepared.provider(&counting)?;
         let footprint = &RefCell::new(Self { cost_usd: Some(0.0), ..Self::default() });
         let (endpoint, agent) = (&Simulated::new(provider, &NEVER), &planner.prepared.variant.config.agent);
         let driver = &Driver {
@@ -88,6 +93,8 @@ impl Footprint {
     fn charge(&mut self, provider: &Provider, place: Place, event: &TripEvent, weight: f64) {
         let Some(answer) = &event.response.answer else { return };
         self.slot_seconds += weight * answer.pace.done.as_secs_f64();
+        let claim = provider.offer().and_then(|offer| purchase::claim(offer, event));
+        self.provisioned_tokens += weight * claim.map_or(0.0, |claim| claim.takes[0]);
         let model = provider.quota_holder(place).to_owned();
         let charges = self.models.entry(model).or_insert(Charges { place, amounts: BTreeMap::new() });
         for bucket in &event.response.quota {
@@ -121,6 +128,9 @@ impl Footprint {
                 );
             }
         }
+        if let Some((offer, tokens)) = provider.offer().and_then(|offer| Some((offer, offer.hard_limit()?))) {
+            add(Bound::Provisioned, Some(&offer.model_name), tokens, self.provisioned_tokens, 1.0);
+        }
         // A slot or a worker gives one second in each second.
         if let Some(slots) = config.slots {
             add(Bound::Slots, None, slots as f64, self.slot_seconds, 1.0 / 60.0);
@@ -150,7 +160,7 @@ impl Charges {
 }
 
 /// The traces in turn, at random times: each copy's first trip, its start, and its weight in the means.
-fn copies(planner: &Planner<'_>, rate: f64) -> impl Iterator<Item = (Place, Duration, f64)> {
+pub(super) fn copies(planner: &Planner<'_>, rate: f64) -> impl Iterator<Item = (Place, Duration, f64)> {
     let mix: Vec<(usize, f64)> = planner.weights().collect();
     let [warm_up, measured] = [WARM_UP_COPIES, MEASURED_COPIES]
         .map(|copies| (copies * planner.affordable_share() / mix.len() as f64).ceil() as usize);

@@ -5,6 +5,7 @@
 
 mod footprint;
 mod planner;
+mod purchase;
 mod search;
 mod sizing;
 mod trial;
@@ -31,7 +32,7 @@ use crate::scenario::load::Arrivals;
 
 /// `flags` override the scenario's `[plan]` table.
 pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanResult, Failure> {
-    let (goal, sample) = goal(scenario, flags).map_err(|problem| Failure::Input(problem.into()))?;
+    let (goal, sample, arrivals) = goal(scenario, flags).map_err(|problem| Failure::Input(problem.into()))?;
     let mut run = run::scenario(scenario, Keep::Few)?;
     let needed = sample_needed(&goal);
     run.warnings.extend((sample < needed).then(|| {
@@ -43,7 +44,8 @@ pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanRe
     }));
     let progress = &Progress::start("simulating steady traffic", 0);
     let plans = Vec::from_par_iter(scenario.variants.par_iter().map(|variant| {
-        let (prepared, load) = &Prepared::with_chances(variant, scenario.seed)?;
+        let (prepared, load) = &mut Prepared::with_chances(variant, scenario.seed)?;
+        load.arrivals = arrivals.or(load.arrivals);
         plan(&Planner { prepared, load, goal: &goal, sample, progress })
     }));
     let mut variants = Vec::new();
@@ -56,15 +58,15 @@ pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanRe
     Ok(toolfare_reports::document::plan_result(run, goal, variants))
 }
 
-/// The goal, and the sample that it takes to judge it.
-fn goal(scenario: &Scenario, flags: &PlanConfig) -> Result<(Goal, f64), &'static str> {
+/// The goal, the sample that it takes to judge it, and the arrivals that it sets.
+fn goal(scenario: &Scenario, flags: &PlanConfig) -> Result<(Goal, f64, Option<Arrivals>), &'static str> {
     let mut configs = scenario.variants.iter().map(|variant| flags.over(&variant.config.plan));
     let config = configs.next().unwrap_or_default();
     if configs.any(|other| other != config) {
         return Err("variants are compared on one goal; move their `plan` keys to the top of the scenario");
     }
     let goal = config.goal()?;
-    config.sample(&goal).map(|sample| (goal, sample))
+    config.sample(&goal).map(|sample| (goal, sample, config.arrivals))
 }
 
 /// One variant's plan, and its warnings.
@@ -74,7 +76,8 @@ fn plan(planner: &Planner<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
     let mut config = variant.config.provider.settings();
     let outage = config.faults.outage.take();
     let models = models(planner, &config)?;
-    let ladder = ladder(&models);
+    // The makers' tiers are not those of a cloud or of a contract.
+    let ladder = if config.provisioned.is_some() { Vec::new() } else { ladder(&models) };
     let unlimited = !config.quota.is_limited() && config.slots.is_none() && planner.workers().is_none();
     let assumed = ladder.first().filter(|_| unlimited);
     config.quota.tier = config.quota.tier.take().or(assumed.map(|tier| tier.name.into()));
@@ -101,6 +104,7 @@ fn plan(planner: &Planner<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
         plan.users = plan.max_rate_per_minute.map(|rate| demand.users_served(rate));
         plan.demand = sizing::size(planner, &config, &ladder, demand)?;
     }
+    let of_units = purchase::add_to(&mut plan, planner, &config)?;
     let sized_slots = plan.demand.as_ref().and_then(|demand| demand.smallest_slots);
     if config.slots > Some(1) || sized_slots > Some(1) {
         let text = "Slots do not slow one another. Requests that share a device do, so for a server that \
@@ -111,7 +115,7 @@ fn plan(planner: &Planner<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
         .map(|_| "plan leaves out provider.faults.outage, which is no steady state; `load` shows it".into());
     let chosen_here = assumed.is_some() || plan.demand.as_ref().is_some_and(|it| it.tier_for_peak.is_some());
     let borrowed = ladder.first().filter(|_| chosen_here).and_then(|tier| borrowed_figures(tier, &models));
-    Ok((plan, outage.into_iter().chain(borrowed).collect()))
+    Ok((plan, outage.into_iter().chain(borrowed).chain(of_units).collect()))
 }
 
 fn borrowed_figures(tier: &Tier, models: &BTreeSet<String>) -> Option<String> {

@@ -139,6 +139,7 @@ impl Planner<'_> {
         let mut config = supply.config.clone();
         config.quota.other_traffic = 1.0 - (1.0 - config.quota.other_traffic) / scale;
         (config.slots, config.max_queue) = (config.slots.map(scaled), config.max_queue.map(scaled));
+        config.provisioned = config.provisioned.map(|units| units.scaled_down(scale));
         let workers = self.workers().and_then(|workers| NonZeroU32::new(scaled(workers) as u32));
 
         let load = LoadConfig { workers, ..self.load.clone() };

@@ -40,7 +40,8 @@ pub(super) fn size(
         monthly_priced_usd: (cost.is_none() && priced_usd > 0.0).then(|| tidy(priced_usd * a_month)),
     };
     // A model with no quota, no tiers and no price is one that its user hosts.
-    let self_hosted = ladder.is_empty() && !config.quota.is_limited() && cost.is_none();
+    let self_hosted =
+        ladder.is_empty() && !config.quota.is_limited() && cost.is_none() && config.provisioned.is_none();
     if config.slots.is_some() || self_hosted {
         size_slots(planner, at_peak, &mut sizing)?;
     } else if !ladder.is_empty() {

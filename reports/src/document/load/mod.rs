@@ -1,6 +1,7 @@
 //! The sentences and tables of a load result.
 
 mod plots;
+mod provisioned;
 
 use std::cmp::Reverse;
 use std::iter::repeat;
@@ -68,6 +69,7 @@ pub(super) fn blocks(result: &RunResult) -> Vec<Block> {
     vec![
         summary(result).answer(),
         super::remarks::gist(&traffic),
+        notable("Provisioned capacity (modelled)", by_variant(result, provisioned::describe)),
         section("Traffic", [Block::Terms(traffic), conversations(result), requests(result)]),
         section("Latency", [times(result), plots::percentiles(result)]),
         notable("Failed requests", by_variant(result, setbacks)),
