@@ -1,26 +1,27 @@
-"""Fits latency to a real server at low load, predicts two higher loads, then measures them.
+"""Calibrates a real server by `--url`, predicts an agent's load on it, and measures that load.
 
-Usage: real_server.py URL MODEL SLOTS SECONDS
+Usage: real_server.py URL MODEL SECONDS
 
-The server speaks OpenAI Chat on loopback and keeps no prompt cache. SLOTS is the `provider.slots` to
-predict with; several are separated by commas.
+The server speaks OpenAI Chat on loopback and keeps no prompt cache. A machine's speed drifts, so there are two
+rounds, each of a calibration and both loads, and each part takes about SECONDS. The server is fitted to both
+rounds' runs, and the two live runs of a load show how far a measurement is from itself.
 """
 
 import json
 import random
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 from urllib.request import Request, urlopen
 
-from driving import compare, listening, load, settings
+from driving import TOOLFARE, listening, load, settings
 
 TOPICS = ["rivers", "the history of bread", "how a bicycle stays upright", "owls", "tides and the moon"]
-CONVERSATIONS = 20
-# Shares of what one slot can serve.
+CONVERSATIONS = 10
+# Shares of what the server can carry.
 LOADS = [0.5, 0.75]
-TOLERANCE = 0.1
 # `load --url` opens each conversation with a mark like this, which is a large part of so short a prompt.
 # So it is recorded for the prediction, and taken out of the traces that `load --url` sends.
 MARK = "[3c9e07b15af2d684] "
@@ -31,14 +32,13 @@ def converse(url: str, model: str, number: int) -> None:
     messages = [{"role": "system", "content": "Write."}]
     for question in (f"{MARK}Write essay {number}, on {TOPICS[number % len(TOPICS)]}.", "Go on at length."):
         messages.append({"role": "user", "content": question})
-        body = {"model": model, "messages": messages, "max_tokens": lengths.randint(3, 12), "temperature": 0}
+        body = {"model": model, "messages": messages, "max_tokens": lengths.randint(4, 16), "ignore_eos": True}
         headers = {"content-type": "application/json"}
         with urlopen(Request(f"{url}/v1/chat/completions", json.dumps(body).encode(), headers)) as response:
             messages.append(json.load(response)["choices"][0]["message"])
 
 
 def record(url: str, model: str, marked: Path, unmarked: Path) -> None:
-    converse(url, model, CONVERSATIONS)  # The first request loads the model.
     with listening("record", "--upstream", url, "--out", str(marked)) as proxy:
         for number in range(CONVERSATIONS):
             converse(proxy, model, number)
@@ -47,28 +47,40 @@ def record(url: str, model: str, marked: Path, unmarked: Path) -> None:
         (unmarked / trace.name).write_text(trace.read_text().replace(MARK, ""))
 
 
-def figures(variant: Any) -> dict[str, float]:
-    latency = variant["load"]["latency"]["conversation"]
-    return {"p50, s": latency["p50"], "p95, s": latency["p95"], "completed": variant["outcomes"]["completed"]}
+def calibrate(*arguments: str | Path) -> None:
+    subprocess.run([TOOLFARE, "calibrate", *arguments], check=True, stdout=sys.stderr)
 
 
-def main(url: str, model: str, slots: str, seconds: str) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        marked, unmarked = Path(folder, "marked"), Path(folder, "unmarked")
+def percentiles(variant: Any) -> list[float]:
+    return [variant["load"]["latency"]["conversation"][name] for name in ("p50", "p95")]
+
+
+def main(url: str, model: str, seconds: str) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        marked, unmarked = folder / "marked", folder / "unmarked"
         record(url, model, marked, unmarked)
-        fitted = [str(marked), *settings("provider.latency=fitted")]
-        alone = load(*fitted, "--concurrency", "1", "--conversations", "1000")
-        print(*(it["text"] for it in alone["assumptions"] if it["key"] == "provider.latency"), flush=True)
-        for share in LOADS:
-            rate = f"{round(share * 60 / alone['load']['latency']['conversation']['mean'])}/min"
-            traffic = ["--rate", rate, "--duration", f"{seconds}s"]
-            predicted = {
-                n: load(*fitted, *traffic, *settings(f"provider.slots={n}")) for n in slots.split(",")
-            }
-            measured = figures(load(str(unmarked), *traffic, "--url", url))
-            for count, variant in predicted.items():
-                title = f"{rate} ({share:.0%} of one slot), slots={count}"
-                compare(title, figures(variant), measured, TOLERANCE)
+
+        def simulate(server: str, *traffic: str) -> Any:
+            return load(str(marked), *traffic, *settings(f"provider.server={folder / server}", "provider.cache=off"))
+
+        traffics: list[list[str]] = []
+        rounds = []
+        for own in ("first.toml", "second.toml"):
+            calibrate("--url", url, "--duration", f"{2 * int(seconds)}s", "--out", folder / own)
+            if not traffics:
+                full = simulate(own, "--concurrency", "32", "--conversations", "2000")["load"]["rates"]
+                rates = [round(share * full["throughput_per_minute"]) for share in LOADS]
+                traffics = [["--rate", f"{rate}/min", "--duration", f"{seconds}s"] for rate in rates]
+            rounds.append([percentiles(load(str(unmarked), *traffic, "--url", url)) for traffic in traffics])
+        calibrate(*folder.glob("*.runs.csv"), "--out", folder / "both.toml")
+        print("| Load | Figure | Predicted | Two live runs | Error | Their spread |\n" + "|---" * 6 + "|")
+        for share, traffic, *live in zip(LOADS, traffics, *rounds, strict=True):
+            predicted = percentiles(simulate("both.toml", *traffic))
+            for figure, ours, first, second in zip(("p50", "p95"), predicted, *live, strict=True):
+                mean = (first + second) / 2
+                cells = [f"{share:.0%}, {traffic[1]}", figure, f"{ours:.2f} s", f"{first:.2f} s, {second:.2f} s"]
+                print("| " + " | ".join([*cells, f"{ours / mean - 1:+.0%}", f"{abs(first - second) / mean:.0%}"]) + " |")
 
 
 if __name__ == "__main__":

@@ -40,6 +40,7 @@ pub use prices::{
     TierSource,
 };
 pub use provider::Provider;
+pub use provider::batched::UnderWay;
 pub use provider::call::{Answer, Bill, Call, Pace, Place};
 pub use provider::faults::{Fault, FaultConfig, Outage};
 pub use provider::pricing::Pricing;

@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use schemars::JsonSchema;
 
+use crate::batching::Fleet;
 use crate::{ProviderConfig, Provisioned, QuotaConfig};
 
 /// The stable [`ProviderConfig`], which this reads as, and the keys that it has no room for.
@@ -13,13 +14,16 @@ pub struct ProviderSettings {
     pub stable: ProviderConfig,
     /// Capacity that is bought or capped, for one model. Calls to other models are paid by the token.
     pub provisioned: Option<Provisioned>,
+    #[schemars(skip)]
+    pub server: Option<Fleet>,
 }
 
 impl ProviderSettings {
     /// With nothing that calls compete for.
     pub fn unlimited(&self) -> Self {
         let (quota, stable) = (QuotaConfig::default(), self.stable.clone());
-        ProviderConfig { quota, slots: None, max_queue: None, ..stable }.into()
+        let server = self.server.clone().map(|fleet| Fleet { is_idle: true, ..fleet });
+        Self { server, ..ProviderConfig { quota, slots: None, max_queue: None, ..stable }.into() }
     }
 
     pub fn with_quota(mut self, quota: QuotaConfig) -> Self {

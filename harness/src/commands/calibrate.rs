@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use toolfare_mock_providers::TimeSpan;
+use toolfare_mock_providers::batching::MOST_REPLICAS;
 use toolfare_reports::document;
 use toolfare_reports::render::html;
 use toolfare_results::benchmark::Run;
@@ -45,7 +46,7 @@ pub(super) struct Calibrate {
     #[arg(long, value_name = "N")]
     max_running: Option<NonZeroU32>,
     /// How many replicas shared the runs [default: 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(read::MOST_REPLICAS)))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_REPLICAS)))]
     replicas: Option<u32>,
     #[command(flatten)]
     live: LiveArgs,

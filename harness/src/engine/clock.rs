@@ -14,10 +14,12 @@ use std::time::Duration;
 #[derive(Default)]
 pub(super) struct Clock {
     now: Cell<Duration>,
-    /// By time, and then in the order in which they fell asleep.
-    sleepers: RefCell<BTreeMap<(Duration, u64), Waker>>,
+    sleepers: RefCell<BTreeMap<Alarm, Waker>>,
     sleeps: Cell<u64>,
 }
+
+/// They go off by time, and then in the order in which they were set.
+type Alarm = (Duration, u64);
 
 struct Woken(AtomicBool);
 
@@ -32,8 +34,13 @@ impl Wake for Woken {
 }
 
 impl Clock {
-    /// `future` may wait for nothing but this clock.
-    pub(super) fn run<T>(&self, future: impl Future<Output = T>) -> T {
+    /// `future` may wait for nothing but this clock and `beside`. That is given the next wake-up, and gives the
+    /// time if it wakes something before then.
+    pub(super) fn run<T>(
+        &self,
+        future: impl Future<Output = T>,
+        beside: impl Fn(Option<Duration>) -> Option<Duration>,
+    ) -> T {
         let (mut future, woken) = (pin!(future), Arc::new(Woken(AtomicBool::new(false))));
         let waker = Waker::from(woken.clone());
         loop {
@@ -42,12 +49,32 @@ impl Clock {
                 return output;
             }
             while !woken.0.load(Relaxed) {
+                let next = self.sleepers.borrow().first_key_value().map(|((at, _), _)| *at);
+                if let Some(at) = beside(next) {
+                    self.now.set(at);
+                    continue;
+                }
                 let ((at, _), sleeper) =
                     self.sleepers.borrow_mut().pop_first().expect("a wait is on the clock");
                 self.now.set(at);
                 sleeper.wake();
             }
         }
+    }
+
+    pub(super) fn now(&self) -> Duration {
+        self.now.get()
+    }
+
+    pub(super) fn wake_at(&self, at: Duration, waker: &Waker) -> Alarm {
+        self.sleeps.update(|count| count + 1);
+        let alarm = (at, self.sleeps.get());
+        self.sleepers.borrow_mut().insert(alarm, waker.clone());
+        alarm
+    }
+
+    pub(super) fn cancel(&self, alarm: Alarm) {
+        self.sleepers.borrow_mut().remove(&alarm);
     }
 
     pub(super) async fn sleep_until(&self, at: Duration) {
@@ -57,8 +84,7 @@ impl Clock {
                 return Poll::Ready(());
             }
             if !std::mem::replace(&mut is_asleep, true) {
-                self.sleeps.update(|count| count + 1);
-                self.sleepers.borrow_mut().insert((at, self.sleeps.get()), context.waker().clone());
+                self.wake_at(at, context.waker());
             }
             Poll::Pending
         })
@@ -78,10 +104,13 @@ mod tests {
         // Over 30, so that each has a waker of its own. The last is a thousand years away.
         let times =
             (0..40).map(|index| Duration::from_nanos(index * 17 % 40)).chain([Duration::from_secs(1 << 35)]);
-        clock.run(join_all(times.map(|at| async move {
-            clock.sleep_until(at).await;
-            woken.borrow_mut().push((at, clock.now.get()));
-        })));
+        clock.run(
+            join_all(times.map(|at| async move {
+                clock.sleep_until(at).await;
+                woken.borrow_mut().push((at, clock.now.get()));
+            })),
+            |_| None,
+        );
         let woken = woken.take();
         assert!(woken.len() == 41 && woken.is_sorted() && woken.iter().all(|(due, now)| due == now));
     }

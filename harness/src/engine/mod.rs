@@ -3,6 +3,7 @@
 //! The [`Driver`] sends a script to an endpoint: `simulated` on a virtual clock, or `live` over HTTP.
 //! `hosted` serves a client that toolfare does not drive, and `recorded` takes a recording as it stands.
 
+mod awaited;
 pub(crate) mod child;
 mod clock;
 pub(crate) mod draw;

@@ -89,5 +89,6 @@ fn answer(trip: &Trip, usage: Usage, price: Option<&Price>) -> Answer {
         fault: None,
         quota: Default::default(),
         cover: None,
+        under_way: None,
     }
 }

@@ -4,12 +4,16 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use toolfare_mock_providers::{self as mock, Answer, BucketState, Call, Fault, Place, Provider, Rejection};
+use toolfare_mock_providers::batching::Ticket;
+use toolfare_mock_providers::{
+    self as mock, Answer, BucketState, Call, Fault, Place, Provider, Rejection, UnderWay,
+};
 use toolfare_results::load::Cause;
 use toolfare_results::{Basis, ConversationRecord};
 
+use super::awaited::Awaited;
 use super::clock::Clock;
-use super::{Charge, Driver, End, Endpoint, FailedRequest, Played, Response};
+use super::{AnswerStart, Charge, Driver, End, Endpoint, FailedRequest, Played, Response};
 use crate::agent::Script;
 use crate::scenario::AgentConfig;
 
@@ -22,17 +26,39 @@ pub(crate) static NEVER: AtomicBool = AtomicBool::new(false);
 pub(crate) struct Simulated<'a> {
     provider: &'a Provider,
     clock: Clock,
+    awaited: Awaited,
     stopped: &'a AtomicBool,
 }
 
 impl<'a> Simulated<'a> {
     pub(crate) fn new(provider: &'a Provider, stopped: &'a AtomicBool) -> Self {
-        Self { provider, clock: Clock::default(), stopped }
+        Self { provider, clock: Clock::default(), awaited: Awaited::default(), stopped }
     }
 
     /// Runs conversations with this endpoint to their end. Their waits take no real time.
     pub(crate) fn run<T>(&self, conversations: impl Future<Output = T>) -> T {
-        self.clock.run(conversations)
+        self.clock.run(conversations, |limit| self.awaited.advance(self.provider, limit))
+    }
+
+    async fn batched(
+        &self,
+        mut answer: Answer,
+        ticket: Ticket,
+        call: &Call<'_>,
+        timeout: Option<Duration>,
+    ) -> Response {
+        let deadline = timeout.map(|timeout| self.clock.now().saturating_add(timeout));
+        let Some(progress) = self.awaited.end_of(ticket, &self.clock, deadline, call.request.stream).await
+        else {
+            let answer = (!self.provider.withdraw(ticket)).then_some(answer);
+            let failure = Some(FailedRequest::noticed(Cause::Timeout, ""));
+            return Response { answer, failure, took: timeout.unwrap_or_default(), ..Response::default() };
+        };
+        self.provider.settle(&mut answer, call.request, progress);
+        // Such a server streams its reasoning too.
+        let answer_began =
+            Some(AnswerStart { at: answer.pace.first_token, events_before: answer.bill.usage.output });
+        Response { answer_began, ..answered(answer, call.request.stream, timeout) }
     }
 }
 
@@ -88,8 +114,17 @@ impl Endpoint for Simulated<'_> {
 
     async fn send(&self, at: Duration, call: Call<'_>, timeout: Option<Duration>) -> Option<Response> {
         self.wait_until(at).await;
-        (!self.stopped.load(Ordering::Relaxed)).then(|| match self.provider.handle(at, call) {
-            Ok(answer) => answered(answer, call.request.stream, timeout),
+        if self.stopped.load(Ordering::Relaxed) {
+            return None;
+        }
+        Some(match self.provider.handle(at, call) {
+            Ok(answer) => match &answer.under_way {
+                Some(UnderWay { ticket, .. }) => {
+                    let ticket = *ticket;
+                    Box::pin(self.batched(answer, ticket, &call, timeout)).await
+                }
+                None => answered(answer, call.request.stream, timeout),
+            },
             Err(rejection) => rejected(rejection, &call),
         })
     }

@@ -156,7 +156,8 @@ impl Variant {
     }
 
     /// With the content of the files that its keys name.
-    fn with_files(self) -> Result<Self, Failure> {
+    fn with_files(mut self) -> Result<Self, Failure> {
+        self.config.provider.read_server(&self.folder)?;
         let read = |file| read_text(&self.folder.join(file)).map(|code| code.replace("\r\n", "\n").into());
         let program = self.config.agent.code_mode.program_file.as_ref().map(read).transpose();
         let program = program.map_err(|error| Failure::Input(format!("{}: {error}", key::program_file)))?;

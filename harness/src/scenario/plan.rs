@@ -32,6 +32,9 @@ pub(crate) struct PlanConfig {
     /// Size and price a demand of this many users
     #[arg(long, value_name = "N")]
     users: Option<NonZeroU64>,
+    /// Size and price a demand of this mean rate, such as 300/min, in place of users
+    #[arg(long, value_name = "RATE", conflicts_with_all = ["users", "per_user"])]
+    rate: Option<Rate>,
     /// How often a user starts a conversation on average, such as 5/day
     #[arg(long, value_name = "RATE")]
     per_user: Option<Rate>,
@@ -44,6 +47,9 @@ pub(crate) struct PlanConfig {
     /// Instead of load.arrivals; provisioned capacity can be sized for those that were recorded
     #[arg(long, value_name = "KIND")]
     pub arrivals: Option<Arrivals>,
+    /// The API model to compare hosting with; those that were recorded by default
+    #[arg(long, value_name = "MODEL")]
+    against: Option<String>,
     /// Conversations measured at each rate; more are steadier and slower. 4000 by default
     #[arg(long, value_name = "N")]
     sample: Option<NonZeroU32>,
@@ -56,8 +62,10 @@ impl PlanConfig {
         Self {
             slo: if self.slo.is_empty() { &base.slo } else { &self.slo }.clone(),
             completion: self.completion.or(base.completion),
-            users: self.users.or(base.users),
-            per_user: self.per_user.or(base.per_user),
+            users: self.users.or(base.users.filter(|_| self.rate.is_none())),
+            per_user: self.per_user.or(base.per_user.filter(|_| self.rate.is_none())),
+            rate: self.rate.or(base.rate.filter(|_| self.users.is_none() && self.per_user.is_none())),
+            against: self.against.clone().or(base.against.clone()),
             peak_factor: shaped.peak_factor,
             daily_curve: shaped.daily_curve.clone(),
             arrivals: self.arrivals.or(base.arrivals),
@@ -70,14 +78,19 @@ impl PlanConfig {
         if !(1.0..=1e6).contains(&peak_factor) {
             return Err("the peak factor is the busiest rate over the mean, from 1 to 1,000,000");
         }
-        let demand = match self.per_user.map(|rate| rate.per_second * SECONDS_A_DAY) {
+        let is_rate = self.rate.is_some();
+        if is_rate && (self.users.is_some() || self.per_user.is_some()) {
+            return Err("a demand is a rate or a number of users; leave out one");
+        }
+        let demand = match self.rate.or(self.per_user).map(|rate| rate.per_second * SECONDS_A_DAY) {
             None if self.users.is_some() || self.peak_factor.is_some() || !self.daily_curve.is_empty() => {
                 return Err("say how active a user is: --per-user 5/day, or plan.per_user");
             }
             None => None,
-            Some(0.0) => return Err("a user's rate must be above 0"),
+            Some(0.0) => return Err("the rate must be above 0"),
             Some(per_user_per_day) => {
-                Some(Demand { users: self.users.map(NonZeroU64::get), per_user_per_day, peak_factor })
+                let users = self.users.map(NonZeroU64::get).or(is_rate.then_some(1));
+                Some(Demand { users, per_user_per_day, peak_factor, is_rate })
             }
         };
         let slos = self.slo.iter().map(|slo| slo.0).collect();
@@ -86,6 +99,7 @@ impl PlanConfig {
             completion: self.completion.map_or(0.99, |share| share.0),
             demand,
             daily_curve: self.daily_curve.clone(),
+            against: self.against.clone(),
         })
     }
 

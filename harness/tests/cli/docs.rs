@@ -157,3 +157,8 @@ fn every_link_in_the_manual_leads_to_a_file_and_heading() {
     }
     assert!(broken.is_empty(), "{broken:#?}");
 }
+
+#[test]
+fn the_server_guide_shows_what_its_commands_print() {
+    assert_shows_what_it_prints_and_plots("docs/own-server.md");
+}

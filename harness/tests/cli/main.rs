@@ -3,6 +3,7 @@
 mod advice;
 mod agent;
 mod agreement;
+mod batching;
 mod bill;
 mod bill_merge;
 #[cfg(unix)]
@@ -10,6 +11,7 @@ mod bill_page;
 mod bounds;
 mod budget;
 mod budget_curve;
+mod calibrate;
 mod catalogs;
 mod command_line;
 mod context;

@@ -13,9 +13,9 @@ use crate::support::{Folder, mean};
 
 const AT_ONCE: [&str; 3] = ["serve", "--set", "provider.latency=none"];
 
-struct Serving {
+pub(crate) struct Serving {
     process: Child,
-    origin: String,
+    pub origin: String,
 }
 
 pub(crate) fn signal(process: &Child, signal: i32) {
@@ -24,7 +24,7 @@ pub(crate) fn signal(process: &Child, signal: i32) {
 }
 
 impl Serving {
-    fn start(mut command: Command) -> Self {
+    pub(crate) fn start(mut command: Command) -> Self {
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
@@ -68,7 +68,7 @@ impl Serving {
     }
 
     /// Returns the result's one variant.
-    fn stop(mut self, folder: &Folder, with: i32) -> Value {
+    pub(crate) fn stop(mut self, folder: &Folder, with: i32) -> Value {
         signal(&self.process, with);
         let mut printed = String::new();
         self.process.stdout.take().unwrap().read_to_string(&mut printed).unwrap();

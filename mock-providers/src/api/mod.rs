@@ -7,6 +7,7 @@ pub(crate) mod replay;
 mod response;
 mod stored;
 mod tool_results;
+mod unfinished;
 mod warm_up;
 
 use std::collections::BTreeSet;
@@ -17,7 +18,8 @@ use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, Method};
 use toolfare_fixtures::unpack;
 use toolfare_wire::{
-    ApiError, CountRoute, EmbeddingRoute, Poll, Protocol, Refusal, Reply, Request, Route, describe_server,
+    ApiError, CountRoute, EmbeddingRoute, Poll, Protocol, Refusal, Reply, Request, Route, Text,
+    describe_server,
 };
 
 use self::background::Background;
@@ -25,6 +27,7 @@ use self::embeddings::Embeddings;
 pub(crate) use self::response::{Payload, Response};
 use self::stored::StoredResponses;
 use self::tool_results::ToolResults;
+pub(crate) use self::unfinished::{Expected, Unfinished};
 use crate::provisioned::Wish;
 use crate::{Answer, BucketState, Call, Place, Provider, Rejection, tokens};
 
@@ -45,7 +48,7 @@ pub struct TraceNames {
 
 /// Is told of each request just before its response starts. It runs on the server's threads.
 pub trait Observer: Send + Sync {
-    /// `call` holds the whole history, even if the client only pointed to a stored response.
+    /// Behind a batching server it is told as the response ends. `call` holds the whole history, even if the client only pointed to a stored response.
     fn served(&self, arrived: Instant, call: Call<'_>, outcome: &Result<Answer, Rejection>);
 
     /// A request that never reached the provider: unreadable, too large, or for an unknown route.
@@ -193,24 +196,41 @@ impl Api {
         let call = Call { protocol, request: &request, place, attempt };
         let wish = self.provider.wish(header);
         let outcome = self.handle(incoming.arrived.saturating_duration_since(self.began), call, wish);
-        let response = match &outcome {
+        let arrived = incoming.arrived;
+        if let Ok(answer @ Answer { under_way: Some(under_way), .. }) = &outcome {
+            let (ticket, route, answer) = (under_way.ticket, route.clone(), answer.clone());
+            let unfinished =
+                Unfinished { ticket, arrived, route, request, pointed_to, place, attempt, answer };
+            return Ok(Response { unfinished: Some(unfinished.into()), ..Response::json(Vec::new()) });
+        }
+        let response = self.response_to(route, call, pointed_to, arrived, &outcome);
+        self.observer.served(arrived, call, &outcome);
+        Ok(response)
+    }
+
+    /// `pointed_to` is the stored response that the client named.
+    fn response_to(
+        &self,
+        route: &Route,
+        Call { protocol, request, place, .. }: Call<'_>,
+        pointed_to: Option<Text>,
+        arrived: Instant,
+        outcome: &Result<Answer, Rejection>,
+    ) -> Response {
+        match outcome {
             Ok(answer) if protocol == Protocol::OpenAiResponses && place.is_none() => {
                 let is_deferred = !request.stream
                     && answer.fault.is_none()
                     && request.settings.is_background()
                     && answer.reply.error.is_none();
                 let id = if is_deferred { self.background.new_id() } else { answer.reply.id.clone() };
-                let reply = self.stored.keep(&request, &Reply { id, ..answer.reply.clone() });
+                let reply = self.stored.keep(request, &Reply { id, ..answer.reply.clone() });
                 let answer = Answer { reply, ..answer.clone() };
                 let sent = Request { previous_response_id: pointed_to, ..request.clone() };
                 let whole = self.answer(route, &sent, &answer);
-                if is_deferred {
-                    self.background.defer(incoming.arrived, &sent, &answer.reply, whole)
-                } else {
-                    whole
-                }
+                if is_deferred { self.background.defer(arrived, &sent, &answer.reply, whole) } else { whole }
             }
-            Ok(answer) => self.answer(route, &request, answer),
+            Ok(answer) => self.answer(route, request, answer),
             Err(rejection) => {
                 let protocol = route.served_by();
                 let waits = rejection.retry_after.map(|wait| protocol.retry_headers(wait));
@@ -218,9 +238,7 @@ impl Api {
                     .with_headers(waits.unwrap_or_default())
                     .with_headers(quota_headers(protocol, &rejection.quota))
             }
-        };
-        self.observer.served(incoming.arrived, call, &outcome);
-        Ok(response)
+        }
     }
 
     /// The trace's own request, if `body` is that with filler for its placeholders.

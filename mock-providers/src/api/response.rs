@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use http::StatusCode;
 use toolfare_wire::{ApiError, Envelope, Protocol, Request, Route, Stream};
 
+use super::{Expected, Unfinished};
 use crate::{Answer, Fault};
 
 /// A stream has a frame for each token, up to this many.
@@ -21,6 +22,10 @@ pub(crate) struct Response {
     pub last_at: Duration,
     /// The connection is dropped after the body, which stops short.
     pub is_cut: bool,
+    /// A batching server has taken the request in, and this only stands in for the response.
+    pub unfinished: Option<Box<Unfinished>>,
+    /// For a stream from such a server, whose `last_at` moves.
+    pub expected: Option<Expected>,
 }
 
 pub(crate) enum Payload {
@@ -51,6 +56,8 @@ impl Response {
             first_at: Duration::ZERO,
             last_at: Duration::ZERO,
             is_cut: false,
+            unfinished: None,
+            expected: None,
         }
     }
 

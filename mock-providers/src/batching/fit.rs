@@ -26,8 +26,9 @@ const ROUNDS: usize = 15;
 /// The loss that a limit on the batch, or an unusual budget for a step, must get down to.
 const WORTH_A_LIMIT: f64 = 0.7;
 const WORTH_A_BUDGET: f64 = 0.8;
-/// With one shape, both limits explain the same queue. Memory is the safer guess for longer prompts.
-const AGAINST_RUNNING_LIMIT: f64 = 1.2;
+/// With one shape, both limits explain the same queue. A batch of about a power of two is then put down to the
+/// running limit, and any other to memory.
+const PREFERENCE: f64 = 1.2;
 const USUAL_STEP_TOKENS: u64 = 8192;
 const OTHER_STEP_TOKENS: [u64; 3] = [2048, 4096, 16384];
 
@@ -65,7 +66,10 @@ pub fn fit(runs: &[Run], max_running: Option<u32>, kv_tokens: Option<u64>) -> Se
             let max_running = |scale: f64| Some((writing * scale).round().max(1.0) as u32);
             let found =
                 fit.with_limit(|scale| ServerModel { max_running: max_running(scale), ..given.clone() });
-            Candidate { loss: AGAINST_RUNNING_LIMIT * found.loss, ..found }
+            let is_usual = |most: u32| (2..12).any(|power| most.abs_diff(1 << power) <= most / 25);
+            let odds =
+                if found.limits.max_running.is_some_and(is_usual) { 1.0 / PREFERENCE } else { PREFERENCE };
+            Candidate { loss: odds * found.loss, ..found }
         });
         best = best.or_better(memory.into_iter().chain(running), WORTH_A_LIMIT);
     }

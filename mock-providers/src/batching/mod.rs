@@ -24,6 +24,8 @@ pub use self::fit::fit;
 pub(crate) use self::memory::Prefix;
 use self::replica::{Job, Served};
 
+pub const MOST_REPLICAS: u32 = 10_000;
+
 /// The servers that a provider runs on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fleet {
@@ -102,8 +104,8 @@ impl Batcher {
     }
 
     /// A request that is running goes on to its end.
-    pub(crate) fn withdraw(&mut self, Ticket(ticket): Ticket) {
-        self.cluster.replica(self.cluster.replica_of(ticket)).0.withdraw(ticket);
+    pub(crate) fn withdraw(&mut self, Ticket(ticket): Ticket) -> bool {
+        self.cluster.replica(self.cluster.replica_of(ticket)).0.withdraw(ticket)
     }
 
     /// For a request that is writing: its time, if steps go on as they are. `None` once it has ended.

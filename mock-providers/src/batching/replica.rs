@@ -92,11 +92,10 @@ impl Replica {
         }
     }
 
-    /// Takes a job out of the queue, if it is still there.
-    pub(super) fn withdraw(&mut self, ticket: u64) {
-        if let Ok(at) = self.queue.binary_search_by_key(&ticket, |(job, _)| job.ticket) {
-            self.queue.remove(at);
-        }
+    /// Takes a job out of the queue, and tells whether it was still there.
+    pub(super) fn withdraw(&mut self, ticket: u64) -> bool {
+        let at = self.queue.binary_search_by_key(&ticket, |(job, _)| job.ticket);
+        at.is_ok_and(|at| self.queue.remove(at).is_some())
     }
 
     /// Ends the stretch and begins the next. A job is told of at its first token and at its last, or once

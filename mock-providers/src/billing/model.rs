@@ -37,12 +37,13 @@ impl Model {
 
 pub(crate) struct Models {
     pub prices: PriceList,
+    are_self_hosted: bool,
     known: RwLock<DigestMap<Arc<Model>>>,
 }
 
 impl Models {
-    pub(crate) fn new(prices: PriceList) -> Self {
-        Self { prices, known: RwLock::default() }
+    pub(crate) fn new(prices: PriceList, are_self_hosted: bool) -> Self {
+        Self { prices, are_self_hosted, known: RwLock::default() }
     }
 
     pub(crate) fn get(&self, model: ModelRef<'_>) -> Arc<Model> {
@@ -57,7 +58,8 @@ impl Models {
         let on_vertex =
             parsed.rules_of == Maker::Google && model.host.is_some_and(|host| host.contains("aiplatform."));
         let counted_as = if on_vertex { format!("vertex_ai/{name}").into() } else { name.clone() };
-        let cache = CacheRules::of(&parsed, discounted);
+        let cache =
+            if self.are_self_hosted { CacheRules::OWN_SERVER } else { CacheRules::of(&parsed, discounted) };
         let nearest_preset = Preset::named(&plain_name(&quote.id)).or_else(|| Preset::nearest(&parsed));
         let plain_name = plain_name(&name);
         let preset = Preset::named(&plain_name);

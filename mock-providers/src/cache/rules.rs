@@ -28,6 +28,10 @@ pub(crate) enum CacheRules {
 }
 
 impl CacheRules {
+    /// Only the size of its memory ends an entry's life.
+    pub(crate) const OWN_SERVER: Self =
+        Self::AnyPrefix { minimum: 1, step: 1, ttl_seconds: HALF_AN_HOUR, published: true };
+
     /// `discounted`: the model has a price for cache reads, so it has a cache of some kind.
     pub(crate) fn of(model: &ModelName, discounted: bool) -> Self {
         let version = model.version;

@@ -5,6 +5,7 @@ use std::fmt;
 use toolfare_wire::Usage;
 
 use super::Line;
+use crate::shared::least_squares::linear;
 
 pub(super) const MIN_SAMPLES: usize = 3;
 /// With fewer, a term for input would fit the noise.
@@ -102,32 +103,12 @@ impl fmt::Display for Fit {
     }
 }
 
-/// Solves the normal equations. `None` where the terms cannot be told apart, or one is negative.
+/// `None` where the terms cannot be told apart, or one is negative.
 fn least_squares(samples: &[Sample], terms: &[usize]) -> Option<Line> {
-    let size = terms.len();
-    let mut rows = vec![vec![0.0; size + 1]; size];
-    for sample in samples {
-        let all = sample.terms();
-        let values: [f64; 4] =
-            std::array::from_fn(|at| terms.get(at).map_or(sample.seconds, |&term| all[term]));
-        for (row, factor) in rows.iter_mut().zip(&values) {
-            row.iter_mut().zip(&values).for_each(|(cell, value)| *cell += factor * value);
-        }
-    }
-    let diagonal: Vec<f64> = rows.iter().enumerate().map(|(index, row)| row[index]).collect();
-    for (index, original) in diagonal.into_iter().enumerate() {
-        let pivot = rows[index].clone();
-        if pivot[index] <= original * 1e-9 {
-            return None;
-        }
-        for (_, row) in rows.iter_mut().enumerate().filter(|(other, _)| *other != index) {
-            let factor = row[index] / pivot[index];
-            row.iter_mut().zip(&pivot).for_each(|(cell, above)| *cell -= factor * above);
-        }
-    }
+    let chosen = samples.iter().map(|it| (terms.iter().map(|&term| it.terms()[term]).collect(), it.seconds));
     let mut solved = [0.0; 3];
-    for (index, (row, &term)) in rows.iter().zip(terms).enumerate() {
-        solved[term] = row[size] / row[index];
+    for (weight, &term) in linear(terms.len(), chosen)?.into_iter().zip(terms) {
+        solved[term] = weight;
     }
     let [first_token, per_output_token, per_input_token] = solved;
     let line = Line { first_token, per_input_token, per_output_token, ..Line::default() };

@@ -6,6 +6,7 @@ use std::time::Duration;
 use toolfare_wire::Usage;
 
 use super::slots::Slots;
+use crate::batching::Batcher;
 use crate::billing::{CacheUse, Count};
 use crate::cache::{Lookup, Store};
 use crate::provisioned::{Deployment, Wish};
@@ -19,13 +20,15 @@ pub(crate) struct Account {
     pub quota: Option<Quota>,
     pub deployment: Option<Deployment>,
     slots: Option<Mutex<Slots>>,
+    pub server: Option<Mutex<Batcher>>,
 }
 
 impl Account {
     pub(crate) fn new(config: &ProviderSettings) -> Result<Self, ConfigError> {
         let (quota, slots) = (Quota::new(&config.quota)?, Slots::new(config)?.map(Mutex::new));
         let deployment = config.provisioned.as_ref().map(Deployment::new).transpose()?;
-        Ok(Self { cache: Mutex::default(), quota, deployment, slots })
+        let server = config.server.as_ref().map(|fleet| Batcher::new(fleet).into());
+        Ok(Self { cache: Mutex::default(), quota, deployment, slots, server })
     }
 
     /// The usage with its cache split, the split's basis, and what to hand to `write_cache`.
@@ -33,6 +36,9 @@ impl Account {
         match &count.cache {
             CacheUse::Settled(basis) | CacheUse::Warming(basis, _) => {
                 (count.usage, *basis, Lookup::default())
+            }
+            CacheUse::Modelled(..) if self.server.is_some() => {
+                (count.usage, Basis::Modelled, Lookup::default())
             }
             CacheUse::Modelled(plan, reads) => {
                 let found = lock(&self.cache).look_up(now, owner(call), plan);
@@ -56,7 +62,7 @@ impl Account {
     }
 
     pub(crate) fn take_cache_of(&mut self, other: Self) {
-        self.cache = other.cache;
+        (self.cache, self.server) = (other.cache, other.server);
     }
 
     pub(crate) fn cache_overflowed(&self) -> bool {
@@ -109,6 +115,6 @@ impl Account {
     }
 }
 
-fn owner(call: &Call<'_>) -> Option<u64> {
+pub(super) fn owner(call: &Call<'_>) -> Option<u64> {
     call.place.map(|place| digest((place.trace, place.conversation)))
 }

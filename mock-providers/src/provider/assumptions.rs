@@ -34,6 +34,10 @@ impl Provider {
             all.extend(self.about_generated_text());
         }
         all.extend(self.pacer.describe_jitter().map(|sentence| ("provider.latency.jitter", sentence)));
+        if let Some(fleet) = &self.config.server {
+            all.retain(|(key, _)| !key.starts_with("provider.latency") && *key != "provider.cache");
+            all.extend(fleet.describe().map(|sentence| ("provider.server", sentence)));
+        }
         all.extend(self.config.faults.describe().map(|sentence| ("provider.faults", sentence)));
         all.extend(self.config.slots.map(|slots| {
             (

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use toolfare_wire::{Protocol, Reply, Request, Text, Usage};
 
-use crate::{Basis, BucketState, Cover, Fault};
+use crate::{Basis, BucketState, Cover, Fault, UnderWay};
 
 /// A request as it reaches the provider.
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +78,14 @@ pub struct Pace {
 }
 
 impl Pace {
+    /// Of a reply that a server has yet to time.
+    pub(crate) const PENDING: Self = Self {
+        queued: Duration::ZERO,
+        first_token: Duration::ZERO,
+        done: Duration::ZERO,
+        basis: Basis::Modelled,
+    };
+
     pub(crate) fn delayed(self, delay: Duration) -> Self {
         let basis = if delay.is_zero() { self.basis } else { Basis::Modelled };
         Self { first_token: self.first_token + delay, done: self.done + delay, basis, ..self }
@@ -98,4 +106,6 @@ pub struct Answer {
     pub quota: Vec<BucketState>,
     /// `None` unless capacity is provisioned for its model.
     pub cover: Option<Cover>,
+    /// Set while a batching server works on it.
+    pub under_way: Option<UnderWay>,
 }

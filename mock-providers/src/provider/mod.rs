@@ -2,6 +2,7 @@
 
 mod account;
 mod assumptions;
+pub(crate) mod batched;
 pub(crate) mod call;
 pub(crate) mod faults;
 mod generated;
@@ -30,7 +31,7 @@ use crate::provisioned::{self, Wish};
 use crate::shared::digest::{DigestMap, digest};
 use crate::shared::draws::Draws;
 use crate::{
-    Answer, Basis, Bill, CacheMode, Call, ConfigError, Fault, Limit, ModelRef, Place, PriceList,
+    Answer, Basis, Bill, CacheMode, Call, ConfigError, Fault, Limit, ModelRef, Pace, Place, PriceList,
     ProviderConfig, ProviderSettings, Rejection, tokens,
 };
 
@@ -98,7 +99,8 @@ impl Provider {
             return Err(ConfigError("provider.model is empty; name a model or leave the key out".into()));
         }
         config.faults.check()?;
-        let models = Models::new(PriceList::new(config)?);
+        batched::check(config)?;
+        let models = Models::new(PriceList::new(config)?, config.server.is_some());
         let config = &provisioned::with_model(config, traces, &models)?;
         Ok(Self {
             config: config.clone(),
@@ -141,7 +143,10 @@ impl Provider {
     }
 
     fn playing(self, traces: Vec<Arc<Trace>>) -> Self {
-        let script = |trace| Script::new(trace, &self.models, self.model.as_ref(), self.config.cache);
+        // What an API had cached tells nothing of what a server would.
+        let is_on_server = self.has_server() && self.config.cache != Some(CacheMode::Off);
+        let cache = if is_on_server { Some(CacheMode::Modelled) } else { self.config.cache };
+        let script = |trace| Script::new(trace, &self.models, self.model.as_ref(), cache);
         Self { scripts: traces.into_iter().map(script).collect(), ..self }
     }
 
@@ -217,7 +222,12 @@ impl Provider {
         let mut answer = Answer {
             place,
             bill: unpriced_bill(&count, usage, cache_basis),
-            pace: self.pacer.pace(&count.model, &usage, timed, draws),
+            pace: if self.has_server() {
+                Pace::PENDING
+            } else {
+                self.pacer.pace(&count.model, &usage, timed, draws)
+            },
+            under_way: None,
             fault: fault.filter(|_| reply.error.is_none()),
             quota: Vec::new(),
             cover: None,
@@ -226,6 +236,10 @@ impl Provider {
         self.config.faults.strike(call.protocol, &mut answer);
         self.charge(&mut answer, call.request, &count.model);
         self.account.admit(now, (&call, wish), &count, &mut answer)?;
+        if self.has_server() {
+            self.send_to_server(now, &call, &count, draws, &mut answer);
+            return Ok(answer);
+        }
         answer.pace = self.account.queue(now, &call, answer.pace)?;
         let delay = if self.paced { answer.pace.first_token } else { Duration::ZERO };
         self.account.write_cache(now, delay, &call, &count, found);
@@ -287,7 +301,8 @@ impl Provider {
             Some(place) => self.replay(place, call)?,
             None => call.protocol.validate(call.request).map(|()| self.generate(call))?,
         };
-        match self.context_window(&draft) {
+        let memory = self.config.server.as_ref().and_then(|fleet| fleet.model.kv_tokens);
+        match self.context_window(&draft).into_iter().chain(memory).min() {
             Some(window) if draft.count.usage.input > window => {
                 Err(Rejection::overflow(call.protocol, draft.count.usage.input, window))
             }

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use hyper::body::{Body, Frame, SizeHint};
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use crate::api::{Payload, Response};
+use crate::api::{Expected, Payload, Response};
 
 /// The frames between a stream's first and last wait this long for each open stream, and then
 /// share a write. So those writes stay under 25,000 a second, and leave time for the ones that count.
@@ -41,6 +41,8 @@ struct Schedule {
     frames_sent: usize,
     first: Instant,
     last: Instant,
+    /// Moves `last`, counting from the request's arrival.
+    expected: Option<(Instant, Expected)>,
     /// Set once the first frame has gone.
     timer: Option<Pin<Box<Sleep>>>,
     /// Writes that have been left out since the last one.
@@ -51,7 +53,7 @@ struct Schedule {
 impl PacedBody {
     /// The response's first frame is due already.
     pub(super) fn new(response: Response, arrived: Instant, open_streams: &Arc<AtomicU32>) -> Self {
-        let Response { body, first_at, last_at, is_cut, .. } = response;
+        let Response { body, first_at, last_at, is_cut, expected, .. } = response;
         let schedule = match &body {
             Payload::Streamed(stream) if last_at > first_at => {
                 open_streams.fetch_add(1, Relaxed);
@@ -60,6 +62,7 @@ impl PacedBody {
                     frames_sent: 0,
                     first: arrived + first_at,
                     last: arrived + last_at,
+                    expected: expected.map(|expected| (arrived, expected)),
                     timer: None,
                     skipped: 0,
                     open_streams: open_streams.clone(),
@@ -98,12 +101,17 @@ impl Schedule {
             ready!(timer.as_mut().poll(context));
         }
         let now = Instant::now();
+        if let Some((arrived, expected)) = &self.expected {
+            self.last =
+                expected().map_or(now, |whole| (*arrived + whole).max(now + Duration::from_micros(1)));
+        }
         if now >= self.last {
             return Poll::Ready(None);
         }
         let gaps = self.frames.saturating_sub(1).max(1);
         let gap = (self.last - self.first).div_f64(gaps as f64).max(Duration::from_nanos(1));
         let frame = ((now - self.first).div_duration_f64(gap) as usize).min(gaps - 1);
+        let frame = frame.max(self.frames_sent.saturating_sub(1));
         let affordable = now + GAP_PER_STREAM * self.open_streams.load(Relaxed);
         let next = (self.first + gap * (frame as u32 + 1)).max(affordable).min(self.last);
         let is_behind = self.timer.as_ref().is_some_and(|timer| now > timer.deadline() + BEHIND);

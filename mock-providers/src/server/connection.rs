@@ -17,18 +17,20 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Shared;
 use super::body::PacedBody;
 use super::receipt::Receipts;
 use super::socket::{self, Session};
+use super::{Shared, batched};
 use crate::api::{Incoming, MAX_REQUEST_BYTES, Response};
-use crate::lock;
+use crate::{TimeSpan, lock};
 
 /// How long a client may leave its connection idle, its request unfinished or its response unread.
 /// Longer than clients keep idle connections, so that they are the ones to close them.
 const PATIENCE: Duration = Duration::from_secs(120);
 /// How often that is checked, and all the patience there is while descriptors have run out.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
+/// How many times longer than at first expected a batching server's stream may take.
+const MOST_SLOWDOWN: u32 = 100;
 /// Counting a larger request would hold up the streams that share its thread.
 const INLINE_BYTES: usize = 512 << 10;
 
@@ -101,7 +103,14 @@ impl Connection {
         };
         let received = if response.last_at.is_zero() { None } else { self.receipts.latest() };
         let arrived = received.map_or(arrived, |received| received.min(arrived));
-        self.be_busy_until(arrived + response.last_at);
+        if response.unfinished.is_some() {
+            self.be_busy_until(arrived + TimeSpan::MAX);
+            response =
+                Box::pin(batched::begun(&self.shared, response)).await.ok_or("the server is stopping")?;
+        }
+        self.be_busy_until(
+            arrived + response.last_at * if response.expected.is_some() { MOST_SLOWDOWN } else { 1 },
+        );
         if !response.first_at.is_zero() {
             sleep_until(arrived + response.first_at).await;
         }

@@ -1,5 +1,6 @@
 //! The provider over HTTP/1.1, in real time.
 
+mod batched;
 mod body;
 mod connection;
 mod receipt;
@@ -31,6 +32,7 @@ pub struct Server {
 /// What the connections of one server share.
 struct Shared {
     api: Api,
+    waiters: batched::Waiters,
     began: Instant,
     open_streams: Arc<AtomicU32>,
     /// Grows while there are no descriptors to accept connections with.
@@ -56,13 +58,18 @@ impl Server {
     /// Serves until this future is dropped, which closes every connection. The provider's clock
     /// starts when it is first polled.
     pub async fn serve(self, provider: Arc<Provider>, observer: Arc<dyn Observer>) -> ! {
+        let has_server = provider.has_server();
         let shared = Arc::new(Shared {
+            waiters: batched::Waiters::default(),
             api: Api::new(provider, observer),
             began: Instant::now(),
             open_streams: Arc::default(),
             failed_accepts: AtomicU64::new(0),
         });
         let mut connections = JoinSet::new();
+        if has_server {
+            connections.spawn(batched::run(shared.clone()));
+        }
         loop {
             let socket = self.accept(|| _ = shared.failed_accepts.fetch_add(1, Relaxed)).await;
             connections.spawn(connection::serve(socket, shared.clone()));

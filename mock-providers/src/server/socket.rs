@@ -98,7 +98,7 @@ async fn answer(shared: &Arc<Shared>, head: Arc<Parts>, request: SocketRequest, 
         let incoming = Incoming { arrived, method, url: url(&head), headers, body: &body };
         if is_warm_up { server.api.warm_up(&incoming) } else { server.api.respond(&incoming) }
     };
-    let response = tokio::task::spawn_blocking(respond).await.ok()?;
+    let response = super::batched::begun(shared, tokio::task::spawn_blocking(respond).await.ok()?).await?;
     if !response.first_at.is_zero() {
         sleep_until(arrived + response.first_at).await;
     }

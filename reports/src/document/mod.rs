@@ -10,6 +10,7 @@ mod calibration;
 mod catalogs;
 mod comparison;
 mod history;
+mod hosting;
 mod inspection;
 mod load;
 mod plan;

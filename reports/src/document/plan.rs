@@ -5,7 +5,9 @@ use toolfare_results::{Dimension, Metric, RunKind, RunResult};
 
 use super::plot::{Axis, Bar, Chart, Colour, Line, Lines, Mark, Plot, Quantity};
 use super::table::Builder;
-use super::{Block, Cell, Document, Table, fold, plots, purchase, remarks, section, sentences, when};
+use super::{
+    Block, Cell, Document, Table, fold, hosting, plots, purchase, remarks, section, sentences, when,
+};
 use crate::analysis::next::after_plan;
 use crate::analysis::plan::{lead, ranking};
 use crate::analysis::run::peers;
@@ -46,6 +48,7 @@ pub fn plan(plan: &PlanResult) -> Document {
     blocks.extend([
         section("Highest steady rate", [rates, plots([rate_bars(plan)]), limits]),
         section("Demand", demand(plan, !is_bought).into_iter().flatten()),
+        hosting::block(plan),
         remarks::gist(&Vec::from_iter(stuck.map(limit))),
     ]);
     for variant in plan.variants.iter().filter(|variant| !variant.curve.is_empty()) {
@@ -81,21 +84,25 @@ fn finding(plan: &PlanResult) -> String {
         Some(rate) => format!(
             "With {goal}, {subject} sustains {} a minute{}{}. It is limited by {}.",
             counted(rate, "conversation"),
-            lead.tier.as_ref().map(|tier| format!(" in {tier}")).unwrap_or_default(),
+            match (&lead.hosting, &lead.tier) {
+                (Some(hosting), _) => format!(" on {}", counted(hosting.replicas.into(), "replica")),
+                (None, tier) => tier.as_ref().map(|tier| format!(" in {tier}")).unwrap_or_default(),
+            },
             against.unwrap_or_default(),
             lead.limited_by.label(),
         ),
     };
     let is_assumed = lead.tier_assumed && lead.rate().is_some();
     let assumed = is_assumed.then(|| "No limit is set, so the smallest tier is assumed.".into());
-    sentences([bought, Some(main), assumed, sized])
+    sentences([bought, Some(main), assumed, lead.hosting.as_ref().and_then(hosting::finding), sized])
 }
 
 /// Empty where there is nothing to size.
 fn size(sizing: &Sizing) -> String {
     let slots = sizing.smallest_slots.map(|slots| counted(slots as f64, "slot"));
     let blocked = sizing.blocked_by.map(|bound| format!("none: {}", bound.label()));
-    sizing.smallest_tier.clone().or(slots).or(blocked).unwrap_or_default()
+    let replicas = sizing.smallest_replicas.map(|replicas| counted(replicas as f64, "replica"));
+    sizing.smallest_tier.clone().or(slots).or(replicas).or(blocked).unwrap_or_default()
 }
 
 fn needs(sizing: &Sizing, demand: Demand, is_limited: bool) -> String {
@@ -103,14 +110,17 @@ fn needs(sizing: &Sizing, demand: Demand, is_limited: bool) -> String {
         (Some(Bound::SpendCap), _) => "a higher spend cap than any published tier has".into(),
         (Some(Bound::Quota(limit)), _) => format!("more {} than it can have", limit.label()),
         (Some(bound), _) => {
-            return format!("No tier or slot count meets the demand, because of {}.", bound.label());
+            return format!("No capacity meets the demand, because of {}.", bound.label());
         }
         (None, size) if !size.is_empty() => size,
         _ if !is_limited => "a quota above its use at the peak".into(),
         _ => when(sizing.fits, "no ") + "more than it has",
     };
     let cost = monthly_cost(sizing).map(|cost| format!(" and costs {cost} a month"));
-    let users = counted(demand.users.unwrap_or_default() as f64, "user");
+    let users = match demand.is_rate {
+        true => format!("{} a minute", number(sizing.mean_rate_per_minute)),
+        false => counted(demand.users.unwrap_or_default() as f64, "user"),
+    };
     let capped = sizing.tier_for_peak.as_ref().filter(|_| sizing.tier_for_peak != sizing.smallest_tier);
     let capped = capped.map(|tier| format!(" The peak fits {tier}, but the bill is over its spend cap."));
     format!("For {users} it needs {need}{}.{}", cost.unwrap_or_default(), capped.unwrap_or_default())
@@ -140,6 +150,12 @@ fn what_limits(variant: &VariantPlan) -> String {
     let pool = counted(ceiling.available, if limit == Bound::Slots { "slot" } else { "worker" });
     let sum = match &ceiling.model {
         Some(model) => format!("{available} {} for {model}, at {each} a conversation", limit.label()),
+        None if limit.is_of_server() => format!(
+            "{}, busy for at least {} a conversation under {}",
+            counted(ceiling.available, "replica"),
+            seconds(ceiling.per_conversation),
+            limit.label()
+        ),
         None => format!("{pool}, held for {} a conversation", seconds(ceiling.per_conversation)),
     };
     let cap = variant.spend_cap.map(|cap| {
@@ -182,7 +198,7 @@ fn rates(plan: &PlanResult) -> Block {
         .number("in flight", |it| it.in_flight.map(number))
         .number("users", |it| it.users.map(|users| number(users as f64)));
     let users = |it| format!(" Users are those whose peak fits that rate, with {}.", activity(it));
-    let users = plan.goal.demand.map(users).unwrap_or_default();
+    let users = plan.goal.demand.filter(|it| !it.is_rate).map(users).unwrap_or_default();
     let table = with_figures(table, &plan.goal, |&it| {
         it.rate().and_then(|rate| it.at(rate)).map_or(&it.alone, |at| &at.figures)
     });
@@ -192,11 +208,20 @@ fn rates(plan: &PlanResult) -> Block {
 fn demand(plan: &PlanResult, is_answer: bool) -> Option<[Block; 2]> {
     let sized: Option<Vec<_>> = plan.variants.iter().map(|it| Some((it, it.demand.as_ref()?))).collect();
     let (sized, demand) = (sized?, plan.goal.demand?);
+    let users = counted(demand.users.unwrap_or_default() as f64, "user");
+    let who = if demand.is_rate {
+        "The demand is".into()
+    } else {
+        format!("{users}, with {}, make", activity(demand))
+    };
+    let rule = match sized.iter().all(|(it, _)| it.ceilings.iter().any(|it| it.limit.is_of_server())) {
+        true => "Replicas must carry the peak, and are paid for all of 30 days",
+        false => {
+            "Limits must carry the peak, and a tier's spend cap the bill, which is for 30 days at the average"
+        }
+    };
     let note = format!(
-        "{}, with {}, make {} a minute on average and {} at the peak. Limits must carry the peak, and a tier's \
-         spend cap the bill, which is for 30 days at the average. {MODELLED}",
-        counted(demand.users.unwrap_or_default() as f64, "user"),
-        activity(demand),
+        "{who} {} a minute on average and {} at the peak. {rule}. {MODELLED}",
         counted(sized.first()?.1.mean_rate_per_minute, "conversation"),
         number(sized.first()?.1.peak_rate_per_minute),
     );

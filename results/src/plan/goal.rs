@@ -16,6 +16,9 @@ pub struct Goal {
     /// How busy each equal part of a day is, against the others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub daily_curve: Vec<f64>,
+    /// The API model that hosting is compared with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against: Option<String>,
 }
 
 /// A latency that must not be exceeded.
@@ -44,6 +47,9 @@ pub struct Demand {
     pub per_user_per_day: f64,
     /// The busiest minutes' rate over the mean rate.
     pub peak_factor: f64,
+    /// It was given as a rate, which stands here as that of one user.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rate: bool,
 }
 
 impl Goal {

@@ -1,6 +1,7 @@
 //! What `plan` gives: each variant's highest steady rate, and what a demand needs and costs.
 
 mod goal;
+mod hosting;
 mod purchase;
 
 use std::collections::BTreeSet;
@@ -8,6 +9,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 pub use goal::{Demand, Goal, Latency, Slo};
+pub use hosting::{Against, Hosting};
 pub use purchase::{Purchase, Size};
 
 use crate::load::Cause;
@@ -61,6 +63,8 @@ pub struct VariantPlan {
     pub demand: Option<Sizing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provisioned: Option<Purchase>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hosting: Option<Hosting>,
     pub unpriced_models: BTreeSet<String>,
     pub assumptions: Vec<Assumption>,
 }
@@ -80,6 +84,10 @@ pub struct SpendCap {
 pub enum Bound {
     Provisioned = 1,
     Slots,
+    /// A batching server's limits.
+    Compute,
+    KvMemory,
+    RunningLimit,
     Workers,
     /// A conversation is too slow even alone.
     Latency,
@@ -115,11 +123,18 @@ impl Bound {
         matches!(self, Self::Quota(_) | Self::Provisioned)
     }
 
+    pub fn is_of_server(self) -> bool {
+        matches!(self, Self::Compute | Self::KvMemory | Self::RunningLimit)
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Quota(limit) => limit.label(),
             Self::Provisioned => "provisioned tokens a minute",
             Self::Slots => "slots",
+            Self::Compute => "compute",
+            Self::KvMemory => "KV memory",
+            Self::RunningLimit => "the running limit",
             Self::Workers => "workers",
             Self::Latency => "its own latency",
             Self::Budget => "its tool budget",
@@ -180,6 +195,8 @@ pub struct Sizing {
     /// The smallest that carries the peak, whatever the bill.
     pub tier_for_peak: Option<String>,
     pub smallest_slots: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub smallest_replicas: Option<u64>,
     /// What misses the goal even in the largest tier, or with any number of slots.
     pub blocked_by: Option<Bound>,
     pub peak_quota: Vec<QuotaNeed>,

@@ -189,6 +189,7 @@ impl Endpoint for Live<'_> {
             fault: None,
             quota: Vec::new(),
             cover: None,
+            under_way: None,
         });
         let failure = failure.map(|failure| self.site.without_keys(failure));
         Some(Response { answer, failure, took, lag, quota, answer_began })

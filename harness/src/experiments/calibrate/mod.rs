@@ -147,17 +147,19 @@ fn gaps(server: &ServerModel, runs: &[Run], known: Known) -> impl Iterator<Item 
         )
     });
     let one_shape = runs.iter().all(|run| run.load.has_shape_of(&runs[0].load)).then(|| {
-        "the runs have only one shape, so other lengths are a guess; add runs with long prompts and short replies, \
+        "the runs have only one shape, so other lengths are a guess; add some with long prompts and short replies, \
          and the reverse"
             .into()
     });
     let remedy = "give --kv-tokens, which vLLM and SGLang print when they start";
+    let is_stated = runs.iter().any(|run| run.load.max_running.is_some());
     let memory = match (known.kv_tokens, server.kv_tokens) {
         (Some(_), _) => None,
-        (None, None) => Some(format!("the runs do not show the size of KV memory, so nothing is ever evicted; {remedy}")),
-        (None, Some(_)) => one_shape
-            .is_some()
-            .then(|| format!("the queue is put down to KV memory, but may be a running limit; give --max-running, or {remedy}")),
+        (None, None) => {
+            Some(format!("the runs do not show the size of KV memory, so nothing is ever evicted; {remedy}"))
+        }
+        (None, Some(_)) => (one_shape.is_some() && !is_stated)
+            .then(|| format!("the queue is put down to KV memory, but may be a running limit; {remedy}")),
     };
     [unsaturated, one_shape, memory].into_iter().flatten()
 }

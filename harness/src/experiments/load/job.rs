@@ -98,6 +98,7 @@ impl<'a> Job<'a> {
         let shared = [
             ("provider.quota", provider.quota != QuotaConfig::default()),
             ("provider.slots", provider.slots.is_some()),
+            ("provider.server", provider.server.is_some()),
             ("provider.provisioned", provider.provisioned.is_some()),
         ];
         if provider.provisioned.as_ref().is_some_and(|it| it.units.is_none()) {

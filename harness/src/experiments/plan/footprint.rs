@@ -9,6 +9,7 @@ use toolfare_mock_providers::{Limit, Place, Provider, ProviderSettings, QuotaCon
 use toolfare_results::Basis;
 use toolfare_results::plan::{Bound, Ceiling, QuotaNeed};
 
+use super::hosting::Work;
 use super::planner::Planner;
 use super::purchase;
 use crate::accounting::Account;
@@ -28,11 +29,12 @@ const ENDLESS: Option<u64> = Some(1 << 50);
 
 /// Means for a conversation that never has to wait. Every trace runs equally often and is then weighted,
 /// so the mix adds no sampling error.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Footprint {
     /// By the model whose quota is charged.
     models: BTreeMap<String, Charges>,
     pub slot_seconds: f64,
+    pub work: Work,
     /// Weighted, of the provisioned capacity.
     provisioned_tokens: f64,
     /// The user's thinking included.
@@ -43,6 +45,7 @@ pub(super) struct Footprint {
     pub priced_usd: f64,
 }
 
+#[derive(Clone)]
 struct Charges {
     /// A trip that goes to this model.
     place: Place,
@@ -61,6 +64,9 @@ impl Footprint {
             QuotaConfig { rpm, rpd, input_tpm, output_tpm, tpm, other_traffic: 0.0, ..config.quota.clone() };
         let mut counting = config.unlimited().with_quota(quota);
         counting.provisioned = config.provisioned.as_ref().map(|units| units.without_units());
+        for fleet in &mut counting.server {
+            (fleet.replicas, fleet.model.kv_tokens) = (1, None);
+        }
         let provider = &planner.prepared.provider(&counting)?;
         let footprint = &RefCell::new(Self { cost_usd: Some(0.0), ..Self::default() });
         let (endpoint, agent) = (&Simulated::new(provider, &NEVER), &planner.prepared.variant.config.agent);
@@ -75,6 +81,9 @@ impl Footprint {
             let account = RefCell::new(Account::new(script.trace.origin, Basis::Modelled));
             let observe = |event: TripEvent| {
                 account.borrow_mut().handle(&event);
+                if let Some((fleet, answer)) = config.server.as_ref().zip(event.response.answer.as_ref()) {
+                    footprint.borrow_mut().work.add(&fleet.model, answer, weight);
+                }
                 footprint.borrow_mut().charge(provider, Place { trip: event.trip, ..first }, &event, weight);
             };
             let seconds = (driver.converse(script, first, due, observe).await.at - due).as_secs_f64();
@@ -134,6 +143,11 @@ impl Footprint {
         // A slot or a worker gives one second in each second.
         if let Some(slots) = config.slots {
             add(Bound::Slots, None, slots as f64, self.slot_seconds, 1.0 / 60.0);
+        }
+        if let Some(fleet) = &config.server {
+            for (bound, seconds) in self.work.seconds_under(&fleet.model) {
+                add(bound, None, fleet.replicas.into(), seconds, 1.0 / 60.0);
+            }
         }
         if let Some(workers) = planner.workers() {
             add(Bound::Workers, None, workers as f64, self.seconds, 1.0 / 60.0);

@@ -4,6 +4,7 @@
 //! find how much of that ceiling meets the goal, or the smallest supply that carries a demand.
 
 mod footprint;
+mod hosting;
 mod planner;
 mod purchase;
 mod search;
@@ -53,7 +54,10 @@ pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanRe
         let (plan, mut warnings) = planned?;
         warnings.retain(|warning| !run.warnings.contains(warning));
         run.warnings.extend(warnings);
-        variants.push(VariantPlan { unpriced_models: once.unpriced_models.clone(), ..plan });
+        // A server is paid by the hour.
+        let is_hosted = plan.ceilings.iter().any(|ceiling| ceiling.limit.is_of_server());
+        let unpriced_models = if is_hosted { BTreeSet::new() } else { once.unpriced_models.clone() };
+        variants.push(VariantPlan { unpriced_models, ..plan });
     }
     Ok(toolfare_reports::document::plan_result(run, goal, variants))
 }
@@ -76,14 +80,16 @@ fn plan(planner: &Planner<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
     let mut config = variant.config.provider.settings();
     let outage = config.faults.outage.take();
     let models = models(planner, &config)?;
-    // The makers' tiers are not those of a cloud or of a contract.
-    let ladder = if config.provisioned.is_some() { Vec::new() } else { ladder(&models) };
+    // The makers' tiers are not those of a cloud, a contract or one's own server.
+    let ladder =
+        if config.provisioned.is_some() || config.server.is_some() { Vec::new() } else { ladder(&models) };
     let unlimited = !config.quota.is_limited() && config.slots.is_none() && planner.workers().is_none();
     let assumed = ladder.first().filter(|_| unlimited);
     config.quota.tier = config.quota.tier.take().or(assumed.map(|tier| tier.name.into()));
 
     let mut supply = planner.supply(config.clone(), BUSY)?;
-    if supply.ceiling() < BUSY {
+    // What a server has cached does not depend on the time between requests.
+    if supply.ceiling() < BUSY && config.server.is_none() {
         supply = planner.supply(config.clone(), supply.ceiling())?;
     }
     let mut plan = VariantPlan {
@@ -93,7 +99,7 @@ fn plan(planner: &Planner<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
         tier: config.quota.tier.clone(),
         tier_assumed: assumed.is_some(),
         spend_cap: sizing::spend_cap(&supply),
-        ..highest_rate(planner, supply)?
+        ..highest_rate(planner, &supply)?
     };
     plan.assumptions.extend(assumed.map(|tier| Assumption {
         key: "provider.quota".into(),
@@ -101,21 +107,26 @@ fn plan(planner: &Planner<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
     }));
     plan.assumptions.push(arrivals(planner));
     if let Some(demand) = planner.goal.demand {
-        plan.users = plan.max_rate_per_minute.map(|rate| demand.users_served(rate));
-        plan.demand = sizing::size(planner, &config, &ladder, demand)?;
+        plan.users =
+            plan.max_rate_per_minute.filter(|_| !demand.is_rate).map(|rate| demand.users_served(rate));
+        plan.demand = match config.server {
+            Some(_) => sizing::size_replicas(planner, &supply, &plan, demand)?,
+            None => sizing::size(planner, &config, &ladder, demand)?,
+        };
     }
+    let of_server = hosting::add_to(&mut plan, planner, &config)?;
     let of_units = purchase::add_to(&mut plan, planner, &config)?;
     let sized_slots = plan.demand.as_ref().and_then(|demand| demand.smallest_slots);
     if config.slots > Some(1) || sized_slots > Some(1) {
         let text = "Slots do not slow one another. Requests that share a device do, so for a server that \
-                    batches this plan is too hopeful; confirm it with `load --url`.";
+                    batches this plan is too hopeful; fit one with `calibrate`.";
         plan.assumptions.push(Assumption { key: "provider.slots".into(), text: text.into() });
     }
     let outage = outage
         .map(|_| "plan leaves out provider.faults.outage, which is no steady state; `load` shows it".into());
     let chosen_here = assumed.is_some() || plan.demand.as_ref().is_some_and(|it| it.tier_for_peak.is_some());
     let borrowed = ladder.first().filter(|_| chosen_here).and_then(|tier| borrowed_figures(tier, &models));
-    Ok((plan, outage.into_iter().chain(borrowed).chain(of_units).collect()))
+    Ok((plan, outage.into_iter().chain(borrowed).chain(of_units).chain(of_server).collect()))
 }
 
 fn borrowed_figures(tier: &Tier, models: &BTreeSet<String>) -> Option<String> {
@@ -129,8 +140,8 @@ fn borrowed_figures(tier: &Tier, models: &BTreeSet<String>) -> Option<String> {
     })
 }
 
-fn highest_rate(planner: &Planner<'_>, supply: Supply) -> Result<VariantPlan, Failure> {
-    let alone = planner.alone(&supply)?;
+fn highest_rate(planner: &Planner<'_>, supply: &Supply) -> Result<VariantPlan, Failure> {
+    let alone = planner.alone(supply)?;
     let mut plan = VariantPlan {
         ceilings: supply.ceilings.clone(),
         alone: alone.point.figures.clone(),
@@ -141,11 +152,17 @@ fn highest_rate(planner: &Planner<'_>, supply: Supply) -> Result<VariantPlan, Fa
         _ if !alone.point.meets_goal => Some(alone),
         None => None,
         Some(lowest) => {
-            let search = Search::run(planner, &supply)?;
+            let search = Search::run(planner, supply)?;
             plan.max_rate_per_minute = Some(search.rate);
             plan.in_flight = search.highest().map(|point| point.in_flight);
             plan.limited_by =
                 search.missed.as_ref().map_or(lowest.limit, |it| it.blame(planner.goal, &supply.ceilings));
+            if let Some((fleet, met)) = supply.config.server.as_ref().zip(search.met.as_ref()) {
+                plan.hosting = Some(hosting::at_highest(planner, fleet, supply, met));
+                if plan.limited_by.is_of_server() {
+                    plan.limited_by = hosting::limit(planner, supply, search.rate)?;
+                }
+            }
             plan.knee_per_minute = search.knee(lowest.rate_per_minute);
             plan.curve = search.curve;
             search.missed.filter(|_| search.rate == 0.0)

@@ -8,6 +8,7 @@ use toolfare_reports::format::number;
 use toolfare_results::plan::{Ceiling, Goal};
 
 use super::footprint::Footprint;
+use super::hosting;
 use super::trial::Trial;
 use crate::engine::Prepared;
 use crate::engine::traffic::Traffic;
@@ -31,6 +32,7 @@ const SMALLEST_SAMPLE: f64 = 100.0;
 /// Five years.
 const LONGEST_TRIAL_MINUTES: f64 = 5.0 * 365.0 * 1440.0;
 
+#[derive(Clone, Copy)]
 pub(super) struct Planner<'a> {
     pub prepared: &'a Prepared<'a>,
     /// Its arrivals, weights, think time and workers apply. Each trial sets its own rate and length.
@@ -50,6 +52,15 @@ pub(super) struct Supply {
 }
 
 impl Supply {
+    /// Under other limits, of which a conversation takes the same.
+    pub(super) fn with(&self, planner: &Planner<'_>, config: ProviderSettings) -> Result<Self, Failure> {
+        Ok(Self {
+            ceilings: self.footprint.ceilings(planner, &config)?,
+            footprint: self.footprint.clone(),
+            config,
+        })
+    }
+
     /// Infinite where nothing is limited.
     pub(super) fn ceiling(&self) -> f64 {
         self.ceilings.first().map_or(f64::INFINITY, |lowest| lowest.rate_per_minute)
@@ -76,6 +87,11 @@ impl Planner<'_> {
     pub(super) fn first_sample(&self) -> Option<f64> {
         Some((self.sample * self.affordable_share()).ceil().max(SMALLEST_SAMPLE))
             .filter(|it| *it < self.sample)
+    }
+
+    /// For a question that the smaller sample can answer.
+    pub(super) fn rough(&self) -> Self {
+        Self { sample: self.first_sample().unwrap_or(self.sample), ..*self }
     }
 
     /// Simulates the whole sample, unless a smaller one `settles` the matter.
@@ -131,12 +147,14 @@ impl Planner<'_> {
 
     pub(super) fn trial(&self, supply: &Supply, rate: f64) -> Result<Trial, Failure> {
         let pools = supply.config.slots.into_iter().chain(self.workers());
-        let scale = pools
-            .map(|pool| pool as f64 / SMALLEST_SCALED_POOL)
-            .fold(rate / HIGHEST_SIMULATED_RATE, f64::min)
-            .max(1.0);
-        let scaled = |count: usize| (count as f64 / scale) as usize;
         let mut config = supply.config.clone();
+        let wanted = config.server.as_ref().map_or(rate / HIGHEST_SIMULATED_RATE, hosting::alike);
+        let mut scale = pools.map(|pool| pool as f64 / SMALLEST_SCALED_POOL).fold(wanted, f64::min).max(1.0);
+        if let Some(fleet) = &mut config.server {
+            let simulated = (f64::from(fleet.replicas) / scale).ceil();
+            (scale, fleet.replicas) = (f64::from(fleet.replicas) / simulated, simulated as u32);
+        }
+        let scaled = |count: usize| (count as f64 / scale) as usize;
         config.quota.other_traffic = 1.0 - (1.0 - config.quota.other_traffic) / scale;
         (config.slots, config.max_queue) = (config.slots.map(scaled), config.max_queue.map(scaled));
         config.provisioned = config.provisioned.map(|units| units.scaled_down(scale));

@@ -27,6 +27,8 @@ const NEGLIGIBLE: f64 = 1e-4;
 pub(super) struct Search {
     /// The highest rate below which every rate tried meets the goal; 0 if none does.
     pub rate: f64,
+    /// Its trial.
+    pub met: Option<Trial>,
     /// The lowest rate under the ceiling that misses the goal.
     pub missed: Option<Trial>,
     /// In order of rate.
@@ -41,7 +43,7 @@ impl Search {
         });
         let shares = UNDER.iter().chain(OVER.iter().filter(|_| sheds));
         let mut rates: Vec<f64> = shares.map(|share| round_down(share * ceiling)).collect();
-        let mut search = Self { rate: 0.0, missed: None, curve: Vec::new() };
+        let mut search = Self { rate: 0.0, met: None, missed: None, curve: Vec::new() };
         // Trials of long conversations are slow, so two run at once, and none only to split a tie.
         let is_long = planner.first_sample().is_some();
         let mut guesses = 0..if is_long { GUESSES } else { 0 };
@@ -52,7 +54,7 @@ impl Search {
                 search.curve.push(trial.point.clone());
                 match trial.point.meets_goal {
                     _ if has_missed || trial.point.rate_per_minute > ceiling => {}
-                    true => search.rate = trial.point.rate_per_minute,
+                    true => (search.rate, search.met) = (trial.point.rate_per_minute, Some(trial)),
                     false => (search.missed, has_missed) = (Some(trial), true),
                 }
             }
@@ -65,7 +67,7 @@ impl Search {
     }
 
     pub(super) fn highest(&self) -> Option<&Point> {
-        self.curve.iter().find(|point| point.rate_per_minute == self.rate)
+        self.met.as_ref().map(|trial| &trial.point)
     }
 
     /// The sample cannot tell the highest rate that met the goal from the lowest that missed it.

@@ -1,7 +1,8 @@
 //! What a demand needs at its peak, and costs at its mean.
 
+use toolfare_mock_providers::batching::{MOST_REPLICAS, Routing};
 use toolfare_mock_providers::{ProviderSettings, QuotaConfig, Tier};
-use toolfare_results::plan::{Bound, Demand, Sizing, SpendCap};
+use toolfare_results::plan::{Bound, Demand, Hosting, Sizing, SpendCap, VariantPlan};
 
 use super::footprint::{Footprint, tidy};
 use super::planner::{Planner, Supply};
@@ -32,6 +33,7 @@ pub(super) fn size(
         smallest_tier: None,
         tier_for_peak: None,
         smallest_slots: None,
+        smallest_replicas: None,
         blocked_by: None,
         peak_quota: at_peak.footprint.quota_needs(exact_peak, config.quota.other_traffic),
         cost_usd_per_conversation: cost.map(tidy),
@@ -57,6 +59,62 @@ pub(super) fn size(
     Ok(Some(sizing))
 }
 
+/// As [`size`], for a batching server whose highest rate `plan` holds.
+pub(super) fn size_replicas(
+    planner: &Planner<'_>,
+    supply: &Supply,
+    plan: &VariantPlan,
+    demand: Demand,
+) -> Result<Option<Sizing>, Failure> {
+    let (Some(fleet), Some(mean), Some(a_month)) =
+        (&supply.config.server, demand.mean_rate(), demand.conversations_a_month())
+    else {
+        return Ok(None);
+    };
+    let (peak, highest) = (tidy(mean * demand.peak_factor), plan.rate().unwrap_or_default());
+    let in_proportion = tidy(peak / highest * f64::from(fleet.replicas)).ceil();
+    let on = |replicas: usize| {
+        let mut config = supply.config.clone();
+        config.server.iter_mut().for_each(|fleet| fleet.replicas = replicas as u32);
+        shortfall(planner, &supply.with(planner, config)?, peak)
+    };
+    let has_other_limits = supply.ceilings.iter().any(|ceiling| !ceiling.limit.is_of_server());
+    let replicas = match fleet.routing {
+        _ if highest == 0.0 => Err(plan.limited_by),
+        Routing::Conversation if !has_other_limits => Ok(in_proportion as u64),
+        _ => {
+            // No number does better than with every history cached.
+            let of_server = supply.ceilings.iter().find(|ceiling| ceiling.limit.is_of_server());
+            let too_few = of_server.map_or(0.0, |it| peak / 60.0 * it.per_conversation) as usize;
+            let other =
+                supply.ceilings.iter().find(|it| !it.limit.is_of_server() && it.rate_per_minute < peak);
+            match other {
+                Some(ceiling) => Err(ceiling.limit),
+                None => fewest(too_few, MOST_REPLICAS as usize, |count| Ok(on(count)?.is_none()))?
+                    .ok_or(plan.limited_by),
+            }
+        }
+    };
+    let hour_usd = planner.prepared.variant.config.provider.replica_hour_usd;
+    let monthly_cost_usd =
+        replicas.ok().zip(hour_usd).map(|(count, usd)| tidy(count as f64 * usd * Hosting::HOURS_A_MONTH));
+    Ok(Some(Sizing {
+        mean_rate_per_minute: tidy(mean),
+        peak_rate_per_minute: peak,
+        fits: peak <= highest,
+        smallest_tier: None,
+        tier_for_peak: None,
+        smallest_slots: None,
+        smallest_replicas: replicas.ok(),
+        blocked_by: replicas.err(),
+        peak_quota: Vec::new(),
+        cost_usd_per_conversation: monthly_cost_usd.map(|usd| tidy(usd / a_month)),
+        monthly_cost_usd,
+        priced_usd_per_conversation: None,
+        monthly_priced_usd: None,
+    }))
+}
+
 pub(super) fn spend_cap(supply: &Supply) -> Option<SpendCap> {
     let usd = own_tier(&supply.config)?.spend_cap_usd?;
     let each = supply.footprint.cost_usd.filter(|each| *each > 0.0)?;
@@ -68,7 +126,7 @@ fn own_tier(config: &ProviderSettings) -> Option<&'static Tier> {
 }
 
 /// What keeps `supply` from meeting the goal at `rate`; `None` if it does meet it.
-fn shortfall(planner: &Planner<'_>, supply: &Supply, rate: f64) -> Result<Option<Bound>, Failure> {
+pub(super) fn shortfall(planner: &Planner<'_>, supply: &Supply, rate: f64) -> Result<Option<Bound>, Failure> {
     if let Some(lowest) = supply.ceilings.first().filter(|it| rate > round_down(USABLE * it.rate_per_minute))
     {
         return Ok(Some(lowest.limit));
@@ -111,35 +169,41 @@ fn size_tier(
     Ok(())
 }
 
-fn size_slots(planner: &Planner<'_>, mut supply: Supply, sizing: &mut Sizing) -> Result<(), Failure> {
-    let (peak, max_queue) = (sizing.peak_rate_per_minute, supply.config.max_queue);
+fn size_slots(planner: &Planner<'_>, supply: Supply, sizing: &mut Sizing) -> Result<(), Failure> {
+    let peak = sizing.peak_rate_per_minute;
     let busy = peak / 60.0 * supply.footprint.slot_seconds;
-    let set = |supply: &mut Supply, slots: Option<usize>| {
-        (supply.config.slots, supply.config.max_queue) = (slots, slots.and(max_queue));
-        supply.footprint.ceilings(planner, &supply.config).map(|ceilings| supply.ceilings = ceilings)
+    let with = |slots: Option<usize>| {
+        let mut config = supply.config.clone();
+        (config.slots, config.max_queue) = (slots, slots.and(config.max_queue));
+        supply.with(planner, config)
     };
-    set(&mut supply, None)?;
-    if let Some(bound) = shortfall(planner, &supply, peak)? {
-        sizing.blocked_by = Some(root_cause(planner, &supply, bound)?);
+    let endless = with(None)?;
+    if let Some(bound) = shortfall(planner, &endless, peak)? {
+        sizing.blocked_by = Some(root_cause(planner, &endless, bound)?);
         return Ok(());
     }
-    let mut is_enough = |slots| {
-        set(&mut supply, Some(slots))?;
-        Ok::<_, Failure>(shortfall(planner, &supply, peak)?.is_none())
-    };
-    // Steps double until the slots are enough, then the gap is halved.
-    let (mut too_few, mut step) = (busy as usize, 1);
-    while !is_enough(too_few + step)? {
-        if step as f64 > 1e3 * (busy + 1.0) {
-            sizing.blocked_by = Some(Bound::Slots);
-            return Ok(());
-        }
+    let is_enough = |slots| Ok(shortfall(planner, &with(Some(slots))?, peak)?.is_none());
+    sizing.smallest_slots = fewest(busy as usize, (2e3 * (busy + 1.0)) as usize, is_enough)?;
+    sizing.blocked_by = sizing.smallest_slots.is_none().then_some(Bound::Slots);
+    Ok(())
+}
+
+/// Steps double until a count is enough, and then the gap is halved. `None` if it would pass `most`.
+fn fewest(
+    mut too_few: usize,
+    most: usize,
+    is_enough: impl Fn(usize) -> Result<bool, Failure>,
+) -> Result<Option<u64>, Failure> {
+    let mut step = 1;
+    while too_few + step <= most && !is_enough(too_few + step)? {
         (too_few, step) = (too_few + step, 2 * step);
+    }
+    if too_few + step > most {
+        return Ok(None);
     }
     while step > 1 {
         step /= 2;
         too_few += if is_enough(too_few + step)? { 0 } else { step };
     }
-    sizing.smallest_slots = Some(too_few as u64 + 1);
-    Ok(())
+    Ok(Some(too_few as u64 + 1))
 }

@@ -63,6 +63,20 @@ impl Trial {
             && met.figures.completed - figures.completed < self.standard_error(goal)
     }
 
+    /// For how long the mean conversation has a request past the provider's queue.
+    pub(super) fn seconds_running(&self) -> f64 {
+        let queued = self.load.waiting.slot.sum().unwrap_or_default();
+        (self.load.latency.trip.sum().unwrap_or_default() - queued).max(0.0) / self.conversations
+    }
+
+    pub(super) fn mean_input(&self) -> f64 {
+        self.load.requests.input_tokens as f64 / self.load.requests.sent.max(1) as f64
+    }
+
+    pub(super) fn cached_share(&self) -> f64 {
+        self.load.requests.cached_share().unwrap_or_default()
+    }
+
     /// Of the share that completes, at the goal.
     fn standard_error(&self, goal: &Goal) -> f64 {
         (goal.completion * (1.0 - goal.completion) / self.conversations).sqrt()
@@ -82,14 +96,14 @@ impl Trial {
             .main_setback(|cause| rank(Bound::from(cause)).is_some())
             .map(|(cause, _)| Bound::from(cause));
         let waits = &self.load.waiting;
+        let queue = ceilings.iter().map(|it| it.limit).find(|it| it.is_of_server()).unwrap_or(Bound::Slots);
         // Workers that sit waiting for slots are short only because slots are.
         let scarcer_pool =
-            [Bound::Slots, Bound::Workers].into_iter().min_by_key(|pool| rank(*pool).unwrap_or(usize::MAX));
-        let waited =
-            [(refusal, &waits.throttle), (Some(Bound::Slots), &waits.slot), (scarcer_pool, &waits.worker)]
-                .into_iter()
-                .filter_map(|(bound, wait)| Some((bound?, wait.mean().filter(|mean| *mean > 0.0)?)))
-                .max_by(|a, b| a.1.total_cmp(&b.1));
+            [queue, Bound::Workers].into_iter().min_by_key(|pool| rank(*pool).unwrap_or(usize::MAX));
+        let waited = [(refusal, &waits.throttle), (Some(queue), &waits.slot), (scarcer_pool, &waits.worker)]
+            .into_iter()
+            .filter_map(|(bound, wait)| Some((bound?, wait.mean().filter(|mean| *mean > 0.0)?)))
+            .max_by(|a, b| a.1.total_cmp(&b.1));
         let lost = refusal.filter(|_| self.point.figures.completed < goal.completion);
         let lowest = ceilings.first().map(|ceiling| ceiling.limit);
         lost.or(waited.map(|(bound, _)| bound)).or(lowest).unwrap_or_else(|| self.obstacle(goal).0)

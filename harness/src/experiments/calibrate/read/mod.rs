@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use toolfare_fixtures::{files_in, read_text};
+use toolfare_mock_providers::batching::MOST_REPLICAS;
 use toolfare_results::benchmark::{Load, Run};
 
 pub(super) use self::own::run_of_load;
@@ -16,7 +17,6 @@ use crate::failure::Failure;
 
 const MOST_TOKENS: f64 = 1e7;
 const MOST_CLIENTS: u32 = 100_000;
-pub(crate) const MOST_REPLICAS: u32 = 10_000;
 /// More failures than this share spoil the figures of the rest.
 const MOST_FAILED: f64 = 0.05;
 
