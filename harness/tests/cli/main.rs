@@ -27,6 +27,7 @@ mod own_agent;
 mod plan;
 mod plan_spans;
 mod prices;
+mod provisioned;
 mod record;
 mod reference;
 mod replayed_logs;

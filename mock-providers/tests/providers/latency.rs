@@ -22,7 +22,44 @@ fn the_default_is_the_recorded_time_then_the_preset_then_a_stated_guess() {
     assert_eq!(millis(answers[2].pace), (300, 900, Basis::Recorded));
     assert_eq!(millis(answers[0].pace), (2500, 2500 + 420, Basis::Modelled));
     assert!(assumption(&provider(&[&timed_refund()], ""), "provider.latency").contains("UC AI published"));
-    assert!(assumption(&provider(&[&refund(GPT)], ""), "provider.latency").contains("a guess"));
+    let said = |model| assumption(&provider(&[&refund(model)], ""), "provider.latency");
+    assert!(said(GPT).contains("463 short calls") && said(GPT).contains("0.6 to 2.2 times"));
+    assert!(said("claude-opus-4-6").contains("not measured on this model, so the preset of claude-opus-5"));
+    assert!(said("my-own-model").contains("a guess"));
+}
+
+#[test]
+fn a_presets_first_token_grows_with_the_uncached_prompt() {
+    let first =
+        |model, usage, toml| play(&usage_only(model, &[usage]), toml)[0].pace.first_token.as_secs_f64();
+    assert_near(first("gpt-5.6-terra", tokens(500_000, 1), ""), 0.65 + 5.5 * 0.5 + 8.0 * 0.25, 1e-6);
+    let mostly_cached = Usage { cache_read: 400_000, ..tokens(500_000, 1) };
+    assert_near(first("us.anthropic.claude-sonnet-5-v1:0", mostly_cached, ""), 0.49 + 1.29, 1e-6);
+    let whole = "latency = { first_token = '1s', per_output_token = '1ms' }";
+    assert_near(first("gpt-5.6-terra", tokens(500_000, 1), whole), 1.0, 1e-9);
+}
+
+#[test]
+fn a_changed_trip_is_timed_by_a_fit_to_the_recording() {
+    let usages = (1..=12).map(|n| Usage { cache_read: 2000, ..tokens(2000 + 500 * n, 7 * n * n % 90) });
+    let mut trace =
+        timed(usages.map(|it| (it, 400.0 + 0.5 * it.plain_input() as f64 + 20.0 * it.output as f64)));
+    trace.trips[1].timing = Timing::default();
+    assert_near(play(&trace, "")[1].pace.done.as_secs_f64(), 0.4 + 0.5 + 0.02 * 28.0, 1e-6);
+    assert_eq!(millis(play(&trace, "")[0].pace), (790, 790, Basis::Recorded));
+    // 2,000 more tokens are read.
+    let uncached = play(&trace, "cache = 'off'")[0].pace;
+    assert_near(uncached.done.as_secs_f64(), 0.79 + 1.0, 1e-6);
+    assert_eq!(uncached.basis, Basis::Modelled);
+    assert!(assumption(&provider(&[&trace], ""), "provider.latency").contains("fitted to 11 recorded trips"));
+}
+
+#[test]
+fn times_that_are_only_noise_leave_the_preset_in_place() {
+    let mut trace =
+        timed((0..20).map(|n| (tokens(500 + n, 40 + n), if n % 2 == 0 { 900.0 } else { 3000.0 })));
+    trace.trips[0].timing = Timing::default();
+    assert_near(play(&trace, "")[0].pace.done.as_secs_f64(), 0.43 + 0.0125 * 40.0, 1e-6);
 }
 
 #[test]

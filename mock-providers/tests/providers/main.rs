@@ -8,6 +8,7 @@ mod locating;
 mod mounting;
 mod prices;
 mod properties;
+mod provisioned;
 mod quotas;
 mod recordings;
 mod serving;
