@@ -74,7 +74,10 @@ pub(crate) fn after_plan(lead: &VariantPlan) -> Next {
         lead.provisioned.as_ref().and_then(|it| Some((it, it.size(it.units_to_buy)?)))
     {
         let flags = match purchase.peak_rate_per_minute {
-            Some(rate) => format!("--rate {rate}/min --conversations 2000"),
+            Some(rate) => {
+                let rounded = format!("{rate:.2e}").parse().unwrap_or(rate);
+                format!("--rate {rounded}/min --conversations 2000")
+            }
             None => "--arrivals recorded".into(),
         };
         let next = Next::new("watch that size at the peak, with retries", "load", &lead.name, &flags);

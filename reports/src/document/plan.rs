@@ -178,7 +178,10 @@ fn rates(plan: &PlanResult) -> Block {
     let table = Table::of(&plan.variants)
         .name("variant", |it| it.name.clone())
         .text("limited by", |it| it.limited_by.label())
-        .number("rate", |it| it.max_rate_per_minute.map_or("any".into(), number))
+        .number("rate", |it| {
+            it.max_rate_per_minute
+                .map_or(if it.ceilings.is_empty() { "any" } else { "not sought" }.into(), number)
+        })
         .number("in flight", |it| it.in_flight.map(number))
         .number("users", |it| it.users.map(|users| number(users as f64)));
     let users = |it| format!(" Users are those whose peak fits that rate, with {}.", activity(it));

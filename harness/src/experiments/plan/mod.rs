@@ -86,6 +86,12 @@ fn plan(planner: &Planner<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
     if supply.ceiling() < BUSY {
         supply = planner.supply(config.clone(), supply.ceiling())?;
     }
+    // Where units are all there is to size, the purchase answers for the traffic, and far sooner than trials.
+    let only_buys = unlimited && config.provisioned.is_some();
+    let has_traffic = planner.goal.demand.is_some_and(|demand| demand.users.is_some())
+        || planner.load.arrivals() == Arrivals::Recorded;
+    let small_sample =
+        planner.first_sample().filter(|_| only_buys && (has_traffic || supply.ceilings.is_empty()));
     let mut plan = VariantPlan {
         name: variant.name.clone(),
         description: variant.description.clone(),
@@ -93,16 +99,19 @@ fn plan(planner: &Planner<'_>) -> Result<(VariantPlan, Vec<String>), Failure> {
         tier: config.quota.tier.clone(),
         tier_assumed: assumed.is_some(),
         spend_cap: sizing::spend_cap(&supply),
-        ..highest_rate(planner, supply)?
+        ..match small_sample {
+            Some(sample) => highest_rate(&Planner { sample, ..*planner }, supply, false)?,
+            None => highest_rate(planner, supply, true)?,
+        }
     };
     plan.assumptions.extend(assumed.map(|tier| Assumption {
         key: "provider.quota".into(),
         text: format!("No limit is set, so the smallest published tier, {}, is assumed.", tier.name),
     }));
-    plan.assumptions.push(arrivals(planner));
+    plan.assumptions.extend(small_sample.is_none().then(|| arrivals(planner)));
     if let Some(demand) = planner.goal.demand {
         plan.users = plan.max_rate_per_minute.map(|rate| demand.users_served(rate));
-        plan.demand = sizing::size(planner, &config, &ladder, demand)?;
+        plan.demand = if only_buys { None } else { sizing::size(planner, &config, &ladder, demand)? };
     }
     let of_units = purchase::add_to(&mut plan, planner, &config)?;
     let sized_slots = plan.demand.as_ref().and_then(|demand| demand.smallest_slots);
@@ -129,7 +138,8 @@ fn borrowed_figures(tier: &Tier, models: &BTreeSet<String>) -> Option<String> {
     })
 }
 
-fn highest_rate(planner: &Planner<'_>, supply: Supply) -> Result<VariantPlan, Failure> {
+/// Unless it `searches`, it gives only the ceilings and a conversation alone.
+fn highest_rate(planner: &Planner<'_>, supply: Supply, searches: bool) -> Result<VariantPlan, Failure> {
     let alone = planner.alone(&supply)?;
     let mut plan = VariantPlan {
         ceilings: supply.ceilings.clone(),
@@ -140,6 +150,10 @@ fn highest_rate(planner: &Planner<'_>, supply: Supply) -> Result<VariantPlan, Fa
     let hopeless = match supply.ceilings.first() {
         _ if !alone.point.meets_goal => Some(alone),
         None => None,
+        Some(lowest) if !searches => {
+            plan.limited_by = lowest.limit;
+            None
+        }
         Some(lowest) => {
             let search = Search::run(planner, &supply)?;
             plan.max_rate_per_minute = Some(search.rate);

@@ -17,6 +17,8 @@ const USUAL_REQUESTS: f64 = 400_000.0;
 const MOST_REQUESTS: f64 = 20e6;
 /// Seconds. Far longer than a meter remembers, and a whole number of each seller's windows.
 const SETTLING: f64 = 600.0;
+/// A bucket's depth carries a part of each peak, which would show in a day folded shorter than this.
+const MOST_FOLDS: f64 = 6.0;
 const LONGEST_DAYS: f64 = 3650.0;
 /// Its multiples spread over 0 to 1 more evenly than chance would, so the mix of traces is as weighted.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
@@ -64,7 +66,7 @@ impl Timeline {
             _ => (
                 DAY / parts,
                 (wanted / DAY).ceil(),
-                (DAY / wanted).min(DAY / parts / SETTLING).floor().max(1.0),
+                (DAY / wanted).min(DAY / parts / SETTLING).min(MOST_FOLDS).floor().max(1.0),
             ),
         };
         let (folded, whole) = (part / folds, days * parts * part);
