@@ -64,7 +64,7 @@ impl Footprint {
             QuotaConfig { rpm, rpd, input_tpm, output_tpm, tpm, other_traffic: 0.0, ..config.quota.clone() };
         let mut counting = config.unlimited().with_quota(quota);
         counting.provisioned = config.provisioned.as_ref().map(|units| units.without_units());
-        for fleet in &mut counting.server {
+        if let Some(fleet) = &mut counting.server {
             (fleet.replicas, fleet.model.kv_tokens) = (1, None);
         }
         let provider = &planner.prepared.provider(&counting)?;
