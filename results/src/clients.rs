@@ -34,6 +34,18 @@ pub struct Stray {
     pub count: u64,
     /// The nearest trace, and the first difference from it.
     pub difference: String,
+    /// The tools whose absence explains it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withdrawn: Vec<Withdrawn>,
+}
+
+/// A tool that the recorded model calls, and that is no longer offered.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Withdrawn {
+    pub tool: String,
+    /// The new tool that seems to be the same.
+    pub successor: Option<String>,
 }
 
 /// Measured on the machine that ran the user's command, so it differs from run to run.

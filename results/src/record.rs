@@ -53,6 +53,15 @@ pub struct ConversationRecord {
     /// A digest of what the user asked. Variants are ranked only if they were asked the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
+    /// The same without its dates, times and UUIDs, where it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undated_task: Option<String>,
+    /// A digest of the recorded bills and times, which a new recording changes. `None` for a derived trace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recording: Option<String>,
+    /// Its seconds rest on recorded times, and not on a guess alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_timed: Option<bool>,
     pub outcome: Outcome,
     /// Why it did not complete, in a sentence.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{SourceKind, Spend, Tokens};
+use crate::{Fields, Sent, SourceKind, Spend, Tokens};
 
 /// The trips of one thread to one model, billed as in steady traffic: the cache is modelled, and
 /// already holds what another conversation would have sent too.
@@ -28,6 +28,9 @@ pub struct ThreadRecord {
     /// The most that one request carried.
     #[serde(skip_serializing_if = "is_zero")]
     pub cache_marks: u64,
+    /// `None` where the requests' content is not known, and in an older file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent: Option<Sent>,
     /// Tool definitions and system text.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub prompt: Vec<Section>,
@@ -108,6 +111,9 @@ pub struct Section {
     pub total: Option<u64>,
     /// Outside tool definitions it leaves digits out, so that a date does not change it.
     pub digest: String,
+    /// With a tool's parameters, the tool's other members.
+    #[serde(default, skip_serializing_if = "Fields::is_empty")]
+    pub fields: Fields,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod account;
 mod load;
 mod overhead;
 mod record;
+mod sent;
 mod spending;
 mod split;
 mod steady;

@@ -1,12 +1,15 @@
 //! A conversation's record, trip by trip.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use toolfare_fixtures::{Trace, Trip};
+use regex::Regex;
+use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_results::{ConversationRecord, Section, Source, SourceKind, TripRecord, VariantResult};
 use toolfare_wire::{Role, Text};
 
+use super::sent::Digest;
 use super::split::Split;
 use super::{Account, overhead};
 use crate::agent::describe_error;
@@ -56,9 +59,14 @@ pub(crate) fn count(played: &Played<'_>, with_sources: bool) -> Counted {
                 .or_else(|| answer.reply.error.as_ref().map(describe_error)),
         });
     });
-    let task = task(played.trace);
+    let (said, recording) = (said_by_user(played.trace), recording(played.trace));
+    let digest = |said: &str| format!("{:016x}", Text::from(said).digest());
+    let task = said.as_deref().map(digest);
+    let undated_task = said.filter(|said| with_sources && MOMENT.is_match(said));
+    let undated_task = undated_task.map(|said| digest(&MOMENT.replace_all(&said, "")));
     let sections = splits.into_iter().map(|(thread, split)| (thread, split.sections())).collect();
-    Counted { record: ConversationRecord { task, trips, ..played.ending.clone() }, account, sections }
+    let record = ConversationRecord { task, undated_task, recording, trips, ..played.ending.clone() };
+    Counted { record, account, sections }
 }
 
 impl Counted {
@@ -69,13 +77,30 @@ impl Counted {
     }
 }
 
-/// A digest of what the user said. The prompts of other threads are the agent's own doing.
-fn task(trace: &Trace) -> Option<String> {
+/// A date, a time of day or a UUID.
+static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?-u)\d{4}-\d\d-\d\d|\d\d?:\d\d(:\d\d([.,]\d+)?)?|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// An edit to a recording's requests leaves this as it is.
+fn recording(trace: &Trace) -> Option<String> {
+    let mut digest = Digest::default();
+    for Trip { reply, usage, timing, started_ms, .. } in &trace.trips {
+        let usage = usage.unwrap_or_default();
+        digest.text(&reply.id).number(usage.input).number(usage.cache_read).number(usage.output);
+        [timing.total_ms, *started_ms].into_iter().flatten().for_each(|ms| _ = digest.number(ms.to_bits()));
+    }
+    (trace.origin != Origin::Derived).then(|| digest.short())
+}
+
+/// The prompts of other threads are the agent's own doing.
+fn said_by_user(trace: &Trace) -> Option<String> {
     let main = trace.trips.iter().filter(|trip| trip.thread == Trip::MAIN_THREAD);
     let from_user = main.flat_map(|trip| &trip.messages).filter(|message| message.role == Role::User);
     let said: Vec<&str> = from_user
         .flat_map(|message| message.parts.iter())
         .filter_map(|part| Some(part.as_text()?.as_str()))
         .collect();
-    (!said.is_empty()).then(|| format!("{:016x}", Text::from(said.join("\n")).digest()))
+    (!said.is_empty()).then(|| said.join("\n"))
 }

@@ -135,6 +135,7 @@ impl<'a> Split<'a> {
         let section = |(name, Sum { total, largest: (size, parts, request) }): (Name, Sum)| Section {
             digest: digests.entry(request).or_insert_with(|| digests_of(self.requests[request]))[&name]
                 .clone(),
+            fields: Default::default(),
             kind: name.0,
             tool: name.1.to_string(),
             size,

@@ -10,9 +10,10 @@ use std::sync::{Arc, LazyLock};
 use rayon::prelude::*;
 use toolfare_fixtures::{Origin, Trace, Trip};
 use toolfare_mock_providers::{Block, Call, Kind, Place, Provider, prefix_break};
-use toolfare_results::{Basis, ThreadRecord, TokenRates};
+use toolfare_results::{Basis, Section, SectionKind, Sent, ThreadRecord, TokenRates};
 use toolfare_wire::{Request, Text, Tool};
 
+use super::sent::{self, is_reordered};
 use super::{Account, Counted, Window, count, tool_results};
 use crate::engine::{Played, TIME_BETWEEN_TRACES, TripEvent};
 
@@ -38,7 +39,8 @@ struct Thread<'a> {
     name: &'a Text,
     model: &'a Text,
     trips: Vec<Asked<'a>>,
-    /// Its first request, as a conversation at another time would send it.
+    /// Its first request, as a conversation at another time would send it: with the tools in their recorded
+    /// order, since one run cannot show that a new order will hold.
     opening: Asked<'a>,
     has_timestamp: bool,
 }
@@ -50,8 +52,11 @@ impl SteadyTraffic<'_> {
         let peers = Peers::new(all.iter().flatten());
         let described = played.par_iter().zip(&all).map(|(played, threads)| {
             let mut counted = count(played, in_detail);
-            let describe = |thread: &Thread| thread.record(peers.of(thread), self.provider, &mut counted);
+            let recorded = if in_detail { played.trace.requests().collect() } else { Vec::new() };
+            let describe = |thread: &Thread| thread.record(peers.of(thread), self, &recorded, &mut counted);
             counted.record.threads = threads.iter().map(describe).collect();
+            counted.record.is_timed =
+                Some(played.trace.trips.iter().any(|trip| self.provider.is_timed(trip)));
             counted
         });
         let (mut described, provider) =
@@ -108,7 +113,12 @@ fn threads<'a>(played: &'a Played<'a>, window: Option<Window>) -> Vec<Thread<'a>
     }
     let thread = |((name, model), mut trips): (_, Vec<Asked<'a>>)| {
         let earlier = window.and_then(|window| window.restamp(played.trace, &mut trips));
-        let (has_timestamp, opening) = (earlier.is_some(), earlier.unwrap_or_else(|| trips[0].clone()));
+        let (has_timestamp, mut opening) = (earlier.is_some(), earlier.unwrap_or_else(|| trips[0].clone()));
+        let recorded = &played.trace.trips[opening.event.trip].prompt.tools;
+        if window.is_some() && is_reordered(recorded, &opening.request.tools) {
+            let place = |tool: &Tool| recorded.iter().position(|it| it.name == tool.name);
+            Arc::make_mut(&mut opening.request.to_mut().tools).sort_by_cached_key(place);
+        }
         Thread { played, name, model, trips, opening, has_timestamp }
     };
     grouped.into_iter().map(thread).collect()
@@ -125,7 +135,13 @@ impl Thread<'_> {
     }
 
     /// As the run billed it.
-    fn record(&self, peer: &Self, provider: &Provider, counted: &mut Counted) -> ThreadRecord {
+    fn record(
+        &self,
+        peer: &Self,
+        steady: &SteadyTraffic,
+        recorded: &[Request],
+        counted: &mut Counted,
+    ) -> ThreadRecord {
         let mut account = Account::new(Origin::Recorded, Basis::Modelled);
         self.trips.iter().for_each(|asked| _ = account.handle(asked.event));
         let record = ThreadRecord {
@@ -134,18 +150,26 @@ impl Thread<'_> {
             trips: account.totals.trips,
             tokens: account.totals.billed.tokens,
             cost_usd: account.totals.billed.cost_usd,
-            rates: rates(provider, self.place(&self.opening, 0)),
+            rates: self.rates(steady.provider),
             ..ThreadRecord::default()
         };
         let Some(sections) = counted.sections.remove(&(self.name.clone(), self.model.clone())) else {
             return record;
         };
-        let (prompt, history) = sections.into_iter().partition(|section| section.kind.is_prompt());
+        let (mut prompt, history): (Vec<Section>, _) =
+            sections.into_iter().partition(|it| it.kind.is_prompt());
+        let (sent, mut of_tools) =
+            sent::of(&self.trips, self.played.trace, recorded, steady.window.is_some());
+        for section in prompt.iter_mut().filter(|section| section.kind == SectionKind::Schema) {
+            section.fields = of_tools.remove(&Text::from(section.tool.as_str())).unwrap_or_default();
+        }
+        let cache_breaks = self.cache_breaks(peer);
         let requests = self.trips.iter().map(|asked| &*asked.request);
         let efforts = BTreeSet::from_iter(requests.clone().filter_map(|it| it.settings.reasoning.as_deref()));
         ThreadRecord {
             reasoning: (!efforts.is_empty()).then(|| Vec::from_iter(efforts).join(" and ")),
-            cache_break: self.cache_break(peer),
+            cache_break: cache_breaks.first().cloned(),
+            sent: Some(Sent { cache_breaks, ..sent }),
             cache_marks: requests.map(|request| request.cache_marks.len() as u64).max().unwrap_or(0),
             prompt,
             history,
@@ -154,20 +178,43 @@ impl Thread<'_> {
         }
     }
 
-    /// The break that costs most: one in the prompt on every trip, then one between conversations.
-    fn cache_break(&self, peer: &Self) -> Option<String> {
-        let is_in_prompt = |block: &Block| matches!(block, Block::Tool { .. } | Block::System { .. });
-        let within =
-            self.trips.windows(2).filter_map(|pair| prefix_break(&pair[0].request, &pair[1].request));
-        let within = within.map(|found| found.block).min_by_key(|block| !is_in_prompt(block));
-        let between = prefix_break(&peer.opening.request, &self.trips[0].request).map(|found| found.block);
-        let (block, when) = match (within, between.filter(is_in_prompt)) {
-            (Some(block), None) => (block, "from trip to trip"),
-            (Some(block), _) if is_in_prompt(&block) => (block, "from trip to trip"),
-            (_, block) => (block?, "from conversation to conversation"),
+    /// Each place once, the dearest first: in the prompt from trip to trip, then between conversations, then
+    /// the first in the history.
+    fn cache_breaks(&self, peer: &Self) -> Vec<String> {
+        let find = |before: &Asked<'_>, after: &Asked<'_>, when: &str| {
+            let block = prefix_break(&before.request, &after.request)?.block;
+            let place = match block {
+                Block::Tool { .. } if is_reordered(&before.request.tools, &after.request.tools) => {
+                    format!("{}, {when}", Sent::TOOL_ORDER)
+                }
+                Block::System { .. } if self.has_timestamp => format!("{block}, {when}, at a timestamp"),
+                _ => format!("{block}, {when}"),
+            };
+            Some((matches!(block, Block::Tool { .. } | Block::System { .. }), place))
         };
-        let is_stamped = self.has_timestamp && matches!(block, Block::System { .. });
-        Some(format!("{block}, {when}{}", if is_stamped { ", at a timestamp" } else { "" }))
+        let within = self.trips.windows(2).filter_map(|pair| find(&pair[0], &pair[1], "from trip to trip"));
+        let (in_prompt, later): (Vec<_>, Vec<_>) = within.partition(|(is_in_prompt, _)| *is_in_prompt);
+        let between = find(&peer.opening, &self.trips[0], "from conversation to conversation");
+        let all = in_prompt.into_iter().chain(between.filter(|(is_in_prompt, _)| *is_in_prompt));
+        let mut seen = BTreeSet::new();
+        all.chain(later.into_iter().take(1))
+            .map(|(_, place)| place)
+            .filter(|it| seen.insert(it.clone()))
+            .collect()
+    }
+
+    /// On the terms that its first request was served on.
+    fn rates(&self, provider: &Provider) -> Option<TokenRates> {
+        let place = self.place(&self.opening, 0);
+        let (mut terms, told) =
+            (provider.terms(place).0, self.opening.event.response.answer.as_ref()?.reply.charges());
+        (terms.tier, terms.is_regional) =
+            (told.tier.clone().filter(|tier| !tier.is_standard()), told.regional);
+        let (rates, _) = provider.quote(place).tariff.as_ref()?.rates(&terms, 0);
+        let [input, cache_read, cache_write, output] =
+            [Kind::Input, Kind::CacheRead, Kind::CacheWrite, Kind::Output]
+                .map(|kind| (rates.get(kind) * 1e6).round() / 1e6);
+        Some(TokenRates { input, cache_read, cache_write, output })
     }
 
     /// What the threads of one agent have in common, whatever their prompts.
@@ -242,12 +289,4 @@ impl<'a> Peers<'a> {
         let other = self.agents[&thread.agent()].iter().find(|other| !std::ptr::eq(**other, thread));
         other.filter(|_| !is_shared).copied().unwrap_or(thread)
     }
-}
-
-fn rates(provider: &Provider, place: Place) -> Option<TokenRates> {
-    let (rates, _) = provider.quote(place).tariff.as_ref()?.rates(&provider.terms(place).0, 0);
-    let [input, cache_read, cache_write, output] =
-        [Kind::Input, Kind::CacheRead, Kind::CacheWrite, Kind::Output]
-            .map(|kind| (rates.get(kind) * 1e6).round() / 1e6);
-    Some(TokenRates { input, cache_read, cache_write, output })
 }

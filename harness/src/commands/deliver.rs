@@ -75,12 +75,39 @@ impl OutputArgs {
         shown: &[&Document],
     ) -> Result<bool, Failure> {
         output::warn_of_all(&report.document.warnings);
+        self.write_and(report, verdict, || show(shown))
+    }
+
+    /// As [`Self::present`], in few enough lines for a failed gate to fit one screen with its error.
+    pub(super) fn present_failure(
+        &self,
+        report: &Report,
+        verdict: Option<&Report>,
+        shown: &[&Document],
+    ) -> Result<bool, Failure> {
+        if output::depth() == Depth::Everything {
+            return self.present(report, verdict, shown);
+        }
+        match &report.document.warnings[..] {
+            [first, _, ..] => output::warn(&format!("{first} (--verbose lists the other warnings)")),
+            few => output::warn_of_all(few),
+        }
+        let text = Vec::from_iter(shown.iter().map(|it| terminal::text(it, Depth::Answer))).join("\n");
+        self.write_and(report, verdict, || output::print_to_reader(&within(FAILURE_LINES, &text)))
+    }
+
+    fn write_and(
+        &self,
+        report: &Report,
+        verdict: Option<&Report>,
+        show: impl FnOnce() -> Result<bool, Failure>,
+    ) -> Result<bool, Failure> {
         let reports = Vec::from_iter([report].into_iter().chain(verdict));
         if self.replaces_result(report) {
             remove_outdated(&self.out)?;
         }
         reports.iter().try_for_each(|report| write(&self.out, report))?;
-        let is_read = if self.json { output::print(&report.json.1).map(|()| false)? } else { show(shown)? };
+        let is_read = if self.json { output::print(&report.json.1).map(|()| false)? } else { show()? };
         output::note(&terminal::written(&self.out, &reports));
         Ok(is_read)
     }
@@ -100,6 +127,21 @@ impl OutputArgs {
             _ => {}
         }
     }
+}
+
+/// With warnings, the files' names and the error, a failed gate then takes at most 24.
+const FAILURE_LINES: usize = 18;
+
+/// The start of `text`, and its last two lines, which say what to do.
+fn within(most: usize, text: &str) -> String {
+    let mut lines = Vec::from_iter(text.lines());
+    if lines.len() > most {
+        lines.retain(|line| !line.is_empty());
+    }
+    if lines.len() > most {
+        lines.splice(most - 3..lines.len() - 2, ["… --verbose shows the rest."]);
+    }
+    lines.into_iter().flat_map(|line| [line, "\n"]).collect()
 }
 
 type ReadResult<T> = fn(&str) -> Result<T, ReadError>;

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use clap::Args;
 
-use toolfare_reports::analysis::gate::{Comparison, FEWEST_SAMPLES, baseline_of, read_baseline};
+use toolfare_reports::analysis::gate::{Comparison, FEWEST_SAMPLES, baseline_of, read_baseline, unrecorded};
 use toolfare_reports::document;
 use toolfare_reports::render::{Report, annotations, markdown};
 use toolfare_results::gate::{Baseline, Limit};
@@ -32,12 +32,16 @@ pub(crate) struct GateArgs {
     /// Write this run to the baseline file, which accepts every change
     #[arg(long, requires = "baseline")]
     update_baseline: bool,
+    /// Take this field or header of the requests to be harmless; may be repeated
+    #[arg(long = "ignore-field", value_name = "NAME", requires = "baseline")]
+    ignored: Vec<String>,
 }
 
 pub(crate) enum Gate {
     /// Only absolute limits apply.
     Alone,
-    Against(Baseline),
+    /// With the fields to ignore.
+    Against(Baseline, Vec<String>),
     /// With the file as it was, if this run is to replace only some of its variants.
     Updating(PathBuf, Option<Baseline>),
 }
@@ -94,7 +98,8 @@ impl GateArgs {
         if !selected.is_empty() {
             baseline.keep_variants(selected);
         }
-        Ok(Gate::Against(baseline))
+        baseline.ignore_fields(&self.ignored);
+        Ok(Gate::Against(baseline, self.ignored.clone()))
     }
 }
 
@@ -106,11 +111,18 @@ impl Gate {
 
     /// Writes and prints the result and the verdict on it.
     pub(crate) fn deliver(self, result: RunResult, output: &OutputArgs) -> Result<(), Failure> {
-        let result = without_secrets(with_commit(result), output)?;
+        let mut result = without_secrets(with_commit(result), output)?;
+        if !matches!(self, Self::Against(..)) {
+            result.warnings.extend(unrecorded(&result));
+        }
         let report = Report::of_run(&result);
         let limits = || result.variants.iter().flat_map(|variant| variant.limits.iter());
         let comparison = match &self {
-            Self::Against(base) => Some(Comparison::new(Some(base), &baseline_of(&result))),
+            Self::Against(base, ignored) => {
+                let mut run = baseline_of(&result);
+                run.ignore_fields(ignored);
+                Some(Comparison::new(Some(base), &run))
+            }
             _ if limits().all(Limit::is_relative) => None,
             _ => {
                 let mut run = baseline_of(&result);
@@ -121,10 +133,12 @@ impl Gate {
         let verdict = comparison.as_ref().map(Report::of_comparison);
         let found = comparison.as_ref().map(document::verdict);
         let shown = match (&self, &verdict) {
-            (Self::Against(_), Some(verdict)) => vec![&verdict.document],
+            (Self::Against(..), Some(verdict)) => vec![&verdict.document],
             _ => found.iter().chain([&report.document]).collect(),
         };
-        let is_read = output.present(&report, verdict.as_ref(), &shown)?;
+        let has_failed = comparison.as_ref().is_some_and(|comparison| !comparison.passed);
+        let present = if has_failed { OutputArgs::present_failure } else { OutputArgs::present };
+        let is_read = present(output, &report, verdict.as_ref(), &shown)?;
         match self {
             Self::Updating(path, earlier) => update(&path, earlier, &result)?,
             Self::Alone if limits().any(Limit::is_relative) => {
@@ -132,7 +146,7 @@ impl Gate {
             }
             _ => {}
         }
-        output.suggest_after(&report, is_read);
+        output.suggest_after(&report, is_read && !has_failed);
         comparison
             .zip(verdict)
             .map_or(Ok(()), |(comparison, verdict)| conclude(&comparison, &verdict, output))
@@ -146,12 +160,15 @@ impl Gate {
         output: &OutputArgs,
         failure: Failure,
     ) -> Result<(), Failure> {
-        if !matches!(self, Self::Against(_)) {
+        if !matches!(self, Self::Against(..)) {
             return output.deliver(&Report::of_run(&with_commit(result))).and(Err(failure));
         }
         match self.deliver(result, output) {
             Err(Failure::Limit(finding)) if has_changed => {
-                Err(Failure::Limit(format!("{finding}\n{failure}")))
+                // The verdict has told the rest.
+                let failure = failure.to_string();
+                let news = failure.lines().filter(|line| !finding.contains(line)).take(2);
+                Err(Failure::Limit(Vec::from_iter([finding.as_str()].into_iter().chain(news)).join("\n")))
             }
             _ => Err(failure),
         }

@@ -8,16 +8,18 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use toolfare_mock_providers::{Call, Provider, ProviderConfig, QuotaConfig, TOOL_RESULTS_PATH};
-use toolfare_reports::analysis::gate::describe_stray;
+use toolfare_reports::analysis::gate::{describe_stray, describe_withdrawn};
 use toolfare_reports::format;
-use toolfare_results::{Keep, Outcome, Requests, RunResult, VariantResult, WallClock};
-use toolfare_wire::Protocol;
+use toolfare_results::{Keep, Outcome, Requests, RunResult, VariantResult, WallClock, Withdrawn};
+use toolfare_wire::{Protocol, Request};
 
 use super::host::{Host, only_variant};
 use crate::accounting::{SteadyTraffic, Window};
 use crate::engine::Played;
 use crate::engine::child::{self, Exit, Signals};
-use crate::engine::hosted::{Book, Copies, Expected, Ledger, Observed, listen, real_clock, seconds_between};
+use crate::engine::hosted::{
+    Book, Copies, Expected, Ledger, Observed, listen, real_clock, seconds_between, withdrawn,
+};
 use crate::failure::Failure;
 use crate::output;
 use crate::progress::Progress;
@@ -232,6 +234,10 @@ impl Book for Vec<Copies> {
         let key = copies.assign(call, &observed);
         copies.add(key, Observed { request: Some(call.request.clone()), ..observed });
     }
+
+    fn withdrawn_from(&self, request: &Request) -> Vec<Withdrawn> {
+        withdrawn(self.iter().map(|copies| &*copies.expected.script.trace), request)
+    }
 }
 
 impl Held {
@@ -310,7 +316,10 @@ fn request_problems(requests: &Requests) -> impl Iterator<Item = String> {
          OPENAI_BASE_URL, ANTHROPIC_BASE_URL, GOOGLE_GEMINI_BASE_URL or OLLAMA_HOST?"
             .to_owned()
     });
-    let strays = requests.strays.iter().map(|it| format!("{} ({})", it.difference, describe_stray(it)));
+    let strays = requests.strays.iter().map(|it| match describe_withdrawn(&it.withdrawn) {
+        Some(tools) => tools,
+        None => format!("{} ({})", it.difference, describe_stray(it)),
+    });
     strays.chain(silent)
 }
 

@@ -9,12 +9,12 @@ use crate::support::{Folder, words};
 use crate::traces::{cassette, interaction};
 
 /// The second request of a conversation, and the reply to the first.
-struct Sample {
-    url: &'static str,
-    request: Value,
+pub(crate) struct Sample {
+    pub url: &'static str,
+    pub request: Value,
     /// The member that lists the history, and how much of it the first request had.
-    history: (&'static str, usize),
-    reply: Value,
+    pub history: (&'static str, usize),
+    pub reply: Value,
 }
 
 const PIXEL: &str = "iVBORw0KGgo=";
@@ -151,7 +151,7 @@ fn ollama() -> Sample {
 }
 
 /// Each object in `value`, with its JSON pointer.
-fn objects<'a>(value: &'a Value, pointer: &str) -> Vec<(String, &'a Value)> {
+pub(crate) fn objects<'a>(value: &'a Value, pointer: &str) -> Vec<(String, &'a Value)> {
     let below: Vec<(String, &Value)> = match value {
         Value::Object(members) => members.iter().map(|(key, it)| (key.clone(), it)).collect(),
         Value::Array(items) => items.iter().enumerate().map(|(at, it)| (at.to_string(), it)).collect(),
@@ -203,7 +203,7 @@ fn check(sample: &Sample, fields: &[Option<Value>], in_both_requests: bool) {
     }
 }
 
-fn samples() -> [Sample; 5] {
+pub(crate) fn samples() -> [Sample; 5] {
     [anthropic(), chat(), responses(), gemini(), ollama()]
 }
 

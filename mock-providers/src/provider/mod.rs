@@ -157,6 +157,12 @@ impl Provider {
         &self.scripts[place.trace].trips[place.trip].model.quote
     }
 
+    /// Whether a trip's pace rests on its recorded time.
+    #[doc(hidden)]
+    pub fn is_timed(&self, trip: &toolfare_fixtures::Trip) -> bool {
+        self.pacer.recorded_total(trip.timing, true).is_some()
+    }
+
     pub fn prices(&self) -> &PriceList {
         &self.models.prices
     }

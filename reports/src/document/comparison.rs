@@ -12,6 +12,9 @@ use crate::format::{self, Formatted, capitalised, cost_or_floor, counted, list, 
 /// Beyond this many causes of one difference, the rest share a row.
 const CAUSES_SHOWN: usize = 8;
 const CAUSES_IN_ANSWER: usize = 3;
+/// The answer to a failure leaves out the figures past these, unless they have a limit.
+const FIGURES_IN_FAILURE: usize = 4;
+const NO_FIGURES: &str = "The run broke, so it has no figures to compare.";
 const CONVERSATIONS_SHOWN: usize = 20;
 const ADVICE: &str =
     "If the change is meant, run with --baseline FILE --update-baseline, and commit the file.";
@@ -22,7 +25,8 @@ pub fn comparison(comparison: &Comparison) -> Document {
     let can_accept = !comparison.passed && comparison.has_baseline && !variants.iter().any(|it| it.is_broken);
     let advice = Block::Note(when(can_accept, ADVICE));
     let mut blocks = vec![Block::Gist(answer(comparison, &variants))];
-    blocks.extend(comparison.notes.iter().cloned().map(Block::Note).chain([advice.answer()]));
+    let remedies = comparison.remedies.iter().map(|remedy| Block::Note(remedy.clone()).answer());
+    blocks.extend(comparison.notes.iter().cloned().map(Block::Note).chain(remedies).chain([advice.answer()]));
     blocks.extend(variants.iter().map(|variant| {
         let (heading, blocks) =
             (format!("Variant {} {}", variant.name, outcome(variant.passed())), detail(comparison, variant));
@@ -61,7 +65,9 @@ fn remarks(comparison: &Comparison, tabled: Option<&str>) -> Terms {
     variants.sort_by_key(|variant| variant.passed());
     let of_variant = |variant: &Compared| {
         let is_tabled = |text: &str| {
-            tabled == Some(&variant.name) && variant.broken().any(|it| it.text == text && it.value.is_some())
+            tabled == Some(&variant.name)
+                && !variant.has_no_figures
+                && variant.broken().any(|it| it.text == text && it.value.is_some())
         };
         let is_said = |text: &str| is_tabled(text) || finding.contains(&text.to_lowercase());
         let name = when(comparison.variants.len() > 1, &variant.name);
@@ -79,7 +85,12 @@ fn answer(comparison: &Comparison, variants: &[&Compared]) -> Vec<Block> {
         is_main || row.base != row.new || worst.checks_of(row).next().is_some()
     };
     let heading = if others.is_empty() { "figure" } else { &worst.name };
-    let mut blocks = vec![figures(comparison, worst, heading, worst.figures.iter().filter(is_notable))];
+    let shown = money_first(worst.figures.iter().filter(is_notable), |row| row.figure.measure.dimension());
+    let is_kept = |&(place, row): &(usize, &Row)| {
+        comparison.passed || place < FIGURES_IN_FAILURE || worst.checks_of(row).next().is_some()
+    };
+    let shown = shown.into_iter().enumerate().filter(is_kept).map(|(_, row)| row);
+    let mut blocks = vec![figures(comparison, worst, heading, shown)];
     if let Some(explanation) = worst.explanations.first() {
         let causes = explanation.rows_within(CAUSES_IN_ANSWER).into_iter().map(|row| (row.shown, row.text));
         blocks.extend([Block::Text(explanation.title()), Block::Terms(causes.collect())]);
@@ -111,6 +122,9 @@ fn figures<'a>(
     heading: &str,
     rows: impl IntoIterator<Item = &'a Row>,
 ) -> Block {
+    if variant.has_no_figures {
+        return Block::Text(NO_FIGURES.into());
+    }
     let limits = |row: &&Row| {
         let verdict = |it: &Check| format!("{} {}", it.bound, if it.passed { "held" } else { "FAILED" });
         Vec::from_iter(variant.checks_of(row).map(verdict)).join(", ")
@@ -200,7 +214,8 @@ impl Compared {
                 || is_past(it.value, it.allowed, it.figure.measure.lower_is_worse())
         });
         let faults = self.faults.iter().map(|fault| ("Never passes", fault));
-        faults.chain(notable.map(|it| (if it.passed { "Held" } else { "Failed" }, &it.text)))
+        let checks = notable.map(|it| (if it.passed { "Held" } else { "Failed" }, &it.text));
+        faults.chain(checks).chain(self.changes.iter().map(|change| ("Changed", change)))
     }
 
     fn is_as_before(&self) -> bool {

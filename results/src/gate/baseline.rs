@@ -13,7 +13,7 @@ const VERSION: u32 = 1;
 /// A value that fits in this many characters takes one line of the file.
 const LINE_CHARS: usize = 130;
 
-/// What a later run is compared with. It holds names, sizes and digests, and none of the user's content.
+/// What a later run is compared with. It holds names, settings, sizes and digests, and no prompt or result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
     toolfare_baseline: u32,
@@ -105,6 +105,22 @@ impl Baseline {
 
     pub fn keep_variants(&mut self, names: &[String]) {
         self.variants.retain(|variant| names.contains(&variant.name));
+    }
+
+    /// Forgets these fields of the requests, and what lies below them.
+    pub fn ignore_fields(&mut self, names: &[String]) {
+        let is_kept = |field: &str| {
+            let is_within = |rest: &str| rest.is_empty() || rest.starts_with(['.', ' ']);
+            let field = field.strip_prefix("header ").unwrap_or(field);
+            !names.iter().any(|name| field.strip_prefix(name).is_some_and(is_within))
+        };
+        for thread in Self::conversations(&mut self.variants).flat_map(|it| &mut it.threads) {
+            thread.prompt.iter_mut().for_each(|section| section.fields.retain(|name, _| is_kept(name)));
+            if let Some(sent) = &mut thread.sent {
+                sent.fields.retain(|name, _| is_kept(name));
+                sent.unrecorded.retain(|change| is_kept(&change.field));
+            }
+        }
     }
 
     /// Adds the variants that only `earlier` has, in its order. It fails if their figures come from

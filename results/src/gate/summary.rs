@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Figure, Limits, Measure, Statistic};
 use crate::{
     Basis, ConversationRecord, Distribution, Metric, Outcome, Spend, ThreadRecord, Totals, Unit,
-    VariantResult,
+    VariantResult, Withdrawn,
 };
 
 /// Values with how often each occurred.
@@ -52,6 +52,11 @@ pub struct Summary {
     /// The same, for what the run left unplayed. Another fault is usually the reason.
     #[serde(skip)]
     pub gaps: Vec<String>,
+    /// Some request fit no recording, perhaps for want of the tools that are `withdrawn`.
+    #[serde(skip)]
+    pub has_strays: bool,
+    #[serde(skip)]
+    pub withdrawn: BTreeSet<Withdrawn>,
     #[serde(skip)]
     pub limits: Limits,
 }
@@ -93,6 +98,15 @@ impl Summary {
 #[serde(default)]
 pub struct Conversation {
     pub name: String,
+    /// These four are as in its [`ConversationRecord`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undated_task: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recording: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_timed: Option<bool>,
     pub outcome: Outcome,
     pub tool_calls: u64,
     pub seconds: f64,
@@ -228,6 +242,10 @@ impl Conversation {
         }
         Self {
             name: record.name.clone(),
+            task: record.task.clone(),
+            undated_task: record.undated_task.clone(),
+            recording: record.recording.clone(),
+            is_timed: record.is_timed,
             outcome: record.outcome,
             tool_calls,
             seconds: rounded(Unit::Microseconds, seconds),
@@ -256,12 +274,21 @@ impl Conversation {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Behaviour {
     digest: u32,
+    /// Of the tasks and the requests' fields. An older result has none.
+    #[serde(default)]
+    asked: u32,
     /// How many tool results have under 16 bytes, under 32, and so on. One that loses half adds to a count.
     results_under: [u64; 20],
 }
 
 impl Behaviour {
-    pub(crate) fn add(&mut self, Conversation { name, outcome, threads, .. }: &Conversation) {
+    pub(crate) fn add(&mut self, Conversation { name, task, outcome, threads, .. }: &Conversation) {
+        let of_tools = threads.iter().flat_map(|thread| &thread.prompt).filter(|it| !it.fields.is_empty());
+        let fields = threads.iter().filter_map(|thread| Some(&thread.sent.as_ref()?.fields));
+        let fields = Vec::from_iter(fields.chain(of_tools.map(|section| &section.fields)));
+        if !fields.is_empty() {
+            self.asked = self.asked.wrapping_add(crate::kept::digest(&(task, fields)));
+        }
         let facts = threads.iter().map(|thread| {
             let results = thread.results.iter().map(|it| (&it.tool, &it.shape, it.error, it.bytes == 0));
             (&thread.name, &thread.model, &thread.reasoning, Vec::from_iter(results))
@@ -276,6 +303,7 @@ impl Behaviour {
 
     pub fn has_changed_from(&self, base: &Self) -> bool {
         self.digest != base.digest
+            || (self.asked != base.asked && self.asked != 0 && base.asked != 0)
             || self.results_under.iter().zip(base.results_under).any(|(&new, old)| new > old)
     }
 }

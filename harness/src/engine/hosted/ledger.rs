@@ -4,8 +4,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use toolfare_mock_providers::{Answer, Call, Observer, Rejection, tokens};
-use toolfare_results::{Requests, Stray};
-use toolfare_wire::{ApiError, Part};
+use toolfare_results::{Requests, Stray, Withdrawn};
+use toolfare_wire::{ApiError, Part, Request};
 
 use super::observed::Observed;
 
@@ -15,6 +15,11 @@ const EXCERPT_CHARS: usize = 200;
 /// Where answered trips go.
 pub(crate) trait Book: Send {
     fn enter(&mut self, call: Call<'_>, observed: Observed);
+
+    /// The recorded tools for want of which a request fits no trace, if the book can tell.
+    fn withdrawn_from(&self, _: &Request) -> Vec<Withdrawn> {
+        Vec::new()
+    }
 }
 
 /// Counts requests, and hands the answered ones to a book until it is closed.
@@ -52,7 +57,9 @@ impl<B: Book> Observer for Ledger<B> {
             }
             Err(rejection) if rejection.diverged => {
                 let stray = stray(call, &rejection.error);
-                self.write(|_, requests| count_stray(requests, stray));
+                self.write(|book, requests| {
+                    count_stray(requests, stray, || book.withdrawn_from(call.request))
+                });
             }
             Err(rejection) => self.refused(&rejection.error),
         }
@@ -80,15 +87,16 @@ fn stray(Call { protocol, request, .. }: Call<'_>, error: &ApiError) -> Stray {
         input_tokens: tokens::estimate(protocol, request).total(),
         count: 1,
         difference: error.message.to_string(),
+        withdrawn: Vec::new(),
     }
 }
 
-fn count_stray(requests: &mut Requests, stray: Stray) {
+fn count_stray(requests: &mut Requests, stray: Stray, withdrawn: impl FnOnce() -> Vec<Withdrawn>) {
     requests.diverged += 1;
     let has_room = requests.strays.len() < MAX_STRAYS;
     match requests.strays.iter_mut().find(|it| it.model == stray.model && it.prompt == stray.prompt) {
         Some(known) => known.count += 1,
-        None if has_room => requests.strays.push(stray),
+        None if has_room => requests.strays.push(Stray { withdrawn: withdrawn(), ..stray }),
         None => {}
     }
 }

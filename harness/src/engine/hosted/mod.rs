@@ -7,6 +7,7 @@ mod copies;
 mod expected;
 mod ledger;
 mod observed;
+mod withdrawn;
 
 use std::net::SocketAddr;
 
@@ -17,6 +18,7 @@ pub(crate) use copies::{Copies, Key};
 pub(crate) use expected::Expected;
 pub(crate) use ledger::{Book, Ledger};
 pub(crate) use observed::{Observed, seconds_between};
+pub(crate) use withdrawn::withdrawn;
 
 use crate::failure::Failure;
 

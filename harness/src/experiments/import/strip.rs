@@ -38,7 +38,7 @@ impl Stripper {
         let RecordedAgent { framework, from_log, project, max_tool_calls, budget_rule, .. } =
             trace.agent.clone();
         Trace {
-            name: trace.name.clone(),
+            name: if trace.is_named_after_its_task() { "conversation".into() } else { trace.name.clone() },
             origin: trace.origin,
             notes: vec![NOTE.to_owned()],
             usage_only: trace.usage_only,

@@ -5,17 +5,6 @@ use super::*;
 
 const STRICT: [&str; 2] = ["--limit", "input_tokens=+0"];
 
-/// The causes of the difference in one figure, with their amounts.
-fn causes(folder: &Folder, figure: &str) -> Vec<(String, f64)> {
-    let comparison = comparison(folder);
-    let explanations = comparison["variants"][0]["explanations"].as_array().unwrap();
-    let causes = explanations
-        .iter()
-        .filter(|it| it["figure"] == figure)
-        .flat_map(|it| it["causes"].as_array().unwrap());
-    causes.map(|it| (it["text"].as_str().unwrap().to_owned(), it["amount"].as_f64().unwrap())).collect()
-}
-
 #[test]
 fn a_longer_description_is_counted_on_every_trip_and_a_shorter_one_passes() {
     let (folder, longer) = (shop(), longer(412));

@@ -7,10 +7,14 @@ use std::slice::from_ref;
 use toolfare_results::gate::{Budget, Conversation, Measure};
 use toolfare_results::{Metric, Section, SectionKind, Spend, ThreadRecord, Totals};
 
+use super::changes;
 use super::ledger::{Ledger, Reason};
-use super::pairing::Pair;
+use super::pairing::{Pair, agent_of};
+use crate::format::list;
 
 const OVERHEAD: &str = "the provider's own text and framing";
+/// Rates and costs are rounded, so what tokens cost may pass its bound by this factor.
+const ROUNDED_RATES: f64 = 1.001;
 const CACHED_SHARE: &str = "the share of input that is cached, or its price";
 
 /// The entries add up to the difference in `metric`.
@@ -35,7 +39,8 @@ pub(super) fn of<'a>(pair: Pair<'a>, metric: Metric) -> Ledger {
         let difference = value(threads.1).unwrap_or(0.0) - value(threads.0).unwrap_or(0.0);
         let reason = match threads {
             (Some(base), Some(new)) => {
-                ledger.merge(Threads { pair, base: &seen(base), new: &seen(new) }.split(billed, difference));
+                let split = Threads { pair, base: &seen(base), new: &seen(new) }.split(billed, difference);
+                ledger.merge(split.of(agent_of(new)));
                 continue;
             }
             (None, Some(new)) if !pair.base.has_thread(&new.name) => Reason::NewThread(new.name.clone()),
@@ -45,7 +50,7 @@ pub(super) fn of<'a>(pair: Pair<'a>, metric: Metric) -> Ledger {
             (Some(base), None) if !pair.new.has_thread(&base.name) => {
                 Reason::DroppedThread(base.name.clone())
             }
-            _ => Reason::Model,
+            (base, new) => Reason::Model.of(base.or(new).and_then(agent_of)),
         };
         ledger.add(reason, difference);
     }
@@ -113,13 +118,21 @@ impl Threads<'_> {
         for (&(kind, tool), &sides) in sections.iter().filter(|_| has_content) {
             let Some((amount, growth)) = self.change_of_content(kind, sides) else { continue };
             let offered = sections.get(&(SectionKind::Schema, tool)).filter(|_| kind.is_definition());
+            let renamed =
+                self.pair.renames.iter().find(|(_, new)| kind == SectionKind::Schema && *new == tool);
             let reason = match (offered, sides) {
+                (_, [Some(_), Some(_)]) if let Some((old, new)) = renamed => {
+                    Reason::Renamed(old.clone(), new.clone())
+                }
                 (Some([None, _]), _) => Reason::NewTools,
                 (Some([_, None]), _) => Reason::DroppedTools,
                 (_, [Some(base), Some(new)])
                     if base.digest == new.digest && (self.pair.outside.estimator || kind.is_definition()) =>
                 {
                     self.reason_for_overhead()
+                }
+                _ if kind == SectionKind::System => {
+                    Reason::Section(kind, tool.into()).of(self.handed_to().as_deref())
                 }
                 _ => Reason::Section(kind, tool.into()),
             };
@@ -135,6 +148,15 @@ impl Threads<'_> {
         };
         self.book(&mut ledger, self.unless_trips(unseen), rest);
         ledger
+    }
+
+    /// The agents whose system prompts changed, unless the thread's first is among them.
+    fn handed_to(self) -> Option<String> {
+        let (before, after) = (&self.base.sent.as_ref()?.agents, &self.new.sent.as_ref()?.agents);
+        let changed =
+            after.iter().filter(|(agent, digest)| before.get(*agent).is_some_and(|it| it != *digest));
+        let changed = Vec::from_iter(changed.map(|(agent, _)| agent));
+        changed.first().is_some_and(|first| !first.is_empty()).then(|| list(changed, 3))
     }
 
     /// The tokens that a section's new content adds over all trips, and to one request. `None` where it
@@ -174,14 +196,20 @@ impl Threads<'_> {
         let of_input = difference - (cost - at_old_rates) - output;
         // A cache reads in steps, so a few more tokens can reach the next one and cost less.
         let is_contrary = of_input * (new.tokens.input as f64 - base.tokens.input as f64) < 0.0;
-        let mut ledger = match self.cache_change().or(is_contrary.then(|| CACHED_SHARE.into())) {
+        let input_cost = at_old_rates - new.tokens.output as f64 * old_rates.output / 1e6;
+        let mean_rate = input_cost / new.tokens.input.max(1) as f64;
+        // No token costs more than one that is not read from the cache.
+        let dearest = mean_rate.max(old_rates.input.max(old_rates.cache_write) / 1e6);
+        let changed_tokens: f64 = self.input().0.values().map(|entry| entry.amount.abs()).sum();
+        let is_beyond_tokens = of_input.abs() > changed_tokens * dearest * ROUNDED_RATES
+            && (base.tokens.use_the_cache() || new.tokens.use_the_cache());
+        let change =
+            self.cache_change().or_else(|| self.worse_break().filter(|_| is_beyond_tokens && of_input > 0.0));
+        let mut ledger = match change.or((is_contrary || is_beyond_tokens).then(|| CACHED_SHARE.into())) {
             None => self.in_proportion_to_input(of_input),
             Some(change) => {
-                let input_cost = at_old_rates - new.tokens.output as f64 * old_rates.output / 1e6;
                 let mut ledger = self.input();
-                for entry in ledger.0.values_mut() {
-                    entry.amount *= input_cost / new.tokens.input.max(1) as f64;
-                }
+                ledger.0.values_mut().for_each(|entry| entry.amount *= mean_rate);
                 ledger.balance(Reason::Other(change), of_input);
                 ledger
             }
@@ -189,6 +217,7 @@ impl Threads<'_> {
         self.book(&mut ledger, self.reason_for_output(), output);
         // The same tokens at the same rates cost something else only through the cache's lifetime.
         let reason = match (old_rates == rates, self.pair.outside.prices) {
+            _ if let Some(field) = changes::of_rates(self.pair, base, new) => Reason::Other(field),
             (true, _) => Reason::Other("the lifetime asked of the cache".into()),
             (false, true) => Reason::Prices,
             (false, false) => Reason::Other("another host's rates for the same model".into()),
@@ -213,12 +242,28 @@ impl Threads<'_> {
         ledger
     }
 
+    /// For a cache that serves less, though its dearest break is where it was.
+    fn worse_break(self) -> Option<String> {
+        let (known, breaks) = (self.base.cache_break.as_ref()?, &self.new.sent.as_ref()?.cache_breaks);
+        // An older baseline holds only its dearest break.
+        let other = breaks.iter().find(|place| *place != known).filter(|_| self.base.sent.is_none());
+        Some(match other {
+            Some(place) => format!("cache prefix now breaks in {place}"),
+            None if self.new.tokens.cache_read >= self.base.tokens.cache_read => return None,
+            None => format!("cache prefix now breaks sooner or more often in {known}"),
+        })
+    }
+
     /// What changed in how the thread uses the cache.
     fn cache_change(self) -> Option<String> {
         let (base, new) = (self.base, self.new);
         let uses = |thread: &ThreadRecord| thread.tokens.use_the_cache();
         Some(match (&base.cache_break, &new.cache_break) {
             _ if !uses(base) && !uses(new) => return None,
+            _ if let Some(place) = break_only_in(new, base) => format!("cache prefix now breaks in {place}"),
+            _ if let Some(place) = break_only_in(base, new) => {
+                format!("cache prefix no longer breaks in {place}")
+            }
             (before, Some(place)) if before.as_ref() != Some(place) => {
                 format!("cache prefix now breaks in {place}")
             }
@@ -231,6 +276,12 @@ impl Threads<'_> {
             _ => return None,
         })
     }
+}
+
+/// The dearest break that `ours` has and `theirs` has not, where both list all of theirs.
+pub(super) fn break_only_in<'a>(ours: &'a ThreadRecord, theirs: &ThreadRecord) -> Option<&'a String> {
+    let known = &theirs.sent.as_ref()?.cache_breaks;
+    ours.sent.as_ref()?.cache_breaks.iter().find(|place| !known.contains(place))
 }
 
 fn trips_reason(base: u64, new: u64) -> Option<Reason> {

@@ -1,7 +1,7 @@
 //! One limit, judged on one variant.
 
 use serde::Serialize;
-use toolfare_results::gate::{Conversation, Figure, Limit, Measure, Summary};
+use toolfare_results::gate::{Conversation, Figure, Figures, Limit, Measure, Summary};
 
 use super::pairing::Pairing;
 use super::significance::{FEWEST_SAMPLES, is_higher, size};
@@ -28,7 +28,10 @@ pub(crate) struct Check {
 impl Check {
     pub(super) fn new(limit: &Limit, new: &Summary, pairing: Option<&Pairing<'_>>) -> Self {
         let judged = match pairing {
-            _ if !limit.is_relative() => absolute(limit, new),
+            _ if !limit.is_relative() => absolute(limit, new, &new.figures).map(|of_all| {
+                let of_paired = pairing.filter(|_| of_all.passed).and_then(|it| without_the_new(limit, it));
+                of_paired.unwrap_or(of_all)
+            }),
             Some(pairing) => relative(limit, pairing),
             None => Err("there is no baseline for this variant".into()),
         };
@@ -64,13 +67,19 @@ impl Check {
     }
 }
 
-fn absolute(limit: &Limit, new: &Summary) -> Result<Check, String> {
+/// The limit, if it breaks once the new conversations no longer lower the figure.
+fn without_the_new(limit: &Limit, pairing: &Pairing<'_>) -> Option<Check> {
+    let check = absolute(limit, pairing.new, &pairing.new_figures).ok().filter(|check| !check.passed)?;
+    Some(Check { text: format!("{}, leaving out the new conversations", check.text), ..check })
+}
+
+fn absolute(limit: &Limit, new: &Summary, figures: &Figures) -> Result<Check, String> {
     let measure = limit.figure.measure;
     // A baseline may hold its steady figures alone.
     let known = measure.steady().filter(|_| !new.knows(measure)).unwrap_or(measure);
     let judged = Figure { measure: known, ..limit.figure };
     let (value, allowed) =
-        new.figures.get(judged).zip(limit.worst_allowed(None)).ok_or_else(|| unknown(measure, new, "run"))?;
+        figures.get(judged).zip(limit.worst_allowed(None)).ok_or_else(|| unknown(measure, new, "run"))?;
     let check = Check::against(limit, value, allowed);
     let detail = match new.conversations.iter().find(|it| it.budget.is_some_and(|it| it.headroom() == value))
     {
@@ -86,6 +95,12 @@ fn absolute(limit: &Limit, new: &Summary) -> Result<Check, String> {
 fn relative(limit: &Limit, pairing: &Pairing<'_>) -> Result<Check, String> {
     let (figure, measure) = (pairing.judged(limit.figure), limit.figure.measure);
     same_cache(measure, pairing.base, pairing.new)?;
+    if let Some(was_timed) = pairing.timed_on_one_side().filter(|_| measure == Measure::SECONDS) {
+        let [before, now] = if was_timed { ["recorded", "guessed"] } else { ["guessed", "recorded"] };
+        return Err(format!(
+            "the latency is {before} in the baseline and {now} here; make both the same way"
+        ));
+    }
     if pairing.lacks_some() && pairing.has_outside_cause(measure) {
         return Err(
             "the prices or the estimator changed, and too few conversations are kept to set their share \

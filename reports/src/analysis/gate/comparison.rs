@@ -6,13 +6,16 @@ use serde::Serialize;
 use toolfare_results::gate::{Baseline, Figure, Measure, Summary};
 use toolfare_results::{Basis, Metric, RunKind};
 
+use super::causes::break_only_in;
 use super::check::Check;
-use super::faults;
 use super::ledger::{Cause, Explanation};
 use super::pairing::Pairing;
+use super::{faults, renames};
 use crate::format::{capitalised, counted, list};
 
 const VERSION: u32 = 1;
+const REPLACE: &str = "To price it, record again: toolfare record --replace";
+const RESUME: &str = "To record again, paying only for what no longer fits: toolfare record --resume";
 const STEADY: &str =
     "Steady figures have the warm cache of steady traffic. Relative limits are judged on them.";
 
@@ -25,6 +28,8 @@ pub struct Comparison {
     pub finding: String,
     pub(crate) has_baseline: bool,
     pub(crate) notes: Vec<String>,
+    /// The commands that would cure a failure, besides accepting it.
+    pub(crate) remedies: BTreeSet<String>,
     pub(crate) variants: Vec<Compared>,
 }
 
@@ -33,6 +38,9 @@ pub(crate) struct Compared {
     pub name: String,
     /// What never passes, whatever the limits.
     pub faults: Vec<String>,
+    /// What else differs in the requests. The figures show what it costs.
+    pub changes: Vec<String>,
+    pub unpaired: Unpaired,
     pub checks: Vec<Check>,
     pub figures: Vec<Row>,
     /// The one that best explains a failure comes first.
@@ -45,6 +53,19 @@ pub(crate) struct Compared {
     /// Every figure that the baseline knows is the same.
     #[serde(skip)]
     pub is_unchanged: bool,
+    /// The run did not do its work, so its figures would pass for a saving.
+    #[serde(skip)]
+    pub has_no_figures: bool,
+    #[serde(skip)]
+    remedies: Vec<String>,
+}
+
+/// The names of the conversations that are in no relative figure.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Unpaired {
+    new: Vec<String>,
+    gone: Vec<String>,
+    ambiguous: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -76,13 +97,17 @@ impl Comparison {
         for variant in &new.variants {
             let before =
                 base.and_then(|base| Some((base, base.variants.iter().find(|it| it.name == variant.name)?)));
-            let pairing = before.map(|before| Pairing::new(before, (new, variant)));
+            let renames = before.map(|(_, before)| renames::between(before, variant)).unwrap_or_default();
+            let renamed = before.map(|(base, before)| (base, renames::applied(&renames, before)));
+            let pairing =
+                renamed.as_ref().map(|(base, before)| Pairing::new((base, before), (new, variant), &renames));
             let mut compared = Compared::new(variant, pairing.as_ref());
             if before.is_some_and(|(base, _)| (base.kind == RunKind::Load) != (new.kind == RunKind::Load)) {
                 compared.faults.insert(0, "one side is a load test and the other is not".into());
             }
             match &pairing {
-                Some(pairing) => notes.extend(unpaired(pairing).into_iter().chain(few_paired(pairing))),
+                Some(pairing) => notes
+                    .extend([unpaired(pairing), few_paired(pairing), untimed(pairing)].into_iter().flatten()),
                 None if base.is_some() => compared.faults.push("this variant is not in the baseline".into()),
                 None => {}
             }
@@ -106,6 +131,7 @@ impl Comparison {
             finding,
             has_baseline: base.is_some(),
             notes,
+            remedies: variants.iter().flat_map(|variant| variant.remedies.clone()).collect(),
             variants,
         }
     }
@@ -131,7 +157,16 @@ impl Compared {
             ..Self::default()
         };
         if let Some(pairing) = pairing {
-            compared.faults.extend(faults::between(pairing, limits));
+            let differences = faults::between(pairing, limits);
+            compared.faults.extend(differences.faults);
+            (compared.changes, compared.has_no_figures) = (differences.priced, differences.has_broken);
+            compared.remedies.extend(differences.needs_recording.then(|| REPLACE.into()));
+            if !pairing.lacks_some() {
+                let apart = &pairing.apart;
+                let [new, gone, ambiguous] = [&apart.added, &apart.gone, &apart.ambiguous[1]]
+                    .map(|all| all.iter().map(|it| it.name.clone()).collect());
+                compared.unpaired = Unpaired { new, gone, ambiguous };
+            }
             let of_base = pairing.base.defects.iter().chain(&pairing.base.gaps);
             compared.faults.extend(of_base.map(|defect| format!("in the baseline, {defect}")));
             let mut seen = BTreeSet::new();
@@ -139,12 +174,19 @@ impl Compared {
             compared.explanations = measures.filter_map(|measure| pairing.explain(measure)).collect();
             compared.conversations = changed(pairing);
             let mut known = compared.figures.iter().filter(|row| pairing.base.knows(row.figure.measure));
-            compared.is_unchanged = known.all(|row| row.base == row.new);
+            compared.is_unchanged = known.all(|row| row.base == row.new) && compared.changes.is_empty();
         }
         compared.faults.extend(new.gaps.iter().cloned());
         let fails_alone =
             limits.iter().zip(&compared.checks).any(|(limit, it)| !it.passed && !limit.is_relative());
-        compared.is_broken = fails_alone || !new.defects.is_empty() || !new.gaps.is_empty();
+        let is_unsound = !new.defects.is_empty() || !new.gaps.is_empty();
+        compared.is_broken = fails_alone || is_unsound;
+        compared.remedies.extend(remedy(new));
+        compared.has_no_figures |= is_unsound;
+        if compared.has_no_figures {
+            compared.checks.retain(|check| !check.passed);
+            (compared.figures, compared.explanations, compared.conversations) = Default::default();
+        }
         compared
     }
 
@@ -161,10 +203,13 @@ impl Compared {
         let judged = |measure: Measure| pairing.judged(measure.into()).measure;
         let mut broken: Vec<Measure> =
             self.broken().filter_map(|it| explained_by(it.judged.measure)).collect();
+        broken.retain(|&measure| measure != Measure::SECONDS || pairing.timed_on_one_side().is_none());
         // Cost is explained by everything that explains tokens, and by the cache as well.
         broken.sort_by_key(|&measure| measure.as_billed() != Measure::COST);
         let cache_broke = pairing.pairs.iter().flat_map(|pair| pair.threads()).any(|threads| {
-            matches!(threads, (Some(base), Some(new)) if new.cache_break.is_some() && new.cache_break != base.cache_break)
+            let (Some(base), Some(new)) = threads else { return false };
+            break_only_in(new, base).is_some()
+                || (new.cache_break.is_some() && new.cache_break != base.cache_break)
         });
         if cache_broke && broken.first() == Some(&Measure::INPUT) {
             broken.insert(0, judged(Measure::COST));
@@ -226,7 +271,9 @@ fn rows(new: &Summary, pairing: Option<&Pairing<'_>>, checks: &[Check]) -> Vec<R
     let figures: BTreeSet<Figure> = Measure::main().map(Figure::from).chain(limited).collect();
     let after = pairing.map_or(&new.figures, |pairing| &pairing.new_figures);
     let row = |figure: Figure| {
-        let before = pairing.map(|pairing| &pairing.base_figures);
+        let is_comparable =
+            |it: &&Pairing| figure.measure != Measure::SECONDS || it.timed_on_one_side().is_none();
+        let before = pairing.filter(is_comparable).map(|pairing| &pairing.base_figures);
         let basis =
             after.basis(figure.measure).max(before.map(|it| it.basis(figure.measure)).unwrap_or_default());
         let floors = [pairing.and_then(|pairing| pairing.base.priced_usd), new.priced_usd];
@@ -265,13 +312,31 @@ fn differences_of_setup(base: &Baseline, new: &Baseline) -> Vec<String> {
 }
 
 fn unpaired(pairing: &Pairing<'_>) -> Option<String> {
-    let paired: BTreeSet<&str> = pairing.pairs.iter().map(|pair| pair.new.name.as_str()).collect();
-    let names =
-        pairing.new.conversations.iter().map(|it| it.name.as_str()).filter(|name| !paired.contains(name));
-    let names = list(names, 4);
+    let names = list(pairing.apart.added.iter().map(|it| &it.name), 4);
     (!names.is_empty() && pairing.new.itemised && pairing.base.left_out.is_none()).then(|| {
         format!("Not in the baseline of {}, so held only to absolute limits: {names}.", pairing.new.name)
     })
+}
+
+fn untimed(pairing: &Pairing<'_>) -> Option<String> {
+    let text = "Seconds are not compared: the latency is recorded on one side and guessed on the other.";
+    pairing.timed_on_one_side().map(|_| text.into())
+}
+
+/// For requests that fit no recording.
+fn remedy(new: &Summary) -> Option<String> {
+    let flags = new.withdrawn.iter().filter_map(|it| Some(format!("{}={}", it.tool, it.successor.as_ref()?)));
+    let flags = flags.filter_map(|flag| {
+        // shlex would also quote the `=`.
+        let is_bare = flag.chars().all(|it| it.is_ascii_alphanumeric() || "_-.=".contains(it));
+        Some(format!(" --rename-tool {}", if is_bare { flag } else { shlex::try_quote(&flag).ok()?.into() }))
+    });
+    match String::from_iter(flags) {
+        flags if !flags.is_empty() => {
+            Some(format!("To keep the recordings: toolfare import RECORDINGS{flags}"))
+        }
+        _ => new.has_strays.then(|| RESUME.into()),
+    }
 }
 
 fn few_paired(pairing: &Pairing<'_>) -> Option<String> {
@@ -298,10 +363,12 @@ fn finding(variants: &[Compared], has_baseline: bool) -> String {
         count => format!("{} held", counted(count as f64, "limit")),
     };
     let largest = variants.iter().find_map(|it| Some((it, it.explanations.first()?.causes.first()?)));
+    let changes = Vec::from_iter(variants.iter().flat_map(|variant| &variant.changes));
     match largest {
         Some((variant, cause)) => {
             format!("Passed: {limits}. The largest change{}: {}.", place(variant), cause.text)
         }
+        None if !changes.is_empty() => format!("Passed: {limits}. Changed: {}.", list(changes, 2)),
         None if has_baseline && variants.iter().all(|it| it.is_unchanged) => {
             format!("Passed: {limits}, and the figures are the same as in the baseline.")
         }

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use toolfare_results::gate::{Limits, Losses, Measure, Statistic};
-use toolfare_results::{Metric, Outcome, ResultRecord, Stray, ThreadRecord, VariantResult};
+use toolfare_results::{Metric, Outcome, ResultRecord, Stray, ThreadRecord, VariantResult, Withdrawn};
 
-use super::pairing::{Pair, Pairing};
+use super::changes;
+use super::pairing::{Pair, Pairing, agent_of};
 use super::significance::is_higher;
+use super::tasks::copy_of;
 use crate::format::{bytes, counted, list, number, shorten};
 
 /// A result shrinks sharply when it loses over half of its bytes, and at least this many or all of them.
@@ -24,16 +26,28 @@ pub fn describe_stray(stray: &Stray) -> String {
         shorten(&stray.prompt, 80),
     )
 }
-const UNLISTED_CHANGE: &str = "some conversation is new, is missing, or differs in its ending, models or tool \
-    results, and a result keeps too few in detail to say which; make it with --keep-all";
+
+/// `None` where no tool is gone.
+pub fn describe_withdrawn<'a>(tools: impl IntoIterator<Item = &'a Withdrawn>) -> Option<String> {
+    let texts = tools.into_iter().map(|Withdrawn { tool, successor }| match successor {
+        Some(new) => format!("{tool} is no longer offered, and {new} is new, so it looks renamed"),
+        None => format!("{tool} is no longer offered, and the recorded model calls it"),
+    });
+    Some(Vec::from_iter(texts).join("; ")).filter(|text| !text.is_empty())
+}
+
+const UNLISTED_CHANGE: &str = "some conversation is new, is missing, or differs in its task, ending, models, \
+    settings or tool results, and a result keeps too few in detail to say which; make it with --keep-all";
 
 /// The requests that fit no recording.
 pub(super) fn strays(variant: &VariantResult) -> Vec<String> {
     let strays = variant.requests.iter().flat_map(|requests| &requests.strays);
-    Vec::from_iter(strays.map(|stray| {
+    let withdrawn = describe_withdrawn(BTreeSet::from_iter(strays.clone().flat_map(|it| &it.withdrawn)));
+    let others = strays.filter(|stray| stray.withdrawn.is_empty()).map(|stray| {
         let (request, difference) = (describe_stray(stray), stray.difference.trim_end_matches('.'));
         format!("new side call, or a request that fits no recording: {request}. {difference}")
-    }))
+    });
+    withdrawn.into_iter().chain(others).collect()
 }
 
 /// What the run left unplayed, a conversation that stopped midway first.
@@ -62,18 +76,42 @@ pub(super) fn gaps(variant: &VariantResult) -> Vec<String> {
     gaps
 }
 
-/// Each fault with the conversations that have it, in the order found.
+/// Kinds of difference, in the order in which they are told.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    MoreCalls,
+    Unpriced,
+    ToolError,
+    Shape,
+    Shrank,
+    Stops,
+    Unpaired,
+    /// No fault: the figures show it.
+    Priced,
+}
+
+/// How the sides differ besides their figures.
 #[derive(Default)]
-struct Found<'a>(BTreeMap<(u8, String), BTreeSet<&'a str>>);
+pub(super) struct Differences {
+    /// What the user must accept.
+    pub faults: Vec<String>,
+    pub priced: Vec<String>,
+    /// A conversation stopped or lost a tool, so its figures are not those of its task.
+    pub has_broken: bool,
+    pub needs_recording: bool,
+}
+
+/// Each difference with the conversations that have it.
+#[derive(Default)]
+struct Found<'a>(BTreeMap<(Kind, String), BTreeSet<&'a str>>);
 
 impl<'a> Found<'a> {
-    fn add(&mut self, rank: u8, text: String, conversation: &'a str) {
+    fn add(&mut self, rank: Kind, text: String, conversation: &'a str) {
         self.0.entry((rank, text)).or_default().insert(conversation);
     }
 }
 
-/// What changed between the sides that the user must accept.
-pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Vec<String> {
+pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Differences {
     let mut found = Found::default();
     for &pair in &pairing.pairs {
         threads(pair, &mut found);
@@ -85,7 +123,7 @@ pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Vec<String> {
             Outcome::Completed | Outcome::Diverged | Outcome::Stopped => false,
         };
         if stops && matches!(before, Outcome::Completed | Outcome::RecordingEnded) && !is_limited {
-            found.add(5, no_longer_completes(pair), &pair.new.name);
+            found.add(Kind::Stops, no_longer_completes(pair), &pair.new.name);
         }
     }
     let unlisted = match pairing.base.left_out.or(pairing.new.left_out) {
@@ -99,33 +137,55 @@ pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Vec<String> {
             .has_changed_from(&pairing.base.behaviour())
             .then(|| UNLISTED_CHANGE.to_owned()),
     };
-    let describe = |((_, text), names): ((u8, String), BTreeSet<&str>)| {
+    let has = |kind: Kind| found.0.keys().any(|(it, _)| *it == kind);
+    let (has_broken, needs_recording) = (has(Kind::Stops) || has(Kind::ToolError), has(Kind::Unpriced));
+    let (priced, faults): (Vec<_>, Vec<_>) =
+        found.0.into_iter().partition(|((kind, _), _)| *kind == Kind::Priced);
+    let renames = pairing.renames.iter().map(|(old, new)| format!("{old} is renamed {new}"));
+    let describe = |((_, text), names): ((Kind, String), BTreeSet<&str>)| {
         format!("{text} ({})", list(names, NAMES_LISTED))
     };
     let losses =
         pairing.base.losses.zip(pairing.new.losses).filter(|_| !limits.names(Measure::CompletionRate));
-    found.0.into_iter().map(describe).chain(unlisted).chain(losses.and_then(more_losses)).collect()
+    Differences {
+        faults: faults
+            .into_iter()
+            .map(describe)
+            .chain(unlisted)
+            .chain(losses.and_then(more_losses))
+            .collect(),
+        priced: renames.chain(priced.into_iter().map(|((_, text), _)| text)).collect(),
+        has_broken,
+        needs_recording,
+    }
 }
 
 fn unpaired<'a>(pairing: &Pairing<'a>, found: &mut Found<'a>) {
-    let paired: HashSet<&str> = pairing.pairs.iter().map(|pair| pair.base.name.as_str()).collect();
-    let missing = pairing.base.conversations.iter().filter(|it| !paired.contains(it.name.as_str()));
-    for conversation in missing {
-        found.add(6, "a conversation of the baseline is missing".into(), &conversation.name);
+    let apart = &pairing.apart;
+    let paired: HashSet<&str> = pairing.pairs.iter().map(|pair| pair.new.name.as_str()).collect();
+    let added: HashSet<&str> = apart.added.iter().map(|it| it.name.as_str()).collect();
+    for gone in &apart.gone {
+        let text = match added.contains(gone.name.as_str()) {
+            true => "a conversation of the baseline is missing, and another task has its name",
+            false => "a conversation of the baseline is missing",
+        };
+        found.add(Kind::Unpaired, text.into(), &gone.name);
     }
-    for new in pairing.new.conversations.iter().filter(|it| !paired.contains(it.name.as_str())) {
-        match original_of(&new.name).filter(|name| paired.contains(name)) {
-            Some(name) => found.add(0, "a conversation is now held more often".into(), name),
+    for new in &apart.ambiguous[1] {
+        let text = "ambiguous: conversations share a task, and the baseline has it another number of times";
+        found.add(Kind::Unpaired, text.into(), &new.name);
+    }
+    for new in &apart.added {
+        match copy_of(&new.name).filter(|(name, _)| paired.contains(name)) {
+            Some((name, _)) => {
+                found.add(Kind::MoreCalls, "a conversation is now held more often".into(), name)
+            }
             None if pairing.is_itemised() => {}
-            None => found.add(7, "a new conversation is mixed into the figures".into(), &new.name),
+            None => {
+                found.add(Kind::Unpaired, "a new conversation is mixed into the figures".into(), &new.name)
+            }
         }
     }
-}
-
-/// A client's second play of the recording `order` is named `order (2)`.
-fn original_of(name: &str) -> Option<&str> {
-    let (original, number) = name.strip_suffix(')')?.rsplit_once(" (")?;
-    number.parse::<u32>().is_ok().then_some(original)
 }
 
 /// A conversation that fails early is cheap and quick. A few more may fail by chance.
@@ -148,25 +208,40 @@ fn no_longer_completes(pair: Pair<'_>) -> String {
 
 fn threads<'a>(pair: Pair<'a>, found: &mut Found<'a>) {
     let name = pair.new.name.as_str();
+    let advice = if pair.is_recorded_again() { "" } else { RECORD_AGAIN };
+    let within = |thread| agent_of(thread).map(|agent| format!(" in {agent}")).unwrap_or_default();
     for threads in pair.threads() {
         match threads {
             (Some(base), Some(new)) => {
-                results(base, new).for_each(|(rank, text)| found.add(rank, text, name));
-                if base.reasoning != new.reasoning && base.has_content() && new.has_content() {
+                results(base, new).for_each(|(rank, text)| found.add(rank, text + &within(new), name));
+                let changes = changes::between(pair, base, new);
+                // A what-if, or an older baseline, shows this in no field.
+                let is_told = changes.iter().any(|change| change.is_reasoning);
+                for change in changes {
+                    match change.is_priced {
+                        true => found.add(Kind::Priced, change.text, name),
+                        false => found.add(Kind::Unpriced, change.text + RECORD_AGAIN, name),
+                    }
+                }
+                if !is_told && base.reasoning != new.reasoning && base.has_content() && new.has_content() {
                     let [from, to] = [base, new].map(|it| it.reasoning.as_deref().unwrap_or("the default"));
                     let change = format!("the reasoning asked of {} changed from {from} to {to}", new.model);
-                    found.add(1, change + RECORD_AGAIN, name);
+                    found.add(Kind::Unpriced, change + &within(new) + advice, name);
                 }
             }
             (None, Some(new)) if !pair.base.has_thread(&new.name) => {
-                found.add(0, format!("new side call or sub-agent: {} to {}", new.name, new.model), name);
+                found.add(
+                    Kind::MoreCalls,
+                    format!("new side call or sub-agent: {} to {}", new.name, new.model),
+                    name,
+                );
             }
             (None, Some(new)) => {
                 let before =
                     pair.base.threads.iter().filter(|it| it.name == new.name).map(|it| it.model.as_str());
                 let change =
                     format!("the model changed from {} to {}", list(before, NAMES_LISTED), new.model);
-                found.add(1, change + RECORD_AGAIN, name);
+                found.add(Kind::Unpriced, change + &within(new) + advice, name);
             }
             (_, None) => {}
         }
@@ -174,19 +249,21 @@ fn threads<'a>(pair: Pair<'a>, found: &mut Found<'a>) {
 }
 
 /// Pairs each tool's results in order.
-fn results<'a>(base: &'a ThreadRecord, new: &'a ThreadRecord) -> impl Iterator<Item = (u8, String)> + 'a {
+fn results<'a>(base: &'a ThreadRecord, new: &'a ThreadRecord) -> impl Iterator<Item = (Kind, String)> + 'a {
     let mut earlier: HashMap<&str, Vec<&ResultRecord>> = HashMap::new();
     base.results.iter().rev().for_each(|result| earlier.entry(&result.tool).or_default().push(result));
     new.results.iter().filter_map(move |result| {
         let (tool, before) = (&result.tool, earlier.get_mut(result.tool.as_str())?.pop()?);
         let lost = before.bytes.saturating_sub(result.bytes);
         match (before.error, result.error) {
-            (false, true) => Some((2, format!("{tool} now returns an error"))),
+            (false, true) => Some((Kind::ToolError, format!("{tool} now returns an error"))),
             (true, _) => None,
-            _ if before.shape != result.shape => Some((3, format!("results of {tool} changed shape"))),
+            _ if before.shape != result.shape => {
+                Some((Kind::Shape, format!("results of {tool} changed shape")))
+            }
             _ if lost > result.bytes && (lost >= SHARP_LOSS_BYTES || result.bytes == 0) => {
                 let (from, to) = (bytes(before.bytes), bytes(result.bytes));
-                Some((4, format!("a result of {tool} shrank sharply, from {from} to {to}")))
+                Some((Kind::Shrank, format!("a result of {tool} shrank sharply, from {from} to {to}")))
             }
             _ => None,
         }

@@ -18,6 +18,10 @@ pub(super) enum Reason {
     Section(SectionKind, String),
     NewTools,
     DroppedTools,
+    /// The old name, and the new.
+    Renamed(String, String),
+    /// In a sub-agent, a side call, or an agent that the conversation was handed to.
+    Of(String, Box<Reason>),
     MoreTrips,
     FewerTrips,
     NewThread(String),
@@ -31,6 +35,13 @@ pub(super) enum Reason {
 }
 
 impl Reason {
+    pub(super) fn of(self, agent: Option<&str>) -> Self {
+        match agent.filter(|_| !self.is_outside() && !matches!(self, Self::Of(..))) {
+            Some(agent) => Self::Of(agent.into(), self.into()),
+            None => self,
+        }
+    }
+
     /// The agent had no part in it.
     fn is_outside(&self) -> bool {
         matches!(self, Self::Prices | Self::Estimator)
@@ -86,6 +97,11 @@ impl Ledger {
         }
     }
 
+    /// The same entries, as those of `agent`.
+    pub(super) fn of(self, agent: Option<&str>) -> Self {
+        Self(self.0.into_iter().map(|(reason, entry)| (reason.of(agent), entry)).collect())
+    }
+
     pub(super) fn total(&self) -> f64 {
         self.0.values().map(|entry| entry.amount).sum()
     }
@@ -136,6 +152,13 @@ fn describe(reason: &Reason, entry: &Entry, conversations: usize) -> String {
         Reason::Section(kind, tool) => section_name(*kind, tool) + &growth(entry, conversations),
         Reason::NewTools => format!("{} newly offered: {}", tools(), names()),
         Reason::DroppedTools => format!("{} no longer offered: {}", tools(), names()),
+        Reason::Renamed(old, new) => format!("{old} is renamed {new}"),
+        Reason::Of(agent, reason) => match &**reason {
+            Reason::Section(kind, tool) if tool.is_empty() => {
+                format!("{} of {agent}{}", section_name(*kind, tool), growth(entry, conversations))
+            }
+            reason => format!("in {agent}, {}", describe(reason, entry, conversations)),
+        },
         Reason::MoreTrips => trips("more"),
         Reason::FewerTrips => trips("fewer"),
         Reason::NewThread(name) => format!("new side call or sub-agent: {name}"),
@@ -148,7 +171,7 @@ fn describe(reason: &Reason, entry: &Entry, conversations: usize) -> String {
     }
 }
 
-fn section_name(kind: SectionKind, tool: &str) -> String {
+pub(super) fn section_name(kind: SectionKind, tool: &str) -> String {
     match kind {
         SectionKind::Description => format!("description of {tool}"),
         SectionKind::Schema => format!("parameters of {tool}"),

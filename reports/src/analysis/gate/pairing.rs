@@ -1,17 +1,22 @@
-//! One variant on both sides, with its conversations paired by name.
+//! One variant on both sides, with its conversations paired by task.
 
 use std::collections::HashMap;
 
 use toolfare_results::gate::{Baseline, Conversation, Figure, Figures, Measure, Summary, distribution};
-use toolfare_results::{Basis, Dimension, Metric, RunKind, ThreadRecord};
+use toolfare_results::{Basis, Dimension, Metric, Outcome, RunKind, ThreadRecord};
 
 use super::causes;
 use super::ledger::{Explanation, Ledger};
+use super::renames::Renames;
+use super::tasks::Matched;
 
 pub(super) struct Pairing<'a> {
     pub base: &'a Summary,
     pub new: &'a Summary,
     pub pairs: Vec<Pair<'a>>,
+    /// Those that have no pair.
+    pub apart: Matched<'a>,
+    pub renames: &'a Renames,
     /// Of the paired conversations alone, so that a cheap new one hides nothing.
     pub base_figures: Figures,
     pub new_figures: Figures,
@@ -24,6 +29,8 @@ pub(super) struct Pairing<'a> {
 pub(super) struct Pair<'a> {
     pub base: &'a Conversation,
     pub new: &'a Conversation,
+    /// `base` already has the new names.
+    pub renames: &'a Renames,
     pub outside: Outside,
 }
 
@@ -40,6 +47,7 @@ impl<'a> Pairing<'a> {
     pub(super) fn new(
         (before, base): (&Baseline, &'a Summary),
         (after, new): (&Baseline, &'a Summary),
+        renames: &'a Renames,
     ) -> Self {
         let estimator = before.estimator != after.estimator;
         let is_estimated =
@@ -49,9 +57,9 @@ impl<'a> Pairing<'a> {
             estimator,
             output_estimator: estimator && is_estimated(base) && is_estimated(new),
         };
-        let by_name: HashMap<&str, _> = base.conversations.iter().map(|it| (it.name.as_str(), it)).collect();
-        let pair = |new: &'a Conversation| Some(Pair { base: by_name.get(new.name.as_str())?, new, outside });
-        let pairs: Vec<Pair> = new.conversations.iter().filter_map(pair).collect();
+        let mut apart = Matched::new(&base.conversations, &new.conversations);
+        let pairs =
+            Vec::from_iter(apart.pairs.drain(..).map(|[base, new]| Pair { base, new, renames, outside }));
         let figures =
             |side: &Summary, pick: fn(&Pair<'a>) -> &'a Conversation| match base.itemised && new.itemised {
                 true => Figures::of(&Vec::from_iter(pairs.iter().map(pick)), side),
@@ -59,7 +67,15 @@ impl<'a> Pairing<'a> {
             };
         let (base_figures, new_figures) = (figures(base, |pair| pair.base), figures(new, |pair| pair.new));
         let is_sampled = after.kind == RunKind::Load && (base.live || new.live || before.seed != after.seed);
-        Self { base, new, pairs, base_figures, new_figures, is_sampled, outside }
+        Self { base, new, pairs, apart, renames, base_figures, new_figures, is_sampled, outside }
+    }
+
+    /// Whether the baseline's seconds are recorded, if some conversation's are so on one side only.
+    pub(super) fn timed_on_one_side(&self) -> Option<bool> {
+        // An older baseline tells only when all of them are.
+        let all = (self.base.figures.basis(Measure::SECONDS) == Basis::Recorded).then_some(true);
+        let differs = |pair: &Pair| pair.base.is_timed.or(all).filter(|&was| pair.new.is_timed == Some(!was));
+        self.pairs.iter().filter(|_| !self.base.live && !self.new.live).find_map(differs)
     }
 
     pub(super) fn is_itemised(&self) -> bool {
@@ -132,7 +148,26 @@ impl<'a> Pairing<'a> {
     }
 }
 
+/// The sub-agent or side call, without the number that tells its threads apart.
+pub(super) fn agent_of(thread: &ThreadRecord) -> Option<&str> {
+    let numbered = thread.name.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok());
+    Some(numbered.map_or(thread.name.as_str(), |(agent, _)| agent)).filter(|&agent| agent != "main")
+}
+
 impl<'a> Pair<'a> {
+    /// The new side has bills of its own, which show what any change costs.
+    pub(super) fn is_recorded_again(self) -> bool {
+        self.is_whole()
+            && self.base.recording.as_ref().zip(self.new.recording.as_ref()).is_some_and(|(a, b)| a != b)
+    }
+
+    /// Both sides were played to their ends.
+    pub(super) fn is_whole(self) -> bool {
+        [self.base, self.new]
+            .iter()
+            .all(|it| matches!(it.outcome, Outcome::Completed | Outcome::RecordingEnded))
+    }
+
     /// Threads paired by name and model, then those that only one side has.
     pub(super) fn threads(self) -> Vec<(Option<&'a ThreadRecord>, Option<&'a ThreadRecord>)> {
         let key = |thread: &'a ThreadRecord| (&thread.name, &thread.model);

@@ -54,6 +54,13 @@ fn summary(variant: &VariantResult, kind: RunKind) -> Summary {
         is_fresh: true,
         defects: faults::strays(variant),
         gaps: faults::gaps(variant),
+        has_strays: variant.requests.as_ref().is_some_and(|requests| requests.diverged > 0),
+        withdrawn: variant
+            .requests
+            .iter()
+            .flat_map(|it| &it.strays)
+            .flat_map(|it| it.withdrawn.clone())
+            .collect(),
         limits: variant.limits.clone(),
     }
 }
