@@ -56,6 +56,9 @@ class ExampleGate(unittest.TestCase):
         ]
         ran = subprocess.run(command, cwd=self.folder, env=ENVIRONMENT, capture_output=True, text=True)
         self.assertEqual(ran.returncode, code, ran.stdout + ran.stderr)
+        if code == 1 and "Traceback" not in ran.stderr:
+            verdict = ran.stdout[ran.stdout.index("Failed: ") :]
+            self.assertLessEqual(len((verdict + ran.stderr).splitlines()), 24, verdict + ran.stderr)
         return json.loads((self.folder / "toolfare-out/comparison.json").read_bytes())
 
     def assert_fails_with(self, cause):
@@ -112,6 +115,10 @@ class ExampleGate(unittest.TestCase):
     def test_a_tool_that_now_fails(self):
         self.edit("agent.py", "shop.STOCK[sku]", "shop.STOCK[sku.lower()]")
         self.assert_fails_with("check_stock now returns an error")
+
+    def test_a_renamed_tool(self):
+        self.edit("agent.py", "\nTOOLS = [", '\nget_order.name = "read_order"\nTOOLS = [')
+        self.assert_fails_with("get_order is no longer offered, and read_order is new")
 
     def test_a_new_side_call(self):
         self.edit("agent.py", "for question in options.questions:\n", SIDE_CALL)

@@ -32,6 +32,13 @@ impl Sent {
     pub const TOOL_ORDER: &str = "the order of the tools";
     /// The field that holds the output limit where the reply reaches it.
     pub const CUT: &str = "the limit that cuts a reply";
+
+    /// A handoff breaks the cache at the first tool that differs, and is one break whichever that is.
+    pub fn is_same_break(place: &str, other: &str) -> bool {
+        let [ours, theirs] =
+            [place, other].map(|it| Some(it.strip_prefix("the definition of ")?.rsplit_once(", ")?.1));
+        place == other || (ours.is_some() && ours == theirs)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -55,8 +55,7 @@ impl SteadyTraffic<'_> {
             let recorded = if in_detail { played.trace.requests().collect() } else { Vec::new() };
             let describe = |thread: &Thread| thread.record(peers.of(thread), self, &recorded, &mut counted);
             counted.record.threads = threads.iter().map(describe).collect();
-            counted.record.is_timed =
-                Some(played.trace.trips.iter().any(|trip| self.provider.is_timed(trip)));
+            counted.record.is_timed = Some(is_timed(played, self.provider));
             counted
         });
         let (mut described, provider) =
@@ -71,6 +70,17 @@ impl SteadyTraffic<'_> {
         }
         described
     }
+}
+
+/// Some trip takes its recorded time, and none has lost that to a guess for another model.
+fn is_timed(played: &Played<'_>, provider: &Provider) -> bool {
+    let is_lost = |event: &TripEvent| {
+        let trip = &played.trace.trips[event.trip];
+        let has_other_model =
+            event.response.answer.as_ref().is_some_and(|it| it.bill.output_basis == Basis::Modelled);
+        has_other_model && provider.is_timed(trip, true) && !provider.is_timed(trip, false)
+    };
+    played.trace.trips.iter().any(|trip| provider.is_timed(trip, true)) && !played.events.iter().any(is_lost)
 }
 
 fn send_again(

@@ -130,7 +130,7 @@ impl OutputArgs {
 }
 
 /// With warnings, the files' names and the error, a failed gate then takes at most 24.
-const FAILURE_LINES: usize = 18;
+const FAILURE_LINES: usize = 17;
 
 /// The start of `text`, and its last two lines, which say what to do.
 fn within(most: usize, text: &str) -> String {

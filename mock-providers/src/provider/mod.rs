@@ -159,8 +159,8 @@ impl Provider {
 
     /// Whether a trip's pace rests on its recorded time.
     #[doc(hidden)]
-    pub fn is_timed(&self, trip: &toolfare_fixtures::Trip) -> bool {
-        self.pacer.recorded_total(trip.timing, true).is_some()
+    pub fn is_timed(&self, trip: &toolfare_fixtures::Trip, same_model: bool) -> bool {
+        self.pacer.recorded_total(trip.timing, same_model).is_some()
     }
 
     pub fn prices(&self) -> &PriceList {

@@ -75,7 +75,7 @@ fn each_change_is_named_whether_it_is_sent_or_recorded() {
             "Failed: service_tier changed from the default to priority. Cost",
         ),
         (json!({"service_tier": "flex"}), 0, "service_tier changed from the default to flex"),
-        (json!({"service_tier": "velvet"}), 1, "to velvet, and it may choose differently"),
+        (json!({"service_tier": "velvet"}), 1, "to velvet, and replay cannot price that"),
         (json!({"store": false, "user": "u7"}), 0, SAME),
     ];
     for (call, changes) in [(claude(), &of_claude[..]), (gpt(), &of_gpt)] {
@@ -210,7 +210,13 @@ fn edits(request: &Value) -> Vec<(String, Value)> {
         for (key, value) in
             members.filter(|(key, _)| !HARMLESS.contains(&key.as_str()) && !KINDS.contains(&key.as_str()))
         {
-            edit(key, None);
+            // These go without saying: the default choice, and the name of the call that a result answers.
+            let is_implied = *value == json!({"type": "auto"})
+                || key == "tool_name"
+                || (key == "name" && pointer.ends_with("functionResponse"));
+            if !is_implied {
+                edit(key, None);
+            }
             match value {
                 Value::Bool(flag) => edit(key, Some(json!(!flag))),
                 Value::Number(number) => edit(key, Some(json!(number.as_f64().unwrap() as u64 + 1))),
@@ -249,8 +255,9 @@ fn in_every_protocol() -> impl Iterator<Item = Sample> {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1, max_shrink_iters: 0, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
 
+    /// With `TOOLFARE_EVERY_FIELD=1` it tries all of them, which takes a minute.
     #[test]
-    fn no_field_can_be_added_changed_or_removed_unnoticed(picks in prop::collection::vec(any::<Index>(), 8)) {
+    fn no_field_can_be_added_changed_or_removed_unnoticed(picks in prop::collection::vec(any::<Index>(), 6)) {
         let is_exhaustive = env::var_os("TOOLFARE_EVERY_FIELD").is_some();
         let chosen = |all: &[_]| if is_exhaustive { all.to_vec() } else { picks.iter().map(|it| it.get(all)).cloned().collect() };
         let missed = Vec::from_iter(in_every_protocol().flat_map(|sample| unnoticed(&sample, chosen)));

@@ -68,6 +68,8 @@ fn a_guessed_latency_is_not_compared_with_a_recorded_one() {
     let (folder, limit) = (shop(), ["--limit", "seconds=+1000%"]);
     let guessed = finding(&folder, &[&limit[..], &["--set", "provider.latency=generic"]].concat(), 1);
     assert_has(&guessed, "the latency is recorded in the baseline and guessed here");
+    finding(&folder, &["--set", "provider.model=gpt-4o-mini"], 1);
+    assert_has(&comparison(&folder)["notes"].to_string(), "Seconds are not compared");
     finding(&folder, &[&limit[..], &["--set", &longer(9)]].concat(), 0);
 
     let mut untimed = order(&[found(), found()]);

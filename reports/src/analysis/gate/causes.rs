@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::slice::from_ref;
 
 use toolfare_results::gate::{Budget, Conversation, Measure};
-use toolfare_results::{Metric, Section, SectionKind, Spend, ThreadRecord, Totals};
+use toolfare_results::{Metric, Section, SectionKind, Sent, Spend, ThreadRecord, Totals};
 
 use super::changes;
 use super::ledger::{Ledger, Reason};
@@ -143,6 +143,9 @@ impl Threads<'_> {
         }
         let rest = self.new.tokens.input as f64 - self.base.tokens.input as f64 - ledger.total();
         let unseen = match has_content {
+            true if self.pair.is_recorded_again() && !self.pair.outside.estimator => {
+                Reason::Other("input that the new recording was billed beyond its visible content".into())
+            }
             true => self.reason_for_overhead(),
             false => Reason::Other("input whose content is not kept".into()),
         };
@@ -242,15 +245,15 @@ impl Threads<'_> {
         ledger
     }
 
-    /// For a cache that serves less, though its dearest break is where it was.
+    /// For a cache that serves less, though it breaks in no new kind of place that the baseline can show.
     fn worse_break(self) -> Option<String> {
-        let (known, breaks) = (self.base.cache_break.as_ref()?, &self.new.sent.as_ref()?.cache_breaks);
+        let (dearest, breaks) = (self.base.cache_break.as_ref()?, &self.new.sent.as_ref()?.cache_breaks);
         // An older baseline holds only its dearest break.
-        let other = breaks.iter().find(|place| *place != known).filter(|_| self.base.sent.is_none());
-        Some(match other {
+        let known = self.base.sent.as_ref().map_or(from_ref(dearest), |sent| &sent.cache_breaks);
+        Some(match breaks.iter().find(|place| !known.contains(place)) {
             Some(place) => format!("cache prefix now breaks in {place}"),
             None if self.new.tokens.cache_read >= self.base.tokens.cache_read => return None,
-            None => format!("cache prefix now breaks sooner or more often in {known}"),
+            None => format!("cache prefix now breaks sooner or more often in {}", breaks.first()?),
         })
     }
 
@@ -258,30 +261,28 @@ impl Threads<'_> {
     fn cache_change(self) -> Option<String> {
         let (base, new) = (self.base, self.new);
         let uses = |thread: &ThreadRecord| thread.tokens.use_the_cache();
-        Some(match (&base.cache_break, &new.cache_break) {
+        Some(match (break_only_in(new, base), break_only_in(base, new)) {
             _ if !uses(base) && !uses(new) => return None,
-            _ if let Some(place) = break_only_in(new, base) => format!("cache prefix now breaks in {place}"),
-            _ if let Some(place) = break_only_in(base, new) => {
-                format!("cache prefix no longer breaks in {place}")
-            }
-            (before, Some(place)) if before.as_ref() != Some(place) => {
-                format!("cache prefix now breaks in {place}")
-            }
-            (Some(place), None) => format!("cache prefix no longer breaks in {place}"),
+            (Some(place), _) => format!("cache prefix now breaks in {place}"),
+            (_, Some(place)) => format!("cache prefix no longer breaks in {place}"),
             _ if base.cache_marks != new.cache_marks => {
                 format!("cache marks: {} in place of {}", new.cache_marks, base.cache_marks)
             }
-            _ if !uses(new) => "nothing is cached any more".into(),
+            _ if !uses(new) => self.worse_break().unwrap_or("nothing is cached any more".into()),
             _ if !uses(base) => "the prompt is now cached".into(),
             _ => return None,
         })
     }
 }
 
-/// The dearest break that `ours` has and `theirs` has not, where both list all of theirs.
-pub(super) fn break_only_in<'a>(ours: &'a ThreadRecord, theirs: &ThreadRecord) -> Option<&'a String> {
-    let known = &theirs.sent.as_ref()?.cache_breaks;
-    ours.sent.as_ref()?.cache_breaks.iter().find(|place| !known.contains(place))
+/// The dearest break of a kind that `ours` has and `theirs` has not.
+pub(super) fn break_only_in<'a>(ours: &'a ThreadRecord, theirs: &'a ThreadRecord) -> Option<&'a String> {
+    let lists_all = ours.sent.is_some() && theirs.sent.is_some();
+    let [ours, theirs] = [ours, theirs].map(|thread| match &thread.sent {
+        Some(sent) if lists_all => &sent.cache_breaks,
+        _ => thread.cache_break.as_slice(),
+    });
+    ours.iter().find(|place| !theirs.iter().any(|known| Sent::is_same_break(place, known)))
 }
 
 fn trips_reason(base: u64, new: u64) -> Option<Reason> {

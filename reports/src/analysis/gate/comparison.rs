@@ -120,7 +120,12 @@ impl Comparison {
         if variants.is_empty() {
             variants.push(Compared::faulty(&new.name, "the run is empty: it has no variant"));
         }
-        if new.variants.iter().any(differs_when_steady) {
+        if new
+            .variants
+            .iter()
+            .zip(&variants)
+            .any(|(side, it)| !it.has_no_figures && differs_when_steady(side))
+        {
             notes.push(STEADY.into());
         }
         let (passed, finding) = (variants.iter().all(Compared::passed), finding(&variants, base.is_some()));
@@ -176,7 +181,8 @@ impl Compared {
             let mut known = compared.figures.iter().filter(|row| pairing.base.knows(row.figure.measure));
             compared.is_unchanged = known.all(|row| row.base == row.new) && compared.changes.is_empty();
         }
-        compared.faults.extend(new.gaps.iter().cloned());
+        // A tool that has gone leaves gaps, and is all there is to say of them.
+        compared.faults.extend(new.gaps.iter().filter(|_| new.withdrawn.is_empty()).cloned());
         let fails_alone =
             limits.iter().zip(&compared.checks).any(|(limit, it)| !it.passed && !limit.is_relative());
         let is_unsound = !new.defects.is_empty() || !new.gaps.is_empty();
@@ -184,6 +190,7 @@ impl Compared {
         compared.remedies.extend(remedy(new));
         compared.has_no_figures |= is_unsound;
         if compared.has_no_figures {
+            compared.changes.retain(|_| !is_unsound);
             compared.checks.retain(|check| !check.passed);
             (compared.figures, compared.explanations, compared.conversations) = Default::default();
         }
@@ -206,11 +213,10 @@ impl Compared {
         broken.retain(|&measure| measure != Measure::SECONDS || pairing.timed_on_one_side().is_none());
         // Cost is explained by everything that explains tokens, and by the cache as well.
         broken.sort_by_key(|&measure| measure.as_billed() != Measure::COST);
-        let cache_broke = pairing.pairs.iter().flat_map(|pair| pair.threads()).any(|threads| {
-            let (Some(base), Some(new)) = threads else { return false };
-            break_only_in(new, base).is_some()
-                || (new.cache_break.is_some() && new.cache_break != base.cache_break)
-        });
+        let cache_broke =
+            pairing.pairs.iter().flat_map(|pair| pair.threads()).any(
+                |threads| matches!(threads, (Some(base), Some(new)) if break_only_in(new, base).is_some()),
+            );
         if cache_broke && broken.first() == Some(&Measure::INPUT) {
             broken.insert(0, judged(Measure::COST));
         }

@@ -14,6 +14,7 @@ use crate::format::{bytes, counted, list, number, shorten};
 /// A result shrinks sharply when it loses over half of its bytes, and at least this many or all of them.
 const SHARP_LOSS_BYTES: u64 = 16;
 const NAMES_LISTED: usize = 4;
+const UNPRICED: &str = ", and replay cannot price that; record again";
 const RECORD_AGAIN: &str = ", and it may choose differently; make a new recording";
 
 /// What was asked, without the difference.
@@ -220,7 +221,10 @@ fn threads<'a>(pair: Pair<'a>, found: &mut Found<'a>) {
                 for change in changes {
                     match change.is_priced {
                         true => found.add(Kind::Priced, change.text, name),
-                        false => found.add(Kind::Unpriced, change.text + RECORD_AGAIN, name),
+                        false if change.is_reasoning => {
+                            found.add(Kind::Unpriced, change.text + RECORD_AGAIN, name)
+                        }
+                        false => found.add(Kind::Unpriced, change.text + UNPRICED, name),
                     }
                 }
                 if !is_told && base.reasoning != new.reasoning && base.has_content() && new.has_content() {

@@ -31,6 +31,16 @@ impl<'a> Matched<'a> {
             matched.by_task(&numbered, false, user_messages);
             matched.by_name(|base, new| is_reshaped(new) || has_same_replies(base, new));
         }
+        // Under another name of the user's, a shorter conversation is more likely another case than a saving.
+        let trips = |it: &Conversation| it.totals().get(Metric::RoundTrips);
+        let is_doubtful = |&mut [base, new]: &mut [&Conversation; 2]| {
+            let are_users = [base, new].iter().all(|it| !numbered.contains(it.name.as_str()));
+            are_users && base.name != new.name && trips(new) < trips(base)
+        };
+        for [base, new] in matched.pairs.extract_if(.., is_doubtful) {
+            matched.gone.push(base);
+            matched.added.push(new);
+        }
         matched.pairs.sort_by_key(|[_, new]| &new.name);
         matched
     }
