@@ -55,6 +55,8 @@ pub struct Field {
 }
 
 impl Field {
+    pub const PROTOCOL: &str = "the protocol";
+    pub const MODEL: &str = "the model asked for";
     pub const REASONING: &str = "the reasoning effort or budget";
 }
 
@@ -120,8 +122,8 @@ impl Request {
             ToolChoice::Tool(name) => Some(name.as_str()),
         };
         let marks = (!self.cache_marks.is_empty()).then(|| digest(&serde_json::json!(self.cache_marks)));
-        all.add("the protocol", Some(protocol.name()));
-        all.add("the model asked for", Some(&self.model));
+        all.add(Field::PROTOCOL, Some(protocol.name()));
+        all.add(Field::MODEL, Some(&self.model));
         all.add(Field::REASONING, settings.reasoning.as_ref());
         all.add("tool_choice", choice);
         all.add("parallel_tool_calls", settings.parallel_tool_calls);
@@ -142,7 +144,9 @@ impl Request {
             all.add(&format!("header {name}"), Some(features.join(",")));
         }
         settings.other.iter().for_each(|(_, other)| all.add_members(other, ""));
-        all.0.retain(|field| !is_harmless(&field.name));
+        // OpenAI's agents SDK pads each request with this.
+        let padding = Field { name: "include".into(), value: digest(&Value::Array(Vec::new())) };
+        all.0.retain(|field| !is_harmless(&field.name) && *field != padding);
         settings.extras.iter().for_each(|extra| all.add_extra(extra, Role::System));
         for tool in self.tools.iter().filter(|tool| matches!(tool.kind, ToolKind::BuiltIn { .. })) {
             all.add(&format!("the provider's tool {}", tool.name), Some("offered"));

@@ -45,7 +45,8 @@ impl Compare {
         if comparison.passed {
             self.output.deliver(&report)?;
         } else {
-            self.output.present_failure(&report, None, &[&report.document])?;
+            let is_read = self.output.present_failure(&report, None, &[&report.document])?;
+            self.output.suggest_after(&report, is_read);
         }
         gate::conclude(&comparison, &report, &self.output)
     }

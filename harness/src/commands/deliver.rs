@@ -129,8 +129,8 @@ impl OutputArgs {
     }
 }
 
-/// With warnings, the files' names and the error, a failed gate then takes at most 24.
-const FAILURE_LINES: usize = 17;
+/// With warnings, the files' names, the next command and the error, a failed gate then takes at most 24.
+const FAILURE_LINES: usize = 15;
 
 /// The start of `text`, and its last two lines, which say what to do.
 fn within(most: usize, text: &str) -> String {

@@ -146,7 +146,7 @@ impl Gate {
             }
             _ => {}
         }
-        output.suggest_after(&report, is_read && !has_failed);
+        output.suggest_after(&report, is_read);
         comparison
             .zip(verdict)
             .map_or(Ok(()), |(comparison, verdict)| conclude(&comparison, &verdict, output))

@@ -129,6 +129,13 @@ fn a_baseline_without_fields_is_held_to_the_recording() {
     folder.write("base.json", base.to_string());
     assert_verdict(&folder, &gate_sending(&folder, &[claude()], &STRICT), 0, SAME);
     assert_verdict(&folder, &gate_sending(&folder, &[with(claude(), json!({"top_k": 3}))], &[]), 1, "top_k");
+
+    // A recording with no settings at all may have lost them.
+    let bare = with(gpt(), json!({"text": null}));
+    let folder = accepted(std::slice::from_ref(&bare));
+    folder.write("base.json", folder.read("base.json").replace("\"sent\"", "\"unread\""));
+    assert_verdict(&folder, &gate_sending(&folder, &[with(bare, json!({"include": []}))], &[]), 0, SAME);
+    assert_verdict(&folder, &gate_sending(&folder, &[gpt()], &[]), 0, "Changed: text.verbosity");
 }
 
 fn bedrock() -> Sample {

@@ -68,14 +68,7 @@ pub(super) fn of_rates(pair: Pair<'_>, base: &ThreadRecord, new: &ThreadRecord) 
 /// Each with whether a recording shows what it is billed.
 fn fields(pair: Pair<'_>, base: &ThreadRecord, new: &ThreadRecord) -> Vec<(FieldChange, bool)> {
     let Some(sent) = &new.sent else { return Vec::new() };
-    let Some(before) = &base.sent else {
-        // The baseline is older than these fields. Its recording may be too, and then lacks all but the body's.
-        let was_lost = |it: &FieldChange| {
-            it.from.is_none()
-                && (!it.tool.is_empty() || it.field.starts_with("header ") || it.field.contains(" on "))
-        };
-        return sent.unrecorded.iter().map(|change| (change.clone(), was_lost(change))).collect();
-    };
+    let Some(before) = &base.sent else { return against_the_recording(sent) };
     let has_same_trips = base.trips == new.trips;
     let mut changes = Vec::from_iter(FieldChange::between(&before.fields, &sent.fields, ""));
     for [base, new] in on_both_sides(base, new) {
@@ -93,6 +86,23 @@ fn fields(pair: Pair<'_>, base: &ThreadRecord, new: &ThreadRecord) -> Vec<(Field
         !is_among(&sent.unrecorded, it) && (pair.is_recorded_again() || is_among(&before.unrecorded, it))
     };
     changes.into_iter().chain(unaccepted).map(|change| (change.clone(), is_billed(&change))).collect()
+}
+
+/// For a baseline that holds no fields, the recording stands in. A field that it may have lost, being old or
+/// written by hand, is named and no more.
+fn against_the_recording(sent: &Sent) -> Vec<(FieldChange, bool)> {
+    let is_added = |name: &str| sent.unrecorded.iter().any(|it| it.field == name && it.from.is_none());
+    let is_of_body = |name: &str| !name.contains(' ') && Effect::of(name) == Effect::Unknown;
+    let keeps_body = sent.fields.keys().any(|name| is_of_body(name) && !is_added(name));
+    let is_translated = sent.unrecorded.iter().any(|it| it.field == Field::PROTOCOL);
+    let may_be_lost = |FieldChange { field, tool, from, .. }: &FieldChange| {
+        let would_be_kept = from.is_some() || (keeps_body && tool.is_empty() && is_of_body(field));
+        field != Sent::CUT && (is_translated || !would_be_kept)
+    };
+    // Such a baseline has these itself.
+    let news =
+        sent.unrecorded.iter().filter(|it| ![Field::REASONING, Field::MODEL].contains(&it.field.as_str()));
+    news.map(|change| (change.clone(), may_be_lost(change))).collect()
 }
 
 fn is_priced(change: &FieldChange, has_other_rates: bool) -> bool {

@@ -139,7 +139,12 @@ pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Differences {
             .then(|| UNLISTED_CHANGE.to_owned()),
     };
     let has = |kind: Kind| found.0.keys().any(|(it, _)| *it == kind);
-    let (has_broken, needs_recording) = (has(Kind::Stops) || has(Kind::ToolError), has(Kind::Unpriced));
+    // In another recording, or a what-if's, an error may be the model's own luck.
+    let replayed = pairing.pairs.iter().filter(|it| it.new.recording.is_some() && !it.is_recorded_again());
+    let replayed: HashSet<&str> = replayed.map(|pair| pair.new.name.as_str()).collect();
+    let errors = found.0.iter().filter(|((kind, _), _)| *kind == Kind::ToolError);
+    let has_broken = has(Kind::Stops) || errors.flat_map(|(_, names)| names).any(|it| replayed.contains(it));
+    let needs_recording = has(Kind::Unpriced);
     let (priced, faults): (Vec<_>, Vec<_>) =
         found.0.into_iter().partition(|((kind, _), _)| *kind == Kind::Priced);
     let renames = pairing.renames.iter().map(|(old, new)| format!("{old} is renamed {new}"));
