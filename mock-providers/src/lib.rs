@@ -41,7 +41,7 @@ pub use provider::call::{Answer, Bill, Call, Pace, Place};
 pub use provider::faults::{Fault, FaultConfig, Outage};
 pub use provider::pricing::Pricing;
 pub use provider::rejection::{Cause, LazyError, Rejection};
-pub use proxy::{AwsKeys, OciKey, Proxy, SigningKeys, Tally, Upstream};
+pub use proxy::{AwsKeys, OciKey, Proxy, Reusable, SigningKeys, Tally, Upstream};
 pub use quota::{BucketState, Limit, QuotaConfig, QuotaRules, Tier, charge_at};
 pub use server::Server;
 pub use toolfare_results::Basis;

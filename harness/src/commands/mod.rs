@@ -13,6 +13,7 @@ mod merge;
 mod plan;
 mod prices;
 mod record;
+mod relay;
 mod report;
 mod run;
 mod serve;
@@ -62,6 +63,8 @@ enum Command {
     Completions(completions::Completions),
     Init(init::Init),
     Prices(prices::Prices),
+    #[command(hide = true)]
+    Relay(relay::Relay),
 }
 
 pub fn main() -> ExitCode {
@@ -83,6 +86,7 @@ fn execute(Cli { command, prices, .. }: Cli) -> Result<(), Failure> {
         Command::Merge(_)
             | Command::Count(_)
             | Command::Record(_)
+            | Command::Relay(_)
             | Command::Import(_)
             | Command::Compare(_)
             | Command::Report(_)
@@ -100,6 +104,7 @@ fn execute(Cli { command, prices, .. }: Cli) -> Result<(), Failure> {
         Command::Count(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Record(command) => command.execute(),
+        Command::Relay(command) => command.execute(),
         Command::Import(command) => command.execute(),
         Command::Sweep(command) => command.execute(),
         Command::Trial(command) => command.execute(),

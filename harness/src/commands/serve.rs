@@ -2,7 +2,7 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use clap::Args;
 use toolfare_reports::render::Report;
-use toolfare_results::Keep;
+use toolfare_results::{Keep, RunResult};
 
 use super::deliver::OutputArgs;
 use super::{KeepArgs, ScenarioArgs};
@@ -43,7 +43,13 @@ impl Serve {
             output::warn("the input holds no conversation, so every request gets generated text");
         }
         let output = self.output.prepare(self.scenario.as_typed(&scenario), &scenario)?;
-        let mut report = Report::of_run(&serve(&scenario, self.listen, self.keep.or(Keep::Few))?);
+        let censor = output.clone();
+        let to_json = move |result: &RunResult| {
+            let json = result.to_json();
+            Ok(censor.censored(&json, RunResult::from_json)?.map_or(json, |censored| censored.to_json()))
+        };
+        let result = serve(&scenario, self.listen, self.keep.or(Keep::Few), Box::new(to_json))?;
+        let mut report = Report::of_run(&result);
         // With no input, another command would look for toolfare.toml.
         report.document.next.take_if(|_| self.scenario.inputs.is_empty());
         output.deliver(&report)

@@ -9,6 +9,7 @@ pub(crate) mod load;
 pub(crate) mod own_agent;
 pub(crate) mod plan;
 pub(crate) mod record;
+pub(crate) mod relay;
 pub(crate) mod run;
 pub(crate) mod serve;
 pub(crate) mod sweep;

@@ -1,7 +1,28 @@
 use serde_json::json;
 
 use crate::support::Folder;
-use crate::traces::rounds;
+use crate::traces::{answer, finds, rounds, trace};
+
+#[test]
+fn a_rename_that_cannot_be_made_everywhere_changes_no_file() {
+    let (folder, both) = (Folder::new(), trace(&["find", "fetch"], vec![finds(1), answer()]).to_string());
+    let one = rounds(&[1]).to_string();
+    folder.write("in/a.json", &one).write("in/b.json", &both).write("in/baseline.json", "{}");
+    let refused = |rename: &str| folder.refused(&["import", "in", "--rename-tool", rename]);
+    assert!(refused("find=fetch").contains("b would have two tools called fetch"));
+    assert!(refused("fnid=seek").contains("they have fetch and find"));
+    assert!(refused("find").contains("get_order=read_order"));
+    folder.write("in/c.yaml", &one);
+    assert!(refused("find=seek").contains("add --out"));
+    assert_eq!((folder.read("in/a.json"), folder.read("in/b.json")), (one, both));
+
+    let swap =
+        ["import", "in/b.json", "--rename-tool", "find=fetch", "--rename-tool", "fetch=find", "--out", "out"];
+    assert_eq!(folder.run(&swap).code, 0);
+    let trip = &serde_json::from_str::<serde_json::Value>(&folder.read("out/b.json")).unwrap()["trips"][0];
+    let names = ["/tools/0/name", "/tools/1/name", "/reply/calls/0/name", "/results/0/name"];
+    assert_eq!(names.map(|place| trip.pointer(place).unwrap()), ["fetch", "find", "fetch", "fetch"]);
+}
 
 #[test]
 fn names_stay_inside_the_folder_and_differ_in_more_than_case() {

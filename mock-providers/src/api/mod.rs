@@ -49,6 +49,11 @@ pub trait Observer: Send + Sync {
 
     /// A request that never reached the provider: unreadable, too large, or for an unknown route.
     fn refused(&self, error: &ApiError);
+
+    /// The JSON with which it answers a route of its own.
+    fn answer(&self, _method: &str, _path: &str) -> Option<Vec<u8>> {
+        None
+    }
 }
 
 pub(crate) struct Incoming<'a> {
@@ -152,6 +157,9 @@ impl Api {
             let names = self.provider.scripts.iter().map(|script| script.trace.name.clone()).collect();
             let body = serde_json::to_vec(&TraceNames { toolfare_traces: names });
             return Ok(Response::json(body.expect("a list of strings is valid JSON")));
+        }
+        if let Some(json) = self.observer.answer(method.as_str(), path) {
+            return Ok(Response::json(json));
         }
         if matches!(path, "/" | "/health") {
             return Ok(Response::json(br#"{"status":"ok"}"#.to_vec()));

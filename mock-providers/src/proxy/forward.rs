@@ -16,10 +16,11 @@ use hyper_util::rt::TokioIo;
 use reqwest::Body;
 use toolfare_wire::{ApiError, EmbeddingRoute, Poll, Protocol, Route};
 
-use super::Proxy;
+use super::reuse::Reused;
 use super::signing::is_signed;
 use super::socket::Relay;
 use super::tape::{MAX_BODY_BYTES, Tape};
+use super::{Link, Proxy};
 use crate::lock;
 use crate::server::socket;
 
@@ -37,11 +38,12 @@ const HOP_BY_HOP: [&str; 8] = [
 
 pub(super) async fn forward(
     proxy: Arc<Proxy>,
+    link: &Link,
     request: Request<Incoming>,
     relay: &Mutex<Option<Relay>>,
 ) -> Result<Response<Body>, Infallible> {
     let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
-    let url = proxy.upstream.url_of(if target.starts_with('/') { target } else { "/" });
+    let url = link.upstream.url_of(if target.starts_with('/') { target } else { "/" });
     let route = Route::of_recorded(&url).filter(|_| request.method() == Method::POST);
     let protocol = route.as_ref().map_or(Protocol::OpenAiChat, Route::served_by);
     let is_kept = match *request.method() {
@@ -50,9 +52,9 @@ pub(super) async fn forward(
         _ => false,
     };
     let response = match is_kept {
-        true => record(&proxy, url, protocol, request).await,
-        false if is_signed(request.headers()) => pass_on_signed(&proxy, url, request).await,
-        false => pass_on(&proxy, url, request, relay).await,
+        true => record(&proxy, link, url, protocol, request).await,
+        false if is_signed(request.headers()) => pass_on_signed(&proxy, link, url, request).await,
+        false => pass_on(&proxy, link, url, request, relay).await,
     };
     Ok(response.unwrap_or_else(|(status, problem)| {
         (proxy.warn)(&problem);
@@ -64,6 +66,7 @@ type Outcome<T> = Result<T, (StatusCode, String)>;
 
 async fn pass_on(
     proxy: &Proxy,
+    link: &Link,
     url: String,
     mut request: Request<Incoming>,
     relay: &Mutex<Option<Relay>>,
@@ -78,8 +81,8 @@ async fn pass_on(
         // Compressed messages could not be read.
         headers.remove(SEC_WEBSOCKET_EXTENSIONS);
     }
-    let sent = proxy.client.request(head.method, &url).headers(headers).body(Body::wrap(body)).send().await;
-    let response = sent.map_err(|error| bad_gateway(proxy, error))?;
+    let sent = link.client.request(head.method, &url).headers(headers).body(Body::wrap(body)).send().await;
+    let response = sent.map_err(|error| bad_gateway(proxy, link, error))?;
     lock(&proxy.tally).passed_on += u64::from(!carries_calls || !response.status().is_informational());
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
         let switched = respond(response.status(), response.headers().clone(), Body::default());
@@ -94,10 +97,15 @@ async fn pass_on(
 }
 
 /// A signature covers the body, so that is read first.
-async fn pass_on_signed(proxy: &Proxy, url: String, request: Request<Incoming>) -> Outcome<Response<Body>> {
+async fn pass_on_signed(
+    proxy: &Proxy,
+    link: &Link,
+    url: String,
+    request: Request<Incoming>,
+) -> Outcome<Response<Body>> {
     let (head, body) = request.into_parts();
-    let request = for_upstream(proxy, &url, &head, end_to_end(&head.headers), read_whole(body).await?)?;
-    let response = proxy.client.execute(request).await.map_err(|error| bad_gateway(proxy, error))?;
+    let request = for_upstream(proxy, link, &url, &head, end_to_end(&head.headers), read_whole(body).await?)?;
+    let response = link.client.execute(request).await.map_err(|error| bad_gateway(proxy, link, error))?;
     lock(&proxy.tally).passed_on += 1;
     Ok(respond(response.status(), end_to_end(response.headers()), response.into()))
 }
@@ -111,13 +119,14 @@ async fn read_whole(body: Incoming) -> Outcome<Bytes> {
 
 fn for_upstream(
     proxy: &Proxy,
+    link: &Link,
     url: &str,
     head: &Parts,
     headers: HeaderMap,
     body: Bytes,
 ) -> Outcome<reqwest::Request> {
-    let request = proxy.client.request(head.method.clone(), url).headers(headers).body(body).build();
-    let mut request = request.map_err(|error| bad_gateway(proxy, error))?;
+    let request = link.client.request(head.method.clone(), url).headers(headers).body(body).build();
+    let mut request = request.map_err(|error| bad_gateway(proxy, link, error))?;
     // It is sent all the same, since a gateway may check no signature.
     if is_signed(&head.headers)
         && let Err(remedy) = proxy.keys.sign_again(head, &mut request)
@@ -136,22 +145,26 @@ async fn tunnel(near: OnUpgrade, far: reqwest::Response) {
 
 async fn record(
     proxy: &Arc<Proxy>,
+    link: &Link,
     url: String,
     protocol: Protocol,
     request: Request<Incoming>,
 ) -> Outcome<Response<Body>> {
     let (head, body) = request.into_parts();
     let body = read_whole(body).await?;
+    if let Some(reused) = proxy.reusable.answer(link.upstream.host(), &url, &head.headers, &body) {
+        return Ok(reuse(proxy, Tape::start(proxy.clone(), protocol, url, head.headers, body), reused).await);
+    }
     let mut headers = end_to_end(&head.headers);
     // The first token of a compressed stream could not be timed.
     headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-    let request = for_upstream(proxy, &url, &head, headers, body.clone())?;
+    let request = for_upstream(proxy, link, &url, &head, headers, body.clone())?;
     let mut tape = Tape::start(proxy.clone(), protocol, url, head.headers, body);
-    let response = proxy.client.execute(request).await.map_err(|error| {
+    let response = link.client.execute(request).await.map_err(|error| {
         if error.is_connect() {
             tape.discard();
         }
-        bad_gateway(proxy, error)
+        bad_gateway(proxy, link, error)
     })?;
     tape.begin_reply(&response);
     let (status, headers) = (response.status(), end_to_end(response.headers()));
@@ -161,6 +174,19 @@ async fn record(
         reqwest::Result::Ok(piece.map(|piece| (piece, (response, tape))))
     });
     Ok(respond(status, headers, Body::wrap_stream(pieces)))
+}
+
+/// The new recording must show the time that the reply took: it is waited out, or the clock is put forward.
+async fn reuse(proxy: &Proxy, mut tape: Tape, reused: Reused<'_>) -> Response<Body> {
+    let Reused { paid, content_type, headers, body } = reused;
+    tape.reuse(&paid.trip, &body);
+    match paid.is_alone {
+        true => *lock(&proxy.skipped) += paid.took(),
+        false => tokio::time::sleep(paid.took()).await,
+    }
+    let headers = headers.into_iter().chain([("content-type", content_type.to_owned())]);
+    let headers = headers.filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
+    respond(StatusCode::OK, headers.collect(), body.into())
 }
 
 fn end_to_end(headers: &HeaderMap) -> HeaderMap {
@@ -179,9 +205,9 @@ fn respond(status: StatusCode, headers: HeaderMap, body: Body) -> Response<Body>
     response
 }
 
-fn bad_gateway(proxy: &Proxy, error: reqwest::Error) -> (StatusCode, String) {
+fn bad_gateway(proxy: &Proxy, link: &Link, error: reqwest::Error) -> (StatusCode, String) {
     lock(&proxy.tally).unreachable += u64::from(error.is_connect());
-    (StatusCode::BAD_GATEWAY, format!("no answer from {}: {}", proxy.upstream.origin(), causes(error)))
+    (StatusCode::BAD_GATEWAY, format!("no answer from {}: {}", link.upstream.origin(), causes(error)))
 }
 
 /// An error and what led to it, without the URL, whose query may hold a key.

@@ -1,6 +1,7 @@
 //! A pass-through proxy that records the generation calls among its traffic.
 
 mod forward;
+mod reuse;
 mod signing;
 mod socket;
 mod tape;
@@ -10,6 +11,7 @@ use std::io;
 use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
+use futures_util::future::select_all;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -19,15 +21,18 @@ use tokio::time::Instant;
 use toolfare_fixtures::Journal;
 
 use crate::{Server, lock};
+pub use reuse::Reusable;
 pub use signing::{AwsKeys, OciKey, SigningKeys};
 pub use upstream::Upstream;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Forwards every request to one [`Upstream`], and writes the generation calls to a [`Journal`].
+/// Forwards each request to the [`Upstream`] of its port, and writes the generation calls to a [`Journal`].
 pub struct Proxy {
-    upstream: Upstream,
-    client: reqwest::Client,
+    links: Vec<Link>,
+    reusable: Arc<Reusable>,
+    /// The time that reused replies once took, and that nobody waited for now.
+    skipped: Mutex<Duration>,
     keys: SigningKeys,
     /// Warns of a request that cannot be signed again.
     unsigned: Once,
@@ -37,6 +42,13 @@ pub struct Proxy {
     began_ms: f64,
     tally: Mutex<Tally>,
     warn: fn(&str),
+}
+
+/// Each upstream has a port of its own, so that no key can reach another.
+struct Link {
+    server: Server,
+    upstream: Upstream,
+    client: reqwest::Client,
 }
 
 /// The requests that a [`Proxy`] did not record.
@@ -52,12 +64,21 @@ pub struct Tally {
 
 impl Proxy {
     /// Fails if the system's root certificates are needed and cannot be read.
-    pub fn new(upstream: Upstream, keys: SigningKeys, warn: fn(&str), journal: Journal) -> io::Result<Self> {
+    pub fn new(
+        upstreams: impl IntoIterator<Item = (Server, Upstream)>,
+        keys: SigningKeys,
+        warn: fn(&str),
+        journal: Journal,
+    ) -> io::Result<Self> {
+        let link = |(server, upstream): (Server, Upstream)| {
+            let client =
+                upstream.client(CONNECT_TIMEOUT).map_err(|error| io::Error::other(forward::causes(error)))?;
+            Ok(Link { server, upstream, client })
+        };
         Ok(Self {
-            client: upstream
-                .client(CONNECT_TIMEOUT)
-                .map_err(|error| io::Error::other(forward::causes(error)))?,
-            upstream,
+            links: upstreams.into_iter().map(link).collect::<io::Result<_>>()?,
+            reusable: Arc::default(),
+            skipped: Mutex::default(),
             keys,
             unsigned: Once::new(),
             journal: Mutex::new(journal),
@@ -68,14 +89,21 @@ impl Proxy {
         })
     }
 
+    /// Answers from `reusable` what it can.
+    pub fn reusing(self, reusable: Arc<Reusable>) -> Self {
+        Self { reusable, ..self }
+    }
+
     /// Serves until `work` is done. Replies still under way are recorded as cut off.
     /// Needs tokio's multi-threaded runtime.
-    pub async fn serve_during<T>(self, server: Server, work: impl Future<Output = T>) -> (T, Journal, Tally) {
+    pub async fn serve_during<T>(self, work: impl Future<Output = T>) -> (T, Journal, Tally) {
         let proxy = Arc::new(self);
         let mut connections = JoinSet::new();
         let accept = async {
             loop {
-                connections.spawn(converse(server.accept(|| {}).await, proxy.clone()));
+                let ports = proxy.links.iter().map(|link| Box::pin(link.server.accept(|| {})));
+                let (socket, link, _) = select_all(ports).await;
+                connections.spawn(converse(socket, proxy.clone(), link));
                 while connections.try_join_next().is_some() {}
             }
         };
@@ -90,11 +118,11 @@ impl Proxy {
     }
 }
 
-async fn converse(socket: TcpStream, proxy: Arc<Proxy>) {
+async fn converse(socket: TcpStream, proxy: Arc<Proxy>, link: usize) {
     // A client that has gone, or a reply that broke off, concerns that connection alone.
     let _ = socket.set_nodelay(true);
     let relay = Mutex::new(None);
-    let service = service_fn(|request| forward::forward(proxy.clone(), request, &relay));
+    let service = service_fn(|request| forward::forward(proxy.clone(), &proxy.links[link], request, &relay));
     let _ = http1::Builder::new().serve_connection(TokioIo::new(socket), service).with_upgrades().await;
     let relay = lock(&relay).take();
     if let Some(relay) = relay {

@@ -1,13 +1,14 @@
 //! A copy of one generation call, made as it passes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::HeaderMap;
 use http::header::CONTENT_ENCODING;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
-use toolfare_fixtures::{Clock, Exchange};
+use toolfare_fixtures::{Clock, Exchange, Trip};
 use toolfare_wire::{Charges, Protocol, Route, StreamDecoder};
 
 use super::Proxy;
@@ -24,6 +25,8 @@ pub(super) struct Tape {
     request_headers: HeaderMap,
     request_body: Bytes,
     started: Instant,
+    /// How far the recording's clock was ahead by then.
+    skipped: Duration,
     reply: Option<Reply>,
     first_token: Option<Instant>,
     is_done: bool,
@@ -47,7 +50,9 @@ impl Tape {
         request_body: Bytes,
     ) -> Self {
         let (started, reply, first_token) = (Instant::now(), None, None);
+        let skipped = *lock(&proxy.skipped);
         Self {
+            skipped,
             proxy,
             protocol,
             url,
@@ -99,11 +104,20 @@ impl Tape {
         }
         let is_whole = reply.decoder.has_ended() || reply.length == Some(reply.body.len() as u64);
         if is_whole || reply.body.len() > MAX_BODY_BYTES {
-            self.write();
+            self.write(None);
         }
     }
 
-    fn write(&mut self) {
+    /// Writes the call with the reply, usage and times of `trip`, which the client gets as `body`.
+    pub(super) fn reuse(&mut self, trip: &Trip, body: &[u8]) {
+        let (encoding, charges, decoder) =
+            (String::new(), Charges::default(), StreamDecoder::new(self.protocol, 200));
+        self.reply =
+            Some(Reply { status: 200, encoding, charges, length: None, body: body.to_vec(), decoder });
+        self.write(Some(trip));
+    }
+
+    fn write(&mut self, reused: Option<&Trip>) {
         if std::mem::replace(&mut self.is_done, true) {
             return;
         }
@@ -121,12 +135,14 @@ impl Tape {
             content_encoding: self.reply.as_ref().map_or("", |reply| &reply.encoding),
             charges: self.reply.as_ref().map(|reply| &reply.charges),
             clock: Clock {
-                started_ms: Some(self.proxy.began_ms + between(self.proxy.began, self.started)),
+                started_ms: Some(
+                    self.proxy.began_ms + between(self.proxy.began, self.started + self.skipped),
+                ),
                 first_token_ms: self.first_token.map(|time| between(self.started, time)),
                 total_ms: Some(between(self.started, Instant::now())),
             },
         };
-        let written = block_in_place(|| lock(&self.proxy.journal).append(exchange));
+        let written = block_in_place(|| lock(&self.proxy.journal).append_as(exchange, reused));
         let warnings = written.unwrap_or_else(|error| {
             lock(&self.proxy.tally).lost += 1;
             vec![format!("a trip is lost, as it could not be written: {error}")]
@@ -137,6 +153,6 @@ impl Tape {
 
 impl Drop for Tape {
     fn drop(&mut self) {
-        self.write();
+        self.write(None);
     }
 }

@@ -73,16 +73,14 @@ fn inputs(trace: &Trace) -> Vec<u64> {
 async fn calls_are_served_recorded_read_and_replayed() {
     let (mock, folder) = (serve(&[], ""), tempfile::TempDir::new().unwrap());
     let journal = Journal::create(folder.path(), Vec::new()).unwrap();
-    let proxy =
-        Proxy::new(mock.origin.parse().unwrap(), Default::default(), |warning| panic!("{warning}"), journal)
-            .unwrap();
     let server = Server::bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
-    let origin = server.origin();
+    let (origin, upstreams) = (server.origin(), [(server, mock.origin.parse().unwrap())]);
+    let proxy = Proxy::new(upstreams, Default::default(), |warning| panic!("{warning}"), journal).unwrap();
     let client = async {
         let mut socket = Socket::open(&origin).await;
         (socket.converse().await, socket.messages)
     };
-    let ((responses, messages), journal, tally) = proxy.serve_during(server, client).await;
+    let ((responses, messages), journal, tally) = proxy.serve_during(client).await;
     let billed = Vec::from_iter(responses.iter().map(|it| it["usage"]["input_tokens"].as_u64().unwrap()));
     assert!(billed[1] > billed[0] + responses[0]["usage"]["output_tokens"].as_u64().unwrap());
 

@@ -20,6 +20,7 @@ pub(crate) enum Key {
     Named(u64),
 }
 
+#[derive(Clone)]
 pub(crate) struct Copies {
     pub expected: Arc<Expected>,
     /// The sum of `expected.times`.

@@ -33,7 +33,7 @@ impl<B: Book> Ledger<B> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner).take().expect("a ledger is closed once")
     }
 
-    fn write(&self, entry: impl FnOnce(&mut B, &mut Requests)) {
+    pub(crate) fn write(&self, entry: impl FnOnce(&mut B, &mut Requests)) {
         if let Some((book, requests)) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner) {
             entry(book, requests);
         }

@@ -8,6 +8,7 @@ use toolfare_wire::{Part, Protocol, Request, Role, Text, ToolResult};
 use crate::agent::{memory, refusal_reason};
 use crate::engine::event::is_broken_off;
 
+#[derive(Clone)]
 pub(crate) struct Observed {
     pub protocol: Protocol,
     /// With its whole history. `None` in a conversation that is counted but not kept in detail.
@@ -23,6 +24,7 @@ pub(crate) struct Observed {
 }
 
 /// What a tool returned, without the content.
+#[derive(Clone)]
 pub(crate) struct Returned {
     pub id: Text,
     pub tool: Text,

@@ -1,5 +1,6 @@
 //! Writes traces into a folder.
 
+mod rename;
 mod strip;
 
 use std::collections::{HashMap, HashSet};
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use toolfare_fixtures::{Secrets, Trace, read_text};
 
+pub(crate) use self::rename::{Rename, Renames};
 use self::strip::Stripper;
 use crate::agent::Agent;
 use crate::failure::Failure;
@@ -21,6 +23,7 @@ const MAX_STEM_BYTES: usize = 200;
 pub(crate) fn write_traces(
     scenario: &Scenario,
     folder: &Path,
+    renames: &Renames,
     strips: bool,
 ) -> Result<Vec<PathBuf>, Failure> {
     let traces: Vec<_> = scenario.distinct_traces().map(|(_, trace)| trace).collect();
@@ -30,8 +33,8 @@ pub(crate) fn write_traces(
             scenario.name
         )));
     }
-    let paths = paths_in(folder, traces.iter().map(|trace| trace.name.as_str()));
-    let is_trace = |path: &Path| read_text(path).is_ok_and(|text| text.contains("\"toolfare_trace\""));
+    renames.check(&traces)?;
+    let paths = paths_in(folder, HashSet::new(), traces.iter().map(|trace| trace.name.as_str()));
     if let Some(other) = paths.iter().find(|path| path.exists() && !is_trace(path)) {
         let other = other.display();
         return Err(Failure::Input(format!(
@@ -41,6 +44,8 @@ pub(crate) fn write_traces(
     let (mut stripper, mut warnings) = (Stripper::default(), Vec::new());
     let known = Secrets::of_environment();
     for (&trace, path) in traces.iter().zip(&paths) {
+        let renamed = renames.applied_to(trace);
+        let trace = renamed.as_ref().unwrap_or(trace);
         let mut trace = match strips {
             true if trace.agent.code_mode || trace.agent.memory => stripper.strip(&played(trace)?),
             true => stripper.strip(trace),
@@ -51,6 +56,11 @@ pub(crate) fn write_traces(
     }
     output::warn_of_all(&warnings);
     Ok(paths)
+}
+
+/// Whether the file is one of toolfare's own traces, even a damaged one.
+pub(super) fn is_trace(path: &Path) -> bool {
+    read_text(path).is_ok_and(|text| text.contains("\"toolfare_trace\""))
 }
 
 /// With the tools that its agent adds, and the results of its programs and memory commands.
@@ -69,9 +79,14 @@ pub(super) fn file_stem(name: &str) -> String {
     if plain.is_empty() { "trace" } else { plain }.to_owned()
 }
 
-/// Paths that stay inside the folder and differ even where letter case does not count.
-fn paths_in<'a>(folder: &Path, names: impl Iterator<Item = &'a str>) -> Vec<PathBuf> {
-    let (mut taken, mut last_numbers) = (HashSet::new(), HashMap::new());
+/// Paths that stay inside the folder and differ even where letter case does not count. `taken` holds stems
+/// in lower case.
+pub(super) fn paths_in<'a>(
+    folder: &Path,
+    mut taken: HashSet<String>,
+    names: impl Iterator<Item = &'a str>,
+) -> Vec<PathBuf> {
+    let mut last_numbers = HashMap::new();
     let path = |name: &str| {
         let base = file_stem(name);
         let number = last_numbers.entry(base.to_lowercase()).or_insert(1_u64);

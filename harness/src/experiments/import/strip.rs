@@ -52,6 +52,7 @@ impl Stripper {
                 code_mode: false,
                 memory: false,
                 programs: trace.agent.programs,
+                renamed_tools: trace.agent.renamed_tools.clone(),
             },
             ending: trace.ending,
             run_totals: trace.run_totals,

@@ -1,9 +1,9 @@
 //! Recording real traffic through the proxy.
 
+mod again;
 mod keys;
 mod sdks;
 
-use std::env;
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::Path;
@@ -11,83 +11,104 @@ use std::process::Command;
 
 use regex::Regex;
 use toolfare_fixtures::{Journal, Recording, Secrets};
-use toolfare_mock_providers::{Proxy, Server, Tally, Upstream};
-use toolfare_reports::format::counted;
+use toolfare_mock_providers::{Proxy, Server, Tally};
+use toolfare_reports::format::{self, counted};
 use toolfare_reports::render::terminal::traces_written;
 use toolfare_wire::Protocol;
 
 use crate::engine::child::{self, Signals};
 use crate::failure::Failure;
 use crate::output;
-pub(crate) use sdks::Sdk;
+use again::Again;
+pub(crate) use sdks::{Sdk, Target};
 
 pub(crate) struct Recorder<'a> {
-    pub upstream: Upstream,
+    pub targets: Vec<Target>,
     pub listen: SocketAddr,
     pub out: &'a Path,
+    pub earlier: Earlier,
     pub patterns: Vec<Regex>,
     /// With none, record until Ctrl-C.
     pub command: &'a [OsString],
-    /// With none, those that would call the upstream anyway.
-    pub sdks: &'a [Sdk],
+}
+
+/// What becomes of the traces that the folder holds already.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Earlier {
+    Kept,
+    Replaced,
+    /// Replaced, after they have answered what they can.
+    Reused,
 }
 
 impl Recorder<'_> {
     /// Returns how many conversations were written.
     pub(crate) async fn record(self) -> Result<usize, Failure> {
-        let protocols = self.protocols()?;
         let mut signals = Signals::catch()?;
-        let server = Server::bind(self.listen).map_err(|error| {
-            Failure::Input(format!("cannot listen on {}: {error}; choose another address", self.listen))
-        })?;
-        let origin = server.origin();
+        let servers = (0..).zip(&self.targets).map(|(at, _)| self.bind(at)).collect::<Result<Vec<_>, _>>()?;
+        let origins = Vec::from_iter(servers.iter().map(Server::origin));
+        let replaces = self.earlier != Earlier::Kept;
+        let again = replaces.then(|| Again::begin(self.out, self.earlier == Earlier::Reused)).transpose()?;
+        let folder = again.as_ref().map_or(self.out, |again| &again.attempt);
         let cannot_write = |error| output::cannot_write(self.out, &error);
-        let mut journal = Journal::create(self.out, self.patterns.clone()).map_err(cannot_write)?;
+        let mut journal = Journal::create(folder, self.patterns.clone()).map_err(cannot_write)?;
         journal.keep_out(&Secrets::of_environment());
         let mut command =
-            (!self.command.is_empty()).then(|| child::command(self.command, &origin, &protocols));
-        let keys =
-            keys::find(command.as_mut().filter(|_| protocols.contains(&Protocol::Bedrock)), &mut journal);
-        let proxy = Proxy::new(self.upstream.clone(), keys, output::warn, journal)
-            .map_err(|error| Failure::Run(format!("cannot set up HTTPS: {error}")))?;
-        output::print(&format!("{origin}\n"))?;
-        let work = self.work(command, &mut signals);
-        let (outcome, journal, tally) = proxy.serve_during(server, work).await;
+            (!self.command.is_empty()).then(|| Target::command(&self.targets, &origins, self.command));
+        let has_bedrock = self.targets.iter().any(|target| target.protocols().contains(&Protocol::Bedrock));
+        let keys = keys::find(command.as_mut().filter(|_| has_bedrock), &mut journal);
+        let upstreams = servers.into_iter().zip(self.targets.iter().map(|target| target.upstream.clone()));
+        let proxy = Proxy::new(upstreams, keys, output::warn, journal)
+            .map_err(|error| Failure::Run(format!("cannot set up HTTPS: {error}")))?
+            .reusing(again.as_ref().map(|again| again.reusable.clone()).unwrap_or_default());
+        output::print(&(origins.join("\n") + "\n"))?;
+        let (outcome, journal, tally) = proxy.serve_during(self.work(command, &mut signals)).await;
         let recording = journal.close().map_err(cannot_write)?;
+        output::warn_of_all(&recording.warnings);
+        let mut verdict = outcome.and(self.verdict(&recording, tally));
+        if let Some(again) = again {
+            verdict = verdict.and_then(|()| again.check(&recording.traces));
+            match &verdict {
+                Ok(()) => again.replace_with(&recording.traces)?,
+                Err(failure) => return Err(again.give_up(&recording.traces, failure)),
+            }
+        }
         self.summarise(&recording, tally);
-        outcome.and(self.verdict(&recording, tally)).map(|()| recording.traces.len())
+        verdict.map(|()| recording.traces.len())
     }
 
-    /// Those whose SDKs the command gets pointed at the proxy.
-    fn protocols(&self) -> Result<Vec<Protocol>, Failure> {
-        let bound = Sdk::bound_for(&self.upstream, |name| env::var(name).ok());
-        let sdks = if self.sdks.is_empty() { &bound } else { self.sdks };
-        if sdks.is_empty() && !self.command.is_empty() {
-            return Err(Failure::Input(format!(
-                "no SDK is set up to call {}; name the one whose key may be sent there, such as --sdk openai",
-                self.upstream.origin()
-            )));
+    /// The port for the target at this place.
+    fn bind(&self, place: u16) -> Result<Server, Failure> {
+        let mut address = self.listen;
+        if address.port() != 0 {
+            address.set_port(address.port().saturating_add(place));
         }
-        Ok(sdks.iter().map(|sdk| sdk.protocol()).collect())
+        Server::bind(address).map_err(|error| {
+            Failure::Input(format!("cannot listen on {address}: {error}; choose another address"))
+        })
+    }
+
+    fn upstreams(&self) -> Vec<String> {
+        self.targets.iter().map(|target| target.upstream.origin()).collect()
     }
 
     async fn work(&self, command: Option<Command>, signals: &mut Signals) -> Result<(), Failure> {
         let Some(command) = command else {
             output::note(&format!(
-                "Recording calls to {} until Ctrl-C. Use the URL above as your agent's base URL, with /v1 for \
+                "Recording calls to {} until Ctrl-C. Use its URL above as your agent's base URL, with /v1 for \
                  OpenAI's SDKs.",
-                self.upstream.origin()
+                format::list(self.upstreams(), usize::MAX)
             ));
             signals.next().await;
             return Ok(());
         };
         let exit = child::run(command, signals).await?;
-        // Ctrl-C is how a recording of a chat or a service ends.
-        exit.problem().filter(|_| !exit.interrupted).map_or(Ok(()), |problem| Err(Failure::Run(problem)))
+        // Ctrl-C is how a recording of a chat or a service ends, but half of one must not replace a whole one.
+        let is_end = exit.interrupted && self.earlier == Earlier::Kept;
+        exit.problem().filter(|_| !is_end).map_or(Ok(()), |problem| Err(Failure::Run(problem)))
     }
 
     fn summarise(&self, recording: &Recording, tally: Tally) {
-        output::warn_of_all(&recording.warnings);
         let trips = Vec::from_iter(recording.traces.iter().map(|trace| trace.trips.len()));
         output::note(&traces_written("Recorded", self.out, &trips));
         if tally.passed_on > 0 {
@@ -101,10 +122,10 @@ impl Recorder<'_> {
     fn verdict(&self, recording: &Recording, tally: Tally) -> Result<(), Failure> {
         let problem = if tally.lost > 0 {
             format!("{} could not be written", counted(tally.lost as f64, "trip"))
-        } else if !recording.traces.is_empty() {
+        } else if !recording.traces.is_empty() && (self.earlier == Earlier::Kept || tally.unreachable == 0) {
             return Ok(());
         } else if tally.unreachable > 0 {
-            format!("{} could not be reached; check --upstream", self.upstream.origin())
+            format!("{} could not be reached; check --upstream", self.upstreams().join(" or "))
         } else if self.command.is_empty() {
             return Ok(());
         } else {

@@ -1,14 +1,16 @@
 //! The mock alone, until it is told to stop.
 
+mod figures;
 mod tally;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use toolfare_mock_providers::ModelRef;
-use toolfare_results::{Assumption, Keep, Requests, RunKind, RunResult};
+use toolfare_results::{Keep, Requests, RunResult};
 use toolfare_wire::Protocol;
 
+use self::figures::{Figures, ToJson};
 use self::tally::Tally;
 use super::host::{Host, only_variant};
 use crate::engine::child::Signals;
@@ -17,13 +19,21 @@ use crate::failure::Failure;
 use crate::output;
 use crate::scenario::Scenario;
 
-pub(crate) fn serve(scenario: &Scenario, address: SocketAddr, keep: Keep) -> Result<RunResult, Failure> {
+pub(crate) fn serve(
+    scenario: &Scenario,
+    address: SocketAddr,
+    keep: Keep,
+    to_json: ToJson,
+) -> Result<RunResult, Failure> {
     let Host { provider, all_expected, mut result, variant } =
         Host::new(scenario, only_variant(scenario)?, true)?;
     let shadows =
         all_expected.iter().filter_map(|expected| expected.shadow_warning("serve it alone to measure it"));
     result.warnings.extend(shadows);
-    let ledger = Arc::new(Ledger::new(Tally::new(all_expected, variant), Requests::default(), true));
+    let empty = Tally::new(all_expected, variant);
+    let ledger = Ledger::new(empty.clone(), Requests::default(), true);
+    let figures =
+        Arc::new(Figures { ledger, empty, heading: result, provider: provider.clone(), keep, to_json });
     allow_many_connections();
     // Prices are read at their first use, which would hold up the first clients for tens of milliseconds.
     let any = &"gpt-4o".into();
@@ -37,20 +47,9 @@ pub(crate) fn serve(scenario: &Scenario, address: SocketAddr, keep: Keep) -> Res
         }
         output::note("Serving. Ctrl-C stops and writes the result.");
         tokio::select! {
-            never = server.serve(provider.clone(), ledger.clone()) => never,
+            never = server.serve(provider.clone(), figures.clone()) => never,
             () = signals.next() => Ok(()),
         }
     })?;
-    let (tally, requests) = ledger.close();
-    let mut variant = tally.finish();
-    variant.trim(keep);
-    // Some assumptions arise only with traffic, such as that of a full cache.
-    for (key, text) in provider.assumptions() {
-        if !variant.assumptions.iter().any(|known| known.text == text) {
-            variant.assumptions.push(Assumption { key: key.to_owned(), text });
-        }
-    }
-    variant.requests = Some(requests);
-    result.variants.push(variant);
-    Ok(RunResult { kind: RunKind::Serve, ..result })
+    Ok(figures.result(figures.ledger.close()))
 }

@@ -17,6 +17,7 @@ use crate::engine::{Played, TripEvent};
 const MAX_OPEN: usize = 20_000;
 
 /// Counts each conversation as it ends and keeps the first of each trace, so memory stays flat.
+#[derive(Clone)]
 pub(super) struct Tally {
     traces: Vec<Counted>,
     open: usize,
@@ -24,6 +25,7 @@ pub(super) struct Tally {
     result: VariantResult,
 }
 
+#[derive(Clone)]
 struct Counted {
     copies: Copies,
     /// The conversation that is kept in detail.

@@ -1,6 +1,7 @@
 //! `toolfare record`, on loopback.
 #![cfg(unix)]
 
+mod again;
 mod command;
 mod features;
 mod rig;
