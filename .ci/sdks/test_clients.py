@@ -172,7 +172,7 @@ def node(api, url, model, stream):
 
 
 class ToolLoops(unittest.TestCase):
-    def check(self, loop, protocol, model):
+    def check(self, loop, protocol, model, resumes=True):
         cached = (None, None) if protocol == "ollama" else (0, 1920)
         expected = [
             ("Let me look.", 2003, cached[0], 41),
@@ -183,12 +183,16 @@ class ToolLoops(unittest.TestCase):
             with self.subTest(stream=stream), tempfile.TemporaryDirectory() as folder:
                 trace, recorded, out = (Path(folder, name) for name in ("trace.json", "recorded", "out"))
                 trace.write_text(json.dumps(TRACE | {"trips": trips}))
-                with serving(trace, out) as url:
-                    self.assertEqual(list(loop(url, model, stream)), expected, "served")
-                    with listening("record", "--upstream", url, "--out", recorded) as proxy:
+                with serving(trace, out) as upstream:
+                    self.assertEqual(list(loop(upstream, model, stream)), expected, "served")
+                    with listening("record", "--upstream", upstream, "--out", recorded) as proxy:
                         self.assertEqual(list(loop(proxy, model, stream)), expected, "recorded")
                 with serving(recorded, out) as url:
                     self.assertEqual(list(loop(url, model, stream)), expected, "replayed")
+                if resumes:
+                    # The upstream has stopped, so each reply must be reused.
+                    with listening("record", "--upstream", upstream, "--out", recorded, "--resume") as proxy:
+                        self.assertEqual(list(loop(proxy, model, stream)), expected, "resumed")
                 [conversation] = recorded.iterdir()
                 self.assertNotIn(b"CANARY", conversation.read_bytes())
 
@@ -202,7 +206,7 @@ class ToolLoops(unittest.TestCase):
         self.check(partial(responses, stored=True), "openai-responses", "gpt-4o")
 
     def test_openai_responses_over_a_websocket(self):
-        self.check(partial(responses, stored=True, socket=True), "openai-responses", "gpt-4o")
+        self.check(partial(responses, stored=True, socket=True), "openai-responses", "gpt-4o", resumes=False)
 
     def test_anthropic(self):
         self.check(claude, "anthropic", "claude-sonnet-4-6")

@@ -30,6 +30,11 @@ pip=("$work/venv/bin/pip" --quiet --disable-pip-version-check)
 "${pip[@]}" install --no-index "$work"/wheels/toolfare-*.whl
 check "$work/venv/bin/toolfare"
 
+# The wheel's pytest plugin, beside a real framework.
+python=$(.ci/venv pytest)
+"$python" -m pip --quiet --disable-pip-version-check install --no-index --force-reinstall "$work"/wheels/toolfare-*.whl
+"$python" -m unittest discover --start-directory .ci/pytest
+
 (cd "$work" && cargo install --quiet --debug --locked --git "file://$root" --root from-git toolfare)
 check "$work/from-git/bin/toolfare"
 

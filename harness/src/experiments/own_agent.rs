@@ -107,7 +107,8 @@ impl OwnAgent<'_> {
     }
 
     fn measure_once(&self, scenario: &Scenario, is_first: bool) -> Result<Measured, Failure> {
-        let (mut findings, started) = (Findings::default(), Timestamp::now());
+        let (mut findings, started) =
+            (Findings::default(), super::relay::began().unwrap_or_else(Timestamp::now));
         let variant = self.variant(scenario, &mut findings.warnings)?;
         let Host { provider, all_expected, mut result, mut variant } =
             Host::new(scenario, &variant, self.wait)?;

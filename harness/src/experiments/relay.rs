@@ -10,6 +10,7 @@ use std::io::{self, stdin};
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy, copy_buf, sink};
 use tokio::net::{TcpListener, TcpStream};
@@ -109,6 +110,11 @@ async fn refuse(mut client: TcpStream) -> io::Result<()> {
     client.write_all(&[head.as_bytes(), &body].concat()).await?;
     // Closing before the request is read would reset the connection.
     copy(&mut client, &mut sink()).await.map(drop)
+}
+
+/// When the process that a stand-in stands for began. It may have put the time in a prompt at any moment since.
+pub(super) fn began() -> Option<Timestamp> {
+    Timestamp::from_second(env::var("TOOLFARE_TESTS_BEGAN").ok()?.parse().ok()?).ok()
 }
 
 /// Prints its environment as one line of JSON, and succeeds if the next line of stdin is `passed`.

@@ -208,3 +208,34 @@ fn ran_alone(traces: &[&Trace]) -> Vec<bool> {
     }
     alone
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use toolfare_fixtures::Prompt;
+    use toolfare_wire::Reply;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn time_is_skipped_only_where_nothing_else_went_on(
+            spans in prop::collection::vec((0..60u8, 1..20u8, -1..5i8), 0..6),
+        ) {
+            let trace = |&(start, length, gap): &(u8, u8, i8)| {
+                let mut trip = Trip::new(Prompt::new(Protocol::OpenAiChat, "gpt-4o"), Reply::default());
+                (trip.started_ms, trip.timing.total_ms) = (Some(start.into()), Some(length.into()));
+                trip.timing.gap_ms = Some(gap.into());
+                Trace { trips: vec![trip], ..Trace::default() }
+            };
+            let traces = Vec::from_iter(spans.iter().map(trace));
+            let expected = spans.iter().map(|a| {
+                a.2 >= 0 && spans.iter().filter(|b| a.0 < b.0 + b.1 && b.0 < a.0 + a.1).count() == 1
+            });
+            prop_assert_eq!(ran_alone(&Vec::from_iter(&traces)), Vec::from_iter(expected));
+        }
+    }
+}
