@@ -144,7 +144,7 @@ class Session:
         if self._unrecorded is not None:
             report.outcome, report.longrepr = self._unrecorded.outcome, self._unrecorded.longrepr
             _set_xfail(report, getattr(self._unrecorded, "wasxfail", None))
-        elif run.problem is not None and not isinstance(report.longrepr, tuple):
+        elif run.problem is not None and not report.skipped:
             report.outcome, report.longrepr = "failed", run.problem
             _set_xfail(report, None)
         lists = {key: self._recorded.get(key, []) + run.summary.get(key, []) for key in ["notes", "warnings"]}

@@ -33,7 +33,7 @@ def _sum(tests: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _all_of(figures: dict[str, dict[str, Any]], unlisted: int) -> str:
     unpriced = sum("cost_usd" not in it for it in figures.values())
-    remarks = [f"; {unpriced} have no price"] * bool(unpriced) + [f"; -v lists {unlisted} more"] * bool(
+    remarks = [f"; {unpriced} without a price"] * bool(unpriced) + [f"; -v lists {unlisted} more"] * bool(
         unlisted
     )
     return f"all {len(figures)}" + "".join(remarks)
