@@ -46,7 +46,7 @@ pub use provider::faults::{Fault, FaultConfig, Outage};
 pub use provider::pricing::Pricing;
 pub use provider::rejection::{Cause, LazyError, Rejection};
 pub use provisioned::{CapacityKind, Claim, Cover, Full, MINUTES_A_MONTH, Meter, Offer, Provisioned, Term};
-pub use proxy::{AwsKeys, OciKey, Proxy, SigningKeys, Tally, Upstream};
+pub use proxy::{AwsKeys, OciKey, Proxy, Reusable, SigningKeys, Tally, Upstream};
 pub use quota::{BucketState, Limit, QuotaConfig, QuotaRules, Tier, charge_at};
 pub use server::Server;
 pub use settings::ProviderSettings;

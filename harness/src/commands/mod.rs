@@ -14,6 +14,7 @@ mod merge;
 mod plan;
 mod prices;
 mod record;
+mod relay;
 mod report;
 mod run;
 mod serve;
@@ -64,6 +65,8 @@ enum Command {
     Completions(completions::Completions),
     Init(init::Init),
     Prices(prices::Prices),
+    #[command(hide = true)]
+    Relay(relay::Relay),
 }
 
 pub fn main() -> ExitCode {
@@ -86,6 +89,7 @@ fn execute(Cli { command, prices, .. }: Cli) -> Result<(), Failure> {
             | Command::Calibrate(_)
             | Command::Count(_)
             | Command::Record(_)
+            | Command::Relay(_)
             | Command::Import(_)
             | Command::Compare(_)
             | Command::Report(_)
@@ -104,6 +108,7 @@ fn execute(Cli { command, prices, .. }: Cli) -> Result<(), Failure> {
         Command::Count(command) => command.execute(),
         Command::Inspect(command) => command.execute(),
         Command::Record(command) => command.execute(),
+        Command::Relay(command) => command.execute(),
         Command::Import(command) => command.execute(),
         Command::Sweep(command) => command.execute(),
         Command::Trial(command) => command.execute(),
