@@ -52,7 +52,7 @@ pub(crate) struct PlanConfig {
     against: Option<String>,
     /// Conversations measured at each rate; more are steadier and slower. 4000 by default
     #[arg(long, value_name = "N")]
-    sample: Option<NonZeroU32>,
+    pub sample: Option<NonZeroU32>,
 }
 
 impl PlanConfig {

@@ -98,8 +98,7 @@ fn plan_sizes_and_prices_replicas_against_an_api() {
     let folder = chat(&[]);
     let flags = "--slo p95=2s --rate 600/min --peak-factor 2 --set provider.replica_hour_usd=3.6 --set provider.cache=off";
     let plan = result(&folder, "plan", flags);
-    let replicas = (1200.0 / plan["max_rate_per_minute"].as_f64().unwrap()).ceil();
-    assert_eq!(plan["demand"]["smallest_replicas"], replicas);
+    let replicas = plan["demand"]["smallest_replicas"].as_f64().unwrap();
     assert_within(&plan["demand"]["monthly_cost_usd"], replicas * 3.6 * 720.0, 1e-9);
     assert_within(&plan["demand"]["cost_usd_per_conversation"], replicas * 3.6 / 36_000.0, 1e-9);
     // 3,000 tokens at $2.50 a million and 22 at $10, against 6 cents a minute.
@@ -116,7 +115,7 @@ fn plan_sizes_and_prices_replicas_against_an_api() {
         );
         result(&folder, "load", &traffic)["load"]["latency"]["conversation"]["p95"].as_f64().unwrap()
     };
-    assert!(p95(replicas) <= 2.0 && p95((0.6 * replicas).floor()) > 2.0);
+    assert!(p95(replicas) <= 2.0 && p95(replicas - 1.0) > 2.0);
 }
 
 #[test]
@@ -143,7 +142,7 @@ fn serve_tells_its_clients_what_the_server_had_cached() {
         assert_eq!((mean(&live, "input_tokens"), mean(&live, "cache_read_tokens")), (3000.0, 1000.0));
         // No reply is early.
         assert!(mean(&live, "seconds") > 0.44);
-        assert_eq!(mean(&server.stop(&folder, libc::SIGTERM)["variants"][0], "cache_read_tokens"), 1000.0);
+        assert_eq!(mean(&server.stop(&folder, libc::SIGTERM), "cache_read_tokens"), 1000.0);
     }
 }
 

@@ -111,7 +111,7 @@ fn its_own_runs_stay_within_their_tokens_and_can_be_fitted_again() {
     assert_eq!(clients, [1, 2, 4]);
     assert!(own["warnings"][0].as_str().unwrap().ends_with("8 clients: it would pass --max-tokens"), "{own}");
     assert_eq!(folder.json(&words("calibrate own.runs.csv"))["server"], own["server"]);
-    let served = server.stop(&folder, libc::SIGTERM)["variants"][0].take();
+    let served = server.stop(&folder, libc::SIGTERM);
     let sum =
         |metric: &str| crate::support::mean(&served, metric) * served["conversations"].as_f64().unwrap();
     assert!((4500.0..6000.0).contains(&(sum("input_tokens") + sum("output_tokens"))), "{served}");

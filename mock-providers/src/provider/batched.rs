@@ -117,7 +117,7 @@ impl Fleet {
         };
         [
             format!(
-                "Every call runs on the server, which sets its time. A replica batches {running} requests, in KV \
+                "Every call runs on the server, which sets its time; only `plan` prices it by the hour. A replica batches {running} requests, in KV \
                  memory of {memory}.{routing}"
             ),
             "Free memory keeps earlier prompts, and the least recently used go first. The cache and routing are \

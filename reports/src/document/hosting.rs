@@ -44,10 +44,19 @@ fn against_api(plan: &PlanResult, variant: &VariantPlan, hosting: &Hosting) -> O
     let peak_factor = plan.goal.demand.map_or(1.0, |demand| demand.peak_factor);
     let each = variant.rate()? / f64::from(hosting.replicas) / peak_factor;
     let demand = variant.demand.as_ref().map(|it| it.mean_rate_per_minute);
-    let replicas = (1.25 * demand.unwrap_or_default() / each).ceil().max(3.0);
+    let needed = variant.demand.as_ref().and_then(|it| it.smallest_replicas).unwrap_or(0) as f64;
+    // What a replica carries changes with their number, and is known at two numbers.
+    let carried = |count: f64| {
+        let (set, at_demand) = (f64::from(hosting.replicas), demand.unwrap_or_default() / needed);
+        let is_known = needed > set && (at_demand > each || at_demand < each * (1.0 - 1.0 / needed));
+        let share = if is_known { ((count - set) / (needed - set)).clamp(0.0, 1.0) } else { 0.0 };
+        count * if share > 0.0 { each + share * (at_demand - each) } else { each }
+    };
+    let replicas = (1.25 * needed).ceil().max(3.0);
     let stride = (replicas / MOST_STEPS).ceil();
     let steps = (1..=(replicas / stride).ceil() as u32).map(|step| f64::from(step) * stride);
-    let hosted = steps.flat_map(|count| [count - stride, count].map(|at| (at * each, Some(count * replica))));
+    let hosted =
+        steps.flat_map(|count| [count - stride, count].map(|at| (carried(at), Some(count * replica))));
     let hosted = Line::new("hosted", Colour::BLUE, hosted);
     let by_the_token =
         |rate: f64| (rate, Some(rate * 60.0 * Hosting::HOURS_A_MONTH * against.cost_usd_per_conversation));

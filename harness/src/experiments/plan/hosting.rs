@@ -16,6 +16,10 @@ use crate::failure::Failure;
 
 /// A limit is named if the server would carry this much more without it.
 const WORTH_LIFTING: f64 = 1.1;
+/// Replicas that take conversations in turn get them more evenly than one alone. More than these gain little.
+const IN_TURN: f64 = 8.0;
+/// Among so many, a request that goes anywhere hardly ever finds its history.
+const AT_RANDOM: f64 = 200.0;
 
 /// What the mean conversation asks of a replica, with all its history cached.
 #[derive(Clone, Default)]
@@ -63,9 +67,10 @@ impl Work {
     }
 }
 
-/// Replicas that keep their conversations do not affect each other, so one stands for all.
+/// How many replicas each simulated one may stand for.
 pub(super) fn alike(fleet: &Fleet) -> f64 {
-    if fleet.routing == Routing::Conversation { fleet.replicas.into() } else { 1.0 }
+    let most = if fleet.routing == Routing::Conversation { IN_TURN } else { AT_RANDOM };
+    f64::from(fleet.replicas) / most
 }
 
 /// Which of a server's limits holds it to `rate`.
@@ -176,5 +181,6 @@ fn at_api(
     let (prepared, load) = &Prepared::with_chances(&variant, planner.prepared.seed)?;
     let (planner, config) = (Planner { prepared, load, ..*planner }, variant.config.provider.settings());
     let cost = Footprint::measure(&planner, &config, rate.min(BUSY))?.cost_usd;
-    Ok((list(super::models(&planner, &config)?, 2), cost))
+    let models = super::models(&planner, &config)?;
+    Ok((if models.len() > 2 { "the recorded models".into() } else { list(models, 2) }, cost))
 }

@@ -33,7 +33,7 @@ use crate::scenario::load::Arrivals;
 
 /// `flags` override the scenario's `[plan]` table.
 pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanResult, Failure> {
-    let (goal, sample, arrivals) = goal(scenario, flags).map_err(|problem| Failure::Input(problem.into()))?;
+    let (goal, sample, config) = goal(scenario, flags).map_err(|problem| Failure::Input(problem.into()))?;
     let mut run = run::scenario(scenario, Keep::Few)?;
     let needed = sample_needed(&goal);
     run.warnings.extend((sample < needed).then(|| {
@@ -46,8 +46,10 @@ pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanRe
     let progress = &Progress::start("simulating steady traffic", 0);
     let plans = Vec::from_par_iter(scenario.variants.par_iter().map(|variant| {
         let (prepared, load) = &mut Prepared::with_chances(variant, scenario.seed)?;
-        load.arrivals = arrivals.or(load.arrivals);
-        plan(&Planner { prepared, load, goal: &goal, sample, progress })
+        load.arrivals = config.arrivals.or(load.arrivals);
+        let planner = Planner { prepared, load, goal: &goal, sample, is_sampled_by_trips: false, progress };
+        let is_free = variant.config.provider.server.is_some() && config.sample.is_none();
+        plan(&if is_free { planner.for_server() } else { planner })
     }));
     let mut variants = Vec::new();
     for (planned, once) in plans.into_iter().zip(&run.variants) {
@@ -62,15 +64,15 @@ pub(crate) fn scenario(scenario: &Scenario, flags: &PlanConfig) -> Result<PlanRe
     Ok(toolfare_reports::document::plan_result(run, goal, variants))
 }
 
-/// The goal, the sample that it takes to judge it, and the arrivals that it sets.
-fn goal(scenario: &Scenario, flags: &PlanConfig) -> Result<(Goal, f64, Option<Arrivals>), &'static str> {
+/// The goal, the sample that it takes to judge it, and the keys that they come from.
+fn goal(scenario: &Scenario, flags: &PlanConfig) -> Result<(Goal, f64, PlanConfig), &'static str> {
     let mut configs = scenario.variants.iter().map(|variant| flags.over(&variant.config.plan));
     let config = configs.next().unwrap_or_default();
     if configs.any(|other| other != config) {
         return Err("variants are compared on one goal; move their `plan` keys to the top of the scenario");
     }
     let goal = config.goal()?;
-    config.sample(&goal).map(|sample| (goal, sample, config.arrivals))
+    config.sample(&goal).map(|sample| (goal, sample, config))
 }
 
 /// One variant's plan, and its warnings.
@@ -217,7 +219,9 @@ fn arrivals(planner: &Planner<'_>) -> Assumption {
         "Conversations arrive {how}, and {} or more are measured at each rate.",
         number(planner.sample)
     );
-    if let Some(first) = planner.first_sample() {
+    if planner.is_sampled_by_trips {
+        text += " They are long, so that is few; a larger --sample steadies the answer.";
+    } else if let Some(first) = planner.first_sample() {
         text += &format!(" They are long, so {} do for a rate that clearly misses the goal.", number(first));
     }
     Assumption { key: "load.arrivals".into(), text }

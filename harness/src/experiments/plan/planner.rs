@@ -40,6 +40,8 @@ pub(super) struct Planner<'a> {
     pub goal: &'a Goal,
     /// How many conversations a trial measures, at least.
     pub sample: f64,
+    /// The sample is smaller than the goal asks for, and no stage of it is tried first.
+    pub is_sampled_by_trips: bool,
     pub progress: &'a Progress,
 }
 
@@ -83,6 +85,14 @@ impl Planner<'_> {
         (SHORT_CONVERSATION_TRIPS / mean_trips).min(1.0)
     }
 
+    /// A server's trials are slower and its queues show in every trip, so long conversations are sampled by
+    /// their trips.
+    pub(super) fn for_server(self) -> Self {
+        let sample =
+            (self.sample * self.affordable_share()).ceil().max(2.0 * SMALLEST_SAMPLE).min(self.sample);
+        Self { sample, is_sampled_by_trips: sample < self.sample, ..self }
+    }
+
     /// `None` where every trial takes the whole sample.
     pub(super) fn first_sample(&self) -> Option<f64> {
         Some((self.sample * self.affordable_share()).ceil().max(SMALLEST_SAMPLE))
@@ -91,7 +101,10 @@ impl Planner<'_> {
 
     /// For a question that the smaller sample can answer.
     pub(super) fn rough(&self) -> Self {
-        Self { sample: self.first_sample().unwrap_or(self.sample), ..*self }
+        Self {
+            sample: self.first_sample().filter(|_| !self.is_sampled_by_trips).unwrap_or(self.sample),
+            ..*self
+        }
     }
 
     /// Simulates the whole sample, unless a smaller one `settles` the matter.
@@ -100,7 +113,7 @@ impl Planner<'_> {
         simulate: impl Fn(f64) -> Result<Trial, Failure>,
         settles: impl Fn(&Trial) -> bool,
     ) -> Result<Trial, Failure> {
-        let first = self.first_sample().map(&simulate).transpose()?;
+        let first = self.first_sample().filter(|_| !self.is_sampled_by_trips).map(&simulate).transpose()?;
         first.filter(settles).map_or_else(|| simulate(self.sample), Ok)
     }
 

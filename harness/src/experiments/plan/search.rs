@@ -17,6 +17,8 @@ const UNDER: [f64; 6] = [0.25, 0.5, 0.7, 0.8, 0.9, USABLE];
 const OVER: [f64; 2] = [1.1, 1.25];
 /// The answer is within this share of a rate that misses the goal.
 const PRECISION: f64 = 0.01;
+/// The same two for a small sample, which can tell no more.
+const ROUGHLY: (&[f64], f64) = (&[0.1, 0.25, 0.5, USABLE], 0.05);
 /// Rounds in which the answer is guessed. Where losses set in suddenly, guesses would only creep up on it.
 const GUESSES: u32 = 2;
 /// Two rates this far from a guess differ by about the error of the usual sample, which loses 40 ± 6.
@@ -41,7 +43,8 @@ impl Search {
         let sheds = supply.ceilings.first().is_some_and(|it| {
             it.limit.is_quota() && it.limit != Bound::Quota(toolfare_results::QuotaLimit::Rpd)
         });
-        let shares = UNDER.iter().chain(OVER.iter().filter(|_| sheds));
+        let (under, precision) = if planner.is_sampled_by_trips { ROUGHLY } else { (&UNDER[..], PRECISION) };
+        let shares = under.iter().chain(OVER.iter().filter(|_| sheds));
         let mut rates: Vec<f64> = shares.map(|share| round_down(share * ceiling)).collect();
         let mut search = Self { rate: 0.0, met: None, missed: None, curve: Vec::new() };
         // Trials of long conversations are slow, so two run at once, and none only to split a tie.
@@ -59,7 +62,7 @@ impl Search {
                 }
             }
             let guessed = guesses.next().and_then(|_| search.guessed_rates(planner.goal));
-            rates = guessed.unwrap_or_else(|| search.next_rates(if is_long { 2 } else { 1 }));
+            rates = guessed.unwrap_or_else(|| search.next_rates(if is_long { 2 } else { 1 }, precision));
             rates.retain(|rate| *rate > NEGLIGIBLE * ceiling);
         }
         search.curve.sort_by(|a, b| a.rate_per_minute.total_cmp(&b.rate_per_minute));
@@ -87,12 +90,12 @@ impl Search {
     }
 
     /// Evenly between the highest rate that met the goal and the lowest that missed it.
-    fn next_rates(&self, count: u32) -> Vec<f64> {
+    fn next_rates(&self, count: u32, precision: f64) -> Vec<f64> {
         let missed = self.missed.as_ref().map_or(self.rate, |trial| trial.point.rate_per_minute);
         let between =
             |step| round_down(self.rate + (missed - self.rate) * f64::from(step) / f64::from(count + 1));
         let mut rates = Vec::from_iter((1..=count).map(between));
-        rates.retain(|rate| missed - self.rate > PRECISION * missed && *rate > self.rate);
+        rates.retain(|rate| missed - self.rate > precision * missed && *rate > self.rate);
         rates.dedup();
         rates
     }

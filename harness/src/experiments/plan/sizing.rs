@@ -1,6 +1,5 @@
 //! What a demand needs at its peak, and costs at its mean.
 
-use toolfare_mock_providers::batching::{MOST_REPLICAS, Routing};
 use toolfare_mock_providers::{ProviderSettings, QuotaConfig, Tier};
 use toolfare_results::plan::{Bound, Demand, Hosting, Sizing, SpendCap, VariantPlan};
 
@@ -8,6 +7,10 @@ use super::footprint::{Footprint, tidy};
 use super::planner::{Planner, Supply};
 use super::search::{USABLE, round_down};
 use crate::failure::Failure;
+
+const MOST_REPLICAS: u64 = 1_000_000;
+/// About what another seed would change.
+const REPLICA_PRECISION: f64 = 0.03;
 
 /// `None` where the demand names no number of users.
 pub(super) fn size(
@@ -72,27 +75,24 @@ pub(super) fn size_replicas(
         return Ok(None);
     };
     let (peak, highest) = (tidy(mean * demand.peak_factor), plan.rate().unwrap_or_default());
-    let in_proportion = tidy(peak / highest * f64::from(fleet.replicas)).ceil();
-    let on = |replicas: usize| {
+    let is_enough = |replicas: u64| {
         let mut config = supply.config.clone();
         config.server.iter_mut().for_each(|fleet| fleet.replicas = replicas as u32);
-        shortfall(planner, &supply.with(planner, config)?, peak)
+        Ok(shortfall(planner, &supply.with(planner, config)?, peak)?.is_none())
     };
-    let has_other_limits = supply.ceilings.iter().any(|ceiling| !ceiling.limit.is_of_server());
-    let replicas = match fleet.routing {
+    let (fits, set) = (peak <= highest, u64::from(fleet.replicas));
+    // No count does better than with every history cached.
+    let of_server = supply.ceilings.iter().find(|ceiling| ceiling.limit.is_of_server());
+    let too_few = of_server.map_or(0.0, |it| peak / 60.0 * it.per_conversation) as u64;
+    let other = supply.ceilings.iter().find(|it| !it.limit.is_of_server() && it.rate_per_minute < peak);
+    let replicas = match other {
         _ if highest == 0.0 => Err(plan.limited_by),
-        Routing::Conversation if !has_other_limits => Ok(in_proportion as u64),
-        _ => {
-            // No number does better than with every history cached.
-            let of_server = supply.ceilings.iter().find(|ceiling| ceiling.limit.is_of_server());
-            let too_few = of_server.map_or(0.0, |it| peak / 60.0 * it.per_conversation) as usize;
-            let other =
-                supply.ceilings.iter().find(|it| !it.limit.is_of_server() && it.rate_per_minute < peak);
-            match other {
-                Some(ceiling) => Err(ceiling.limit),
-                None => fewest(too_few, MOST_REPLICAS as usize, |count| Ok(on(count)?.is_none()))?
-                    .ok_or(plan.limited_by),
-            }
+        Some(ceiling) => Err(ceiling.limit),
+        None if fits => Ok(narrowed(too_few.min(set - 1), set, REPLICA_PRECISION, is_enough)?),
+        None => {
+            let in_proportion = (peak / highest * set as f64).ceil() as u64;
+            let counts = Counts { too_few: too_few.max(set), likely: in_proportion, most: MOST_REPLICAS };
+            counts.fewest(REPLICA_PRECISION, is_enough)?.ok_or(plan.limited_by)
         }
     };
     let hour_usd = planner.prepared.variant.config.provider.replica_hour_usd;
@@ -101,7 +101,7 @@ pub(super) fn size_replicas(
     Ok(Some(Sizing {
         mean_rate_per_minute: tidy(mean),
         peak_rate_per_minute: peak,
-        fits: peak <= highest,
+        fits,
         smallest_tier: None,
         tier_for_peak: None,
         smallest_slots: None,
@@ -182,28 +182,48 @@ fn size_slots(planner: &Planner<'_>, supply: Supply, sizing: &mut Sizing) -> Res
         sizing.blocked_by = Some(root_cause(planner, &endless, bound)?);
         return Ok(());
     }
-    let is_enough = |slots| Ok(shortfall(planner, &with(Some(slots))?, peak)?.is_none());
-    sizing.smallest_slots = fewest(busy as usize, (2e3 * (busy + 1.0)) as usize, is_enough)?;
+    let is_enough = |slots| Ok(shortfall(planner, &with(Some(slots as usize))?, peak)?.is_none());
+    let counts = Counts { too_few: busy as u64, likely: 0, most: (2e3 * (busy + 1.0)) as u64 };
+    sizing.smallest_slots = counts.fewest(0.0, is_enough)?;
     sizing.blocked_by = sizing.smallest_slots.is_none().then_some(Bound::Slots);
     Ok(())
 }
 
-/// Steps double until a count is enough, and then the gap is halved. `None` if it would pass `most`.
-fn fewest(
-    mut too_few: usize,
-    most: usize,
-    is_enough: impl Fn(usize) -> Result<bool, Failure>,
-) -> Result<Option<u64>, Failure> {
-    let mut step = 1;
-    while too_few + step <= most && !is_enough(too_few + step)? {
-        (too_few, step) = (too_few + step, 2 * step);
+/// What is known of a count before any trial.
+struct Counts {
+    too_few: u64,
+    likely: u64,
+    most: u64,
+}
+
+impl Counts {
+    /// Steps double until a count is enough. `None` if it would pass the most.
+    fn fewest(
+        self,
+        precision: f64,
+        is_enough: impl Fn(u64) -> Result<bool, Failure>,
+    ) -> Result<Option<u64>, Failure> {
+        let (mut too_few, mut step) = (self.too_few, self.likely.saturating_sub(self.too_few).max(1));
+        while too_few.saturating_add(step) <= self.most {
+            if is_enough(too_few + step)? {
+                return narrowed(too_few, too_few + step, precision, is_enough).map(Some);
+            }
+            (too_few, step) = (too_few + step, 2 * step);
+        }
+        Ok(None)
     }
-    if too_few + step > most {
-        return Ok(None);
+}
+
+/// Halves the gap until it is one, or that share of the count.
+fn narrowed(
+    mut too_few: u64,
+    mut enough: u64,
+    precision: f64,
+    is_enough: impl Fn(u64) -> Result<bool, Failure>,
+) -> Result<u64, Failure> {
+    while (enough - too_few) as f64 > (precision * enough as f64).max(1.0) {
+        let middle = too_few.midpoint(enough);
+        *(if is_enough(middle)? { &mut enough } else { &mut too_few }) = middle;
     }
-    while step > 1 {
-        step /= 2;
-        too_few += if is_enough(too_few + step)? { 0 } else { step };
-    }
-    Ok(Some(too_few as u64 + 1))
+    Ok(enough)
 }
