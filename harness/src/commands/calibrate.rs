@@ -91,7 +91,7 @@ impl Calibrate {
             make_folder(out.parent().unwrap_or(out))?;
         }
         let mut calibration = self.calibration(out.as_deref())?;
-        calibration.rows = calibrate::predictions(&calibration.server, loads);
+        calibration.rows = calibrate::predictions(&calibration.server, loads)?;
         let document = document::calibration(&calibration);
         output::warn_of_all(&document.warnings);
         if let Some(out) = &out {

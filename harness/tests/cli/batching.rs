@@ -55,6 +55,38 @@ fn a_history_is_evicted_from_its_end_while_its_user_thinks() {
 }
 
 #[test]
+fn a_history_is_found_up_to_a_message_that_is_not_sent_again() {
+    let message = |turn: usize| Message::text(Role::User, format!("Part {turn}.{}", " and".repeat(1000)));
+    let trip = |parts: usize| Trip {
+        restart: true,
+        messages: (0..parts)
+            .map(message)
+            .chain([Message::text(Role::User, format!("Reminder {parts}."))])
+            .collect(),
+        ..Trip::new(Prompt::new(Protocol::OpenAiChat, "gpt-4o"), Reply::of([Part::Text("An answer.".into())]))
+    };
+    let folder = chat(&[]);
+    folder.write(
+        "chat.json",
+        Trace { trips: vec![trip(40), trip(41), trip(42)], ..Trace::default() }.to_json(),
+    );
+    // The second reads 40 parts of a little over 1,000 tokens, and the third 41.
+    assert!((81_000.0..82_000.0).contains(&mean(&result(&folder, "run", ""), "cache_read_tokens")));
+}
+
+#[test]
+fn a_model_that_waits_for_cache_marks_is_compared_with_them() {
+    let flags = "--sample 200 --set provider.replica_hour_usd=3 --against claude-opus-5";
+    let cost = |more| {
+        let plan = result(&chat(&[]), "plan", &format!("{flags} {more}"));
+        assert!(plan["assumptions"].to_string().contains("At the API: claude-opus-5"));
+        plan["hosting"]["against"]["cost_usd_per_conversation"].as_f64().unwrap()
+    };
+    assert_eq!(cost(""), cost("--set agent.cache_marks=history"));
+    assert!(cost("") < cost("--set agent.cache_marks=none"));
+}
+
+#[test]
 fn random_routing_finds_a_history_on_one_replica_in_four() {
     let traffic = "--rate 1/s --conversations 2000 --set provider.replicas=4";
     let reads = |flags| mean(&result(&chat(&[]), "load", &format!("{traffic} {flags}")), "cache_read_tokens");

@@ -34,6 +34,30 @@ fn a_table_gives_a_server_that_predicts_its_rows_again() {
 }
 
 #[test]
+fn short_runs_show_a_small_running_limit() {
+    let folder = Folder::new();
+    let loads = [1, 2, 4, 8, 16, 32].map(|clients| format!("130,16,{clients},{}", (3 * clients).min(50)));
+    let names = "input_tokens,output_tokens,concurrency,requests";
+    folder
+        .write("real.toml", SERVER.replace("= 64", "= 4"))
+        .write("ask.csv", format!("{names}\n{}", loads.join("\n")));
+    let rows = folder.json(&words("calibrate real.toml --predict ask.csv"))["rows"].take();
+    let row = |at: usize| {
+        format!(
+            "{},{},{},{}\n",
+            loads[at], rows[at]["ttft_ms"], rows[at]["tpot_ms"], rows[at]["throughput_rps"]
+        )
+    };
+    let runs =
+        format!("{names},ttft_mean_ms,tpot_mean_ms,throughput_rps\n{}", String::from_iter((0..6).map(row)));
+    assert_eq!(calibrated("runs.csv", runs)["server"]["max_running"], 4);
+    folder.write("ask.csv", format!("{names}\n100001,16,1,1"));
+    assert!(
+        folder.refused(&words("calibrate real.toml --predict ask.csv")).contains("do not fit in KV memory")
+    );
+}
+
+#[test]
 fn a_prediction_is_what_load_simulates() {
     let folder = Folder::new();
     let request = json!({ "timestamp": 0, "input_length": 700, "output_length": 30 });

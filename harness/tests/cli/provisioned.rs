@@ -208,3 +208,12 @@ fn what_is_missing_is_asked_for() {
         assert!(message.contains(words), "{message}");
     }
 }
+
+#[test]
+fn a_trip_that_follows_a_reply_finds_its_hold_released() {
+    let flags = "cold-chain --variant classic --rate 1/hour --arrivals constant --set provider.model=gpt-5.4 \
+        --set provider.provisioned.kind=azure-ptu --set provider.provisioned.units=15";
+    let result = |line: String| Folder::new().json(&crate::support::words(&line))["variants"][0].take();
+    assert_eq!(result(format!("load {flags} --conversations 100"))["load"]["requests"]["throttled"], 0);
+    assert_eq!(size(&result(format!("plan {flags}"))["provisioned"], "units_set")["refused"], 0.0);
+}

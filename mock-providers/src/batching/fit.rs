@@ -56,7 +56,7 @@ pub fn fit(runs: &[Run], max_running: Option<u32>, kv_tokens: Option<u64>) -> Se
     let mut best = fit.improve(given.clone(), fit.guess, ROUNDS);
     if let Some(Queue { writing, context_tokens }) = Queue::longest(runs) {
         let memory = kv_tokens.is_none().then(|| {
-            fit.with_limit(|scale| {
+            fit.with_limit(writing, |scale| {
                 let kv_tokens = Some(((writing * scale + 0.5) * context_tokens) as u64);
                 ServerModel { kv_tokens, ..given.clone() }
             })
@@ -64,8 +64,10 @@ pub fn fit(runs: &[Run], max_running: Option<u32>, kv_tokens: Option<u64>) -> Se
         let is_given = max_running.is_some() || runs.iter().any(|run| run.load.max_running.is_some());
         let running = (!is_given).then(|| {
             let max_running = |scale: f64| Some((writing * scale).round().max(1.0) as u32);
-            let found =
-                fit.with_limit(|scale| ServerModel { max_running: max_running(scale), ..given.clone() });
+            let found = fit.with_limit(writing, |scale| ServerModel {
+                max_running: max_running(scale),
+                ..given.clone()
+            });
             let is_usual = |most: u32| (2..12).any(|power| most.abs_diff(1 << power) <= most / 25);
             let odds =
                 if found.limits.max_running.is_some_and(is_usual) { 1.0 / PREFERENCE } else { PREFERENCE };
@@ -92,11 +94,12 @@ impl Candidate {
 
 impl Fit<'_> {
     /// `limits` are for a multiple of the requests that were seen writing.
-    fn with_limit(&self, limits: impl Fn(f64) -> ServerModel) -> Candidate {
+    fn with_limit(&self, writing: f64, limits: impl Fn(f64) -> ServerModel) -> Candidate {
         // A batch is not full all the time.
         let mut scale = 1.03;
         let mut best = self.improve(limits(scale), self.guess, ROUNDS);
-        for step in [1.1, 1.04] {
+        // A step changes a small batch by a whole request.
+        for step in [1.1_f64, 1.04].map(|step| step.max(1.0 + 1.0 / writing.max(1.0))) {
             let tried = [scale * step, scale / step]
                 .into_iter()
                 .map(|it| (it, self.improve(limits(it), best.logs, 2)));

@@ -38,7 +38,10 @@ impl Queue {
         let unqueued = for_read_token(runs);
         let queues = runs.iter().filter_map(|run| {
             let [Some(first), Some(each), Some(whole)] = run.times() else { return None };
-            let writing = run.under_way() * (each * run.load.output_tokens / whole).min(1.0);
+            // By Little's law. A short run has fewer under way than it has clients.
+            let served = run.measured.throughput_rps.map(|all| all / 1e3 / f64::from(run.load.replicas()));
+            let writing =
+                served.unwrap_or(run.under_way() / whole) * (each * run.load.output_tokens).min(whole);
             let queue = Self { writing, context_tokens: run.context_tokens() };
             (first > 3.0 * unqueued * read_tokens(run) && first > 0.1 * whole)
                 .then_some((first / whole, queue))

@@ -42,13 +42,17 @@ impl Prefixes {
         step.map(|step| (step, self.key(step)))
     }
 
-    /// The keys and tokens to keep, from the step that was `found`: all of the head, where prompts branch,
-    /// and the first and last of the history. So a trip adds one entry, however much it adds.
+    /// The keys and tokens to keep, from the step that was `found`. Those of the head are all kept. Those of a
+    /// history are kept at doubling distances from both ends of what is new, so a request costs little
+    /// however long it is, and a later change costs at most twice what it must.
     pub(crate) fn kept_from(&self, found: Option<usize>, input: u64) -> impl Iterator<Item = (u64, u64)> {
         let (first, head) = (found.unwrap_or(0), self.head);
-        let each = first..self.len.min(head.max(first) + 1);
-        let last = self.len.checked_sub(1).filter(|last| *last >= each.end);
-        each.chain(last).map(move |step| {
+        let (from, last) = (first.max(head), self.len.saturating_sub(1));
+        let next = move |&step: &usize| {
+            let stride = step.checked_sub(from).map_or(1, |behind| behind.min((last - step) / 2).max(1));
+            Some(step + stride).filter(|next| *next <= last)
+        };
+        std::iter::successors(Some(first).filter(|_| self.len > 0), next).map(move |step| {
             let tokens =
                 || self.layout.step(step < head, if step < head { step } else { step - head }).tokens;
             (self.key(step), if step + 1 == self.len { input } else { tokens().min(input) })

@@ -7,6 +7,8 @@ use super::Claim;
 
 /// A share of the capacity that absorbs rounding, so that an exact fit passes.
 const SLACK: f64 = 1e-9;
+/// The same for times, so that a trip that follows a reply finds that reply settled.
+const INSTANT: f64 = 1e-6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Counting {
@@ -85,10 +87,10 @@ impl Pool {
     /// Calls from several threads may be a little out of order; time never runs backwards here.
     fn advance(&mut self, now: f64) {
         let now = now.max(self.as_of);
-        while let Some(&Reverse((at, change))) = self.corrections.peek().filter(|it| it.0.0 <= now.to_bits())
-        {
+        let by = (now + INSTANT).to_bits();
+        while let Some(&Reverse((at, change))) = self.corrections.peek().filter(|it| it.0.0 <= by) {
             self.corrections.pop();
-            self.pass_time(f64::from_bits(at));
+            self.pass_time(f64::from_bits(at).min(now));
             self.used += f64::from_bits(change);
         }
         self.pass_time(now);
@@ -100,7 +102,7 @@ impl Pool {
                 self.used = (self.used - (now - self.as_of) * self.capacity / self.window).max(0.0);
             }
             Counting::Sliding => {
-                while let Some((_, took)) = self.recent.pop_front_if(|(leaves, _)| *leaves <= now + 1e-6) {
+                while let Some((_, took)) = self.recent.pop_front_if(|(leaves, _)| *leaves <= now + INSTANT) {
                     self.used -= took;
                 }
             }

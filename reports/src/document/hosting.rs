@@ -24,19 +24,30 @@ pub(super) fn block(plan: &PlanResult) -> Block {
     section("Hosting", [table, plots(hosted.iter().map(|(variant, it)| against_api(plan, variant, it)))])
 }
 
-pub(super) fn finding(hosting: &Hosting) -> Option<String> {
-    let cost =
-        format!("Kept that busy, it costs {} a conversation.", money(hosting.cost_usd_per_conversation?));
-    let against = hosting.against.as_ref().map(|it| {
-        let api = format!("{} at {}", it.model, money(it.cost_usd_per_conversation));
-        match it.break_even_per_minute {
-            Some(rate) => {
-                format!("Hosting beats {api} from {} a day.", counted((rate * 1440.0).ceil(), "conversation"))
-            }
-            None => format!("Hosting never beats {api}."),
-        }
+pub(super) fn finding(variant: &VariantPlan) -> Option<String> {
+    let hosting = variant.hosting.as_ref()?;
+    let cost = format!(
+        "Kept busy all day, a replica costs {} a conversation",
+        money(hosting.cost_usd_per_conversation?)
+    );
+    let Some(api) = &hosting.against else { return Some(cost + ".") };
+    let at_demand = variant.demand.as_ref().map(|it| {
+        let conversations = it.mean_rate_per_minute * 60.0 * Hosting::HOURS_A_MONTH;
+        format!(
+            "On {} it would cost {} a month.",
+            api.model,
+            money(conversations * api.cost_usd_per_conversation)
+        )
     });
-    Some(sentences([Some(cost), against]))
+    let pays = match api.break_even_per_minute {
+        Some(rate) => format!(
+            "The first pays for itself from {} a day.",
+            counted((rate * 1440.0).ceil(), "conversation")
+        ),
+        None => "It never pays for itself.".into(),
+    };
+    let against = format!("{cost}, against {} on {}.", money(api.cost_usd_per_conversation), api.model);
+    Some(sentences([at_demand, Some(against), Some(pays)]))
 }
 
 fn against_api(plan: &PlanResult, variant: &VariantPlan, hosting: &Hosting) -> Option<Plot> {

@@ -94,7 +94,7 @@ fn finding(plan: &PlanResult) -> String {
     };
     let is_assumed = lead.tier_assumed && lead.rate().is_some();
     let assumed = is_assumed.then(|| "No limit is set, so the smallest tier is assumed.".into());
-    sentences([bought, Some(main), assumed, lead.hosting.as_ref().and_then(hosting::finding), sized])
+    sentences([bought, Some(main), assumed, sized, hosting::finding(lead)])
 }
 
 /// Empty where there is nothing to size.
@@ -135,7 +135,9 @@ fn activity(demand: Demand) -> String {
 }
 
 fn what_limits(variant: &VariantPlan) -> String {
-    let (None, Some(ceiling)) = (&variant.reason, variant.binding()) else {
+    // A server's limits act together, so the lowest of their ceilings holds whichever is named.
+    let lowest = variant.ceilings.first().filter(|_| variant.limited_by.is_of_server());
+    let (None, Some(ceiling)) = (&variant.reason, lowest.or(variant.binding())) else {
         let unlimited = match &variant.provisioned {
             Some(it) if it.spillover => {
                 "What the units have no room for spills, and no quota is set for that."

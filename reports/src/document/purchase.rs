@@ -6,6 +6,9 @@ use super::plot::{Axis, Colour, Line, Lines, Mark, Plot, Quantity};
 use super::{Block, Table, fold, plots, section, sentences, when};
 use crate::format::{capitalised, money, number, percent};
 
+/// Of the bill by the token. A smaller saving is within the error of the sizing.
+const HARDLY: f64 = 0.98;
+
 /// Such as `95 PTUs`, `1 GSU` or `24 input and 8 output units`.
 pub(super) fn amount(units: f64, output_units: Option<f64>, unit: &str) -> String {
     match (output_units, unit.strip_suffix('s').filter(|_| units == 1.0)) {
@@ -35,8 +38,17 @@ pub(super) fn finding(purchase: &Purchase) -> Option<String> {
         _ => format!("With bursts, it takes {size}, at which {excess}."),
     };
     let bill = bills.map(|(ours, per_token)| {
-        let verdict = when(ours >= per_token, ", so buying does not pay");
-        format!("That costs {} a month against {} by the token{verdict}.", money(ours), money(per_token))
+        let verdict = match ours / per_token {
+            1.0.. => ", so buying does not pay",
+            HARDLY.. => ", so buying saves next to nothing",
+            _ => "",
+        };
+        let refused = when(chosen.refused > 0.01, " The units' bill leaves out what they refuse.");
+        format!(
+            "That costs {} a month against {} by the token{verdict}.{refused}",
+            money(ours),
+            money(per_token)
+        )
     });
     let break_even = purchase.break_even_utilisation.map(|share| match share > 1.0 {
         true => format!("Units would break even at {} utilisation, which none can reach.", percent(share)),
@@ -51,7 +63,12 @@ pub(super) fn blocks(plan: &PlanResult) -> Vec<Block> {
     let is_one_of_many = plan.variants.len() > 1;
     let rows = all.iter().flat_map(|&(variant, purchase)| {
         let set = purchase.sizes.iter().rfind(|size| Some(size.units) == purchase.units_set);
-        let chosen = if purchase.is_bought { "to buy" } else { "to ask for" };
+        let bill = purchase.size(purchase.units_to_buy).and_then(|size| size.monthly_usd);
+        let chosen = match bill.zip(purchase.per_token_monthly_usd) {
+            _ if !purchase.is_bought => "to ask for",
+            Some((ours, per_token)) if ours >= HARDLY * per_token => "if bought",
+            _ => "to buy",
+        };
         let sizes = [
             (chosen, purchase.size(purchase.units_to_buy)),
             ("the peak", purchase.size(purchase.units_for_peak)),

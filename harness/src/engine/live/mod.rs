@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use reqwest::Client;
-use reqwest::header::HeaderMap;
+use reqwest::header::{CONNECTION, HeaderMap, HeaderValue};
 use toolfare_fixtures::{Secrets, Trip};
 use toolfare_mock_providers::{ModelRef, Place, PriceList, Provider, Quote, TRACE_NAMES_PATH, TraceNames};
 use toolfare_wire::{Protocol, Text};
@@ -46,6 +46,16 @@ pub(crate) struct Destination {
     /// They replace any others of the same names.
     pub headers: Vec<Header>,
     pub start_at: Option<Timestamp>,
+}
+
+impl Destination {
+    /// llama.cpp closes a connection after a stream without saying so, which fails the next request on it.
+    /// A new one costs little, unless it is over TLS.
+    pub(crate) fn with_fresh_connections(mut self) -> Self {
+        let is_plain = self.target.base.origin().starts_with("http:");
+        self.headers.extend(is_plain.then(|| Header(CONNECTION, HeaderValue::from_static("close"))));
+        self
+    }
 }
 
 /// The endpoint under test, for all variants.

@@ -175,7 +175,7 @@ impl Bench<'_> {
         traffic.duration = Some(TimeSpan(time));
         let destination =
             Destination { cap: Cap::new(None, Some(left.tokens), 1), ..self.destination.clone() };
-        let result = load::scenario(&scenario, None, Some(destination), Keep::Few)?;
+        let result = load::scenario(&scenario, None, Some(destination.with_fresh_connections()), Keep::Few)?;
         let variant = &result.variants[0];
         let sums = variant.load.as_deref().expect("a load has its figures");
         left.tokens = left.tokens.saturating_sub(sums.requests.input_tokens + sums.requests.output_tokens);

@@ -60,7 +60,14 @@ pub(crate) fn calibrate(
     Ok(calibration)
 }
 
-pub(crate) fn predictions(server: &ServerModel, loads: Vec<Load>) -> Vec<Prediction> {
+pub(crate) fn predictions(server: &ServerModel, loads: Vec<Load>) -> Result<Vec<Prediction>, Failure> {
+    let memory = server.kv_tokens.map_or(f64::INFINITY, |tokens| tokens as f64);
+    if let Some(row) = loads.iter().position(|load| load.input_tokens > memory) {
+        let (row, memory) = (row + 1, number(memory));
+        return Err(Failure::Input(format!(
+            "the prompts of load {row} do not fit in KV memory of {memory} tokens; leave it out, or give --kv-tokens"
+        )));
+    }
     let prediction = |load: Load| {
         let run = Run { measured: predict(server, &load), load, source: String::new() };
         let beyond_measured = server.measured.is_some_and(|it| it.passed_by(&reach(&run)).next().is_some());
@@ -79,7 +86,7 @@ pub(crate) fn predictions(server: &ServerModel, loads: Vec<Load>) -> Vec<Predict
             load,
         }
     };
-    loads.into_par_iter().map(prediction).collect()
+    Ok(loads.into_par_iter().map(prediction).collect())
 }
 
 fn check(runs: &[Run]) -> Result<(), Failure> {

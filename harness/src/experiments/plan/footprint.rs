@@ -1,6 +1,6 @@
 //! What the average conversation takes of each limit, and the ceilings that follow.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -79,10 +79,12 @@ impl Footprint {
         let conversations = copies(planner, rate).map(|(first, due, weight)| async move {
             let script = &planner.prepared.scripts[first.trace];
             let account = RefCell::new(Account::new(script.trace.origin, Basis::Modelled));
+            let shared = OnceCell::new();
             let observe = |event: TripEvent| {
                 account.borrow_mut().handle(&event);
                 if let Some((fleet, answer)) = config.server.as_ref().zip(event.response.answer.as_ref()) {
-                    footprint.borrow_mut().work.add(&fleet.model, answer, weight);
+                    let shared = *shared.get_or_init(|| answer.bill.usage.cache_read);
+                    footprint.borrow_mut().work.add(&fleet.model, answer, shared, weight);
                 }
                 footprint.borrow_mut().charge(provider, Place { trip: event.trip, ..first }, &event, weight);
             };

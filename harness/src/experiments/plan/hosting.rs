@@ -6,6 +6,7 @@ use toolfare_mock_providers::{Answer, ProviderSettings};
 use toolfare_reports::format::{list, number};
 use toolfare_results::plan::{Against, Bound, Hosting, VariantPlan};
 use toolfare_results::server::{Reach, ServerModel};
+use toolfare_results::{Assumption, VariantResult};
 
 use super::footprint::{BUSY, Footprint, tidy};
 use super::planner::{Planner, Supply};
@@ -13,11 +14,12 @@ use super::sizing::shortfall;
 use super::trial::Trial;
 use crate::engine::Prepared;
 use crate::failure::Failure;
+use crate::scenario::{CacheMarks, key};
 
 /// A limit is named if the server would carry this much more without it.
 const WORTH_LIFTING: f64 = 1.1;
 /// Replicas that take conversations in turn get them more evenly than one alone. More than these gain little.
-const IN_TURN: f64 = 8.0;
+const IN_TURN: u64 = 32;
 /// Among so many, a request that goes anywhere hardly ever finds its history.
 const AT_RANDOM: f64 = 200.0;
 
@@ -30,13 +32,17 @@ pub(super) struct Work {
     steps: f64,
     /// and holds so many tokens of memory, summed over them.
     token_steps: f64,
+    /// Of those, the ones that its copies share.
+    shared_token_steps: f64,
 }
 
 impl Work {
+    /// `shared` is what the conversation's first trip found in the cache.
     pub(super) fn add(
         &mut self,
         ServerModel { ms, step_tokens, .. }: &ServerModel,
         answer: &Answer,
+        shared: u64,
         weight: f64,
     ) {
         let usage = answer.bill.usage;
@@ -48,17 +54,16 @@ impl Work {
         self.seconds += weight * (ms.reading(cached, input) + (writing + chunks * ms.prompt_step) / 1e3);
         self.steps += weight * (chunks + written);
         self.token_steps += weight * (chunks + written) * held;
+        self.shared_token_steps += weight * (chunks + written) * cached.min(shared as f64);
     }
 
     /// A replica's time for a conversation, if each limit alone set the size of its batches.
     pub(super) fn seconds_under(&self, model: &ServerModel) -> impl Iterator<Item = (Bound, f64)> {
+        let own = (self.token_steps - self.shared_token_steps) / self.steps;
         let batches = [
             (Bound::Compute, Some(model.step_tokens as f64)),
             (Bound::RunningLimit, model.max_running.map(f64::from)),
-            (
-                Bound::KvMemory,
-                model.kv_tokens.map(|tokens| (tokens as f64 * self.steps / self.token_steps).max(1.0)),
-            ),
+            (Bound::KvMemory, model.kv_tokens.map(|tokens| (tokens as f64 / own).max(1.0))),
         ];
         let shared = |batch: f64| (model.ms.step + model.ms.doubling * batch.log2()) / 1e3 / batch;
         batches
@@ -69,8 +74,18 @@ impl Work {
 
 /// How many replicas each simulated one may stand for.
 pub(super) fn alike(fleet: &Fleet) -> f64 {
-    let most = if fleet.routing == Routing::Conversation { IN_TURN } else { AT_RANDOM };
-    f64::from(fleet.replicas) / most
+    f64::from(fleet.replicas) / if fleet.routing == Routing::Conversation { 1.0 } else { AT_RANDOM }
+}
+
+/// Makes `fleet` up to `scale` times smaller, and gives the true scale. A replica that stands for all gets only
+/// one in so many arrivals, as it would among them.
+pub(super) fn scale_down(fleet: &mut Fleet, scale: f64) -> (f64, u64) {
+    let all = fleet.replicas;
+    fleet.replicas = (f64::from(all) / scale).ceil() as u32;
+    (
+        f64::from(all) / f64::from(fleet.replicas),
+        if fleet.replicas == 1 { IN_TURN.min(all.into()) } else { 1 },
+    )
 }
 
 /// Which of a server's limits holds it to `rate`.
@@ -127,7 +142,7 @@ pub(super) fn add_to(
 ) -> Result<Vec<String>, Failure> {
     let named = planner.goal.against.as_ref();
     let (Some(fleet), rate) = (&config.server, plan.rate().unwrap_or_default()) else {
-        return Ok(Vec::new());
+        return Ok(Vec::from_iter(named.map(|_| "--against has no effect without provider.server".into())));
     };
     let mut warnings = Vec::new();
     if fleet.model.kv_tokens.is_none() {
@@ -155,7 +170,9 @@ pub(super) fn add_to(
         return Ok(warnings);
     };
     let (each, demand) = (rate / f64::from(fleet.replicas), planner.goal.demand);
-    let (model, cost) = at_api(planner, named, demand.and_then(|it| it.mean_rate()).unwrap_or(each))?;
+    let (model, cost, assumptions) =
+        at_api(planner, named, demand.and_then(|it| it.mean_rate()).unwrap_or(each))?;
+    plan.assumptions.extend(assumptions);
     match cost.filter(|cost| *cost > 0.0) {
         Some(cost) => {
             let pays_from = hour_usd / 60.0 / cost;
@@ -164,23 +181,38 @@ pub(super) fn add_to(
             hosting.against =
                 Some(Against { model, cost_usd_per_conversation: tidy(cost), break_even_per_minute });
         }
-        None => warnings
-            .push(format!("{model} has no price to compare hosting with; name an API model with --against")),
+        None => warnings.push(format!(
+            "hosting is not compared with {model}, for want of a price; name an API model with --against"
+        )),
     }
     Ok(warnings)
 }
 
-/// The models, and the cost of a conversation on them. With none named, they are those that were recorded.
+/// The models, the cost of a conversation on them, and what that assumes. With none named, they are those that
+/// were recorded.
 fn at_api(
     planner: &Planner<'_>,
     model: Option<&String>,
     rate: f64,
-) -> Result<(String, Option<f64>), Failure> {
+) -> Result<(String, Option<f64>, Vec<Assumption>), Failure> {
     let mut variant = planner.prepared.variant.clone();
     (variant.config.provider.model, variant.config.provider.server) = (model.cloned(), None);
+    // Nobody would move to a model that waits for marks and send none.
+    let is_marked =
+        variant.traces.iter().flat_map(|it| &it.trips).any(|it| !it.prompt.cache_marks.is_empty());
+    if model.is_some() && !is_marked && !variant.sets(key::cache_marks) {
+        variant.config.agent.cache.cache_marks = CacheMarks::History;
+    }
     let (prepared, load) = &Prepared::with_chances(&variant, planner.prepared.seed)?;
     let (planner, config) = (Planner { prepared, load, ..*planner }, variant.config.provider.settings());
     let cost = Footprint::measure(&planner, &config, rate.min(BUSY))?.cost_usd;
+    let all =
+        prepared.describe(VariantResult::default(), prepared.provider(&config)?.assumptions()).assumptions;
+    let of_bill = all
+        .into_iter()
+        .filter(|it| ["provider.prices", "provider.cache", key::cache_marks].contains(&&*it.key));
+    let assumptions =
+        of_bill.map(|it| Assumption { text: format!("At the API: {}", it.text), ..it }).collect();
     let models = super::models(&planner, &config)?;
-    Ok((if models.len() > 2 { "the recorded models".into() } else { list(models, 2) }, cost))
+    Ok((if models.len() > 2 { "the recorded models".into() } else { list(models, 2) }, cost, assumptions))
 }

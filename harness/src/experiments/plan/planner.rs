@@ -163,9 +163,9 @@ impl Planner<'_> {
         let mut config = supply.config.clone();
         let wanted = config.server.as_ref().map_or(rate / HIGHEST_SIMULATED_RATE, hosting::alike);
         let mut scale = pools.map(|pool| pool as f64 / SMALLEST_SCALED_POOL).fold(wanted, f64::min).max(1.0);
+        let mut one_in = 1;
         if let Some(fleet) = &mut config.server {
-            let simulated = (f64::from(fleet.replicas) / scale).ceil();
-            (scale, fleet.replicas) = (f64::from(fleet.replicas) / simulated, simulated as u32);
+            (scale, one_in) = hosting::scale_down(fleet, scale);
         }
         let scaled = |count: usize| (count as f64 / scale) as usize;
         config.quota.other_traffic = 1.0 - (1.0 - config.quota.other_traffic) / scale;
@@ -176,7 +176,10 @@ impl Planner<'_> {
         let load = LoadConfig { workers, ..self.load.clone() };
         let simulate = |sample| {
             let length = self.length(&supply.footprint, rate / scale, rate / supply.ceiling(), sample)?;
-            let traffic = self.traffic(&load, rate / scale, length)?;
+            let all =
+                Length { warm_up: length.warm_up * one_in as f64, measured: length.measured * one_in as f64 };
+            let mut traffic = self.traffic(&load, rate / scale * one_in as f64, all)?;
+            traffic.shard.count = one_in;
             let result = load::simulate(self.prepared, &self.prepared.provider(&config)?, &traffic);
             Trial::new(result, self.goal, rate, scale)
         };

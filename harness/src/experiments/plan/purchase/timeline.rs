@@ -1,7 +1,7 @@
 //! Many conversations' requests in order of time, and what a meter makes of them.
 //!
-//! Drawn traffic repeats: a request that falls past the end comes at the start. So it is in its steady state
-//! throughout, however long a conversation lasts.
+//! Traffic repeats: its end comes before its start, and a drawn request that falls past the end comes at the
+//! start. So it is in its steady state throughout, however long a conversation lasts.
 
 use rayon::prelude::*;
 use toolfare_mock_providers::Meter;
@@ -29,7 +29,6 @@ pub(super) struct Timeline {
     sent: Vec<(f64, u32, u32)>,
     conversations: usize,
     pub seconds: f64,
-    repeats: bool,
 }
 
 /// Shares of the whole traffic.
@@ -46,7 +45,7 @@ impl Timeline {
     /// Each conversation once, when it began. It lasts `seconds` at least.
     pub(super) fn recorded(sample: &[Conversation], seconds: f64) -> Self {
         let starts = sample.iter().enumerate().map(|(index, it)| (index, it.began));
-        let timeline = Self::of(sample, starts, |at| at, seconds, false);
+        let timeline = Self::of(sample, starts, |at| at, seconds);
         Self { seconds: timeline.sent.last().map_or(seconds, |last| last.0.max(seconds)), ..timeline }
     }
 
@@ -91,7 +90,7 @@ impl Timeline {
             (locate(&by_weight, (index * GOLDEN_RATIO).fract()).0, start)
         });
         let fold = |at: f64| (at % whole / part).floor() * folded + at % whole % part % folded;
-        Ok(Self::of(sample, starts, fold, whole / folds, true))
+        Ok(Self::of(sample, starts, fold, whole / folds))
     }
 
     /// `starts` are places in `sample`, each with a time.
@@ -100,7 +99,6 @@ impl Timeline {
         starts: impl Iterator<Item = (usize, f64)>,
         fold: impl Fn(f64) -> f64,
         seconds: f64,
-        repeats: bool,
     ) -> Self {
         let (mut requests, mut places) = (Vec::<Request>::new(), Vec::new());
         for conversation in sample {
@@ -115,7 +113,7 @@ impl Timeline {
             conversations += 1;
         }
         sent.par_sort_unstable_by_key(|&(at, place, conversation)| (at.to_bits(), conversation, place));
-        Self { requests, sent, conversations, seconds, repeats }
+        Self { requests, sent, conversations, seconds }
     }
 
     /// A request that finds no room is not sent again, and does not delay its conversation.
@@ -127,17 +125,14 @@ impl Timeline {
             }
             share
         };
-        let lead = if self.repeats { SETTLING } else { 0.0 };
-        if self.repeats {
-            let from = self.seconds - lead;
-            for &(at, place, _) in &self.sent[self.sent.partition_point(|it| it.0 < from)..] {
-                serve(at - from, &self.requests[place as usize]);
-            }
+        let from = self.seconds - SETTLING;
+        for &(at, place, _) in &self.sent[self.sent.partition_point(|it| it.0 < from)..] {
+            serve(at - from, &self.requests[place as usize]);
         }
         let (mut all, mut left, mut hindered) = ([0.0; 3], [0.0; 3], vec![false; self.conversations]);
         for &(at, place, conversation) in &self.sent {
             let request = &self.requests[place as usize];
-            let rest = 1.0 - serve(at + lead, request);
+            let rest = 1.0 - serve(at + SETTLING, request);
             let amounts = [1.0, request.claim.takes[0], request.cost_usd.unwrap_or(0.0)];
             for (index, share) in [rest.ceil(), rest, rest].into_iter().enumerate() {
                 all[index] += amounts[index];
