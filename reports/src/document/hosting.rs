@@ -27,7 +27,7 @@ pub(super) fn block(plan: &PlanResult) -> Block {
 pub(super) fn finding(variant: &VariantPlan) -> Option<String> {
     let hosting = variant.hosting.as_ref()?;
     let cost = format!(
-        "Kept busy all day, a replica costs {} a conversation",
+        "At the highest rate all day, a conversation costs {}",
         money(hosting.cost_usd_per_conversation?)
     );
     let Some(api) = &hosting.against else { return Some(cost + ".") };
@@ -41,10 +41,10 @@ pub(super) fn finding(variant: &VariantPlan) -> Option<String> {
     });
     let pays = match api.break_even_per_minute {
         Some(rate) => format!(
-            "The first pays for itself from {} a day.",
+            "One replica pays for itself from {} a day.",
             counted((rate * 1440.0).ceil(), "conversation")
         ),
-        None => "It never pays for itself.".into(),
+        None => "No replica pays for itself.".into(),
     };
     let against = format!("{cost}, against {} on {}.", money(api.cost_usd_per_conversation), api.model);
     Some(sentences([at_demand, Some(against), Some(pays)]))
