@@ -139,10 +139,13 @@ class Plugin(unittest.TestCase):
         self.assertEqual(self.calls, [])
 
         self.edit("test_shop.py", "Where is 303?", "Where is 404?")
-        self.pytest("3 passed", *record, "-n", "2")
+        self.assertIn(
+            "user's message is not the baseline's", self.pytest("1 failed, 2 passed", *record, "-n", "2")
+        )
         self.assertEqual([question for question, _ in self.calls], ["Where is 404?"] * 2)
         untouched = {name: text for name, text in recorded.items() if "Far" not in name}
         self.assertEqual(untouched, {name: text for name, text in self.files().items() if "Far" not in name})
+        self.pytest("1 passed, 2 deselected", "-k", "away", *accept)
 
         self.edit("shop.py", "You refund orders.", "You refund orders." + " Always say sorry." * 20)
         printed = self.pytest("1 failed, 2 passed")
@@ -162,6 +165,18 @@ class Plugin(unittest.TestCase):
         self.edit(
             "test_it.py", "mark.toolfare", 'mark.toolfare("input_tokens=+5000%", cost_usd=["+5000%", 1])'
         )
+        self.pytest("1 passed")
+
+    def test_a_new_recording_of_another_question_is_held_to_the_baseline(self):
+        test = '@pytest.mark.toolfare\ndef test_it(): ask("Where is my order 202?")\n'
+        (self.folder / "test_it.py").write_text(BARE + test)
+        self.pytest("1 passed", self.record)
+        self.edit("test_it.py", "202", "203")
+        self.assertRegex(self.pytest("1 passed"), r"test_it; .*other content, of the same size")
+        self.edit("test_it.py", '203?"', '203?" + " Be kind." * 50')
+        self.assertIn("--toolfare-accept", self.pytest("1 failed", self.record))
+        self.pytest("1 failed")
+        self.pytest("1 passed", "--toolfare-accept")
         self.pytest("1 passed")
 
     def test_a_time_that_was_read_before_the_test_began_breaks_the_cache_too(self):
@@ -220,5 +235,5 @@ class TestCase(unittest.TestCase):
             self.assertIn("KeyboardInterrupt", process.stdout.read())
         self.assertEqual(self.files(), recorded)
         self.edit("test_it.py", waiting, "")
-        self.pytest("1 passed", self.record)
+        self.pytest("1 passed", self.record, "--toolfare-accept")
         self.assertEqual(self.calls, [])

@@ -64,8 +64,9 @@ class Run:
 
 
 class Recording(Run):
+    """Leaves the baseline alone, whatever the test now asks, so that it cannot hide a rise."""
+
     def _arguments(self) -> list[str]:
-        self._tasks_before = self._tasks()
         return ["record", *self.relay.upstream_flags, "--resume", f"--out={self._shown(self.traces)}"]
 
     def _conclude(self, ended: Ended, has_passed: bool) -> None:
@@ -77,18 +78,6 @@ class Recording(Run):
             kept = self.traces / ".unfinished"
             remark = f"Recording again reuses the replies in {self._shown(kept)}; delete it to ask afresh."
             self.summary["warnings"] += [remark] if kept.exists() else []
-        # A new recording of the same task is still held to the baseline, so that it cannot hide a rise.
-        elif self._tasks_before and not self._tasks_before & self._tasks():
-            self.baseline.unlink()
-
-    def _tasks(self) -> set[str | None]:
-        """Of the recording, if it has a baseline."""
-        if not (self.baseline.exists() and self.traces.exists()):
-            return set()
-        with tempfile.TemporaryDirectory() as out:
-            ended = self.relay.start(["run", str(self.traces), "--json", "--keep-all", f"--out={out}"]).end()
-        records = json.loads(ended.stdout)["variants"][0]["records"] if ended.code == 0 else []
-        return {record.get("undated_task") or record.get("task") for record in records}
 
 
 class Replay(Run):
@@ -149,7 +138,7 @@ class Replay(Run):
         variant, compared = self._variant_in("result.json"), self._variant_in("comparison.json")
         has_diverged = variant.get("requests", {}).get("diverged", 0) > 0
         if ended.code != 0 and (has_passed or has_diverged):
-            self.problem = self._verdict(ended)
+            self.problem = self._verdict(ended, compared.get("unpaired", {}))
         self.summary = {
             "warnings": [it for it in ended.warnings if "tools really run" not in it and has_passed]
         }
@@ -168,13 +157,14 @@ class Replay(Run):
                     (it["new"] / it["base"] - 1 for it in costs if it.get("base") and it.get("new")), None
                 ),
             }
-        self.summary["notes"] = ["baseline written"] if self._accepts and ended.code == 0 else []
+        is_written = self._accepts and ended.code == 0
+        self.summary["notes"] = ["baseline written"] if is_written else compared.get("changes", [])
 
     def _variant_in(self, name: str) -> dict[str, Any]:
         file = self._out / name
         return next(iter(json.loads(file.read_bytes())["variants"] if file.exists() else []), {})
 
-    def _verdict(self, ended: Ended) -> str:
+    def _verdict(self, ended: Ended, unpaired: dict[str, list[str]]) -> str:
         """The gate's own words, with pytest's flags in place of the command line's."""
         is_judged = ended.code == 1 and not self._accepts
         # The first line of the gate's error repeats its finding.
@@ -183,4 +173,6 @@ class Replay(Run):
             r"(--baseline\s+\S+\s+)?--update-baseline", "--toolfare-accept", "\n".join(filter(None, parts))
         )
         text = re.sub(r"toolfare\s+record\s+--re(sume|place)", RECORD, text)
+        if unpaired.get("gone") and unpaired.get("new"):
+            text += "\nThe user's message is not the baseline's, so the two cannot be compared."
         return f"{text}\nThis test's recording is in {self._shown(self.traces)}"

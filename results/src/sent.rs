@@ -15,6 +15,9 @@ pub struct Sent {
     /// Where the user's command sent other fields than its recording has.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unrecorded: Vec<FieldChange>,
+    /// With `unrecorded`: the recording is of real requests, so a member that it lacks was not sent.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_body_recorded: bool,
     /// A digest of all the text and media, digits included.
     pub content: String,
     /// Digests of which tools were offered together, and of their order.
@@ -25,6 +28,18 @@ pub struct Sent {
     /// Each agent that the thread was handed to, with a digest of its system prompt. The first has no name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub agents: BTreeMap<String, String>,
+    /// The recorded names of the tools that now have others, by those others.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub renamed_tools: BTreeMap<String, String>,
+    /// Stands for its first request's cache key. It tells only which threads of one run share theirs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_key: Option<u32>,
+    /// The same for the recording's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded_cache_key: Option<u32>,
+    /// The token estimator counted some of its input.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_estimated: bool,
 }
 
 impl Sent {

@@ -2,16 +2,16 @@
 //!
 //! Every member is a field unless it is listed here as harmless, so one that is new needs no code.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
-    Extra, Holder, Json, Level, Message, Part, Protocol, Request, Role, ServiceTier, Text, Tool, ToolChoice,
-    ToolKind,
+    Extra, Holder, Json, Level, Message, Part, Protocol, Request, Role, ServiceTier, Settings, Text, Tool,
+    ToolChoice, ToolKind,
 };
 
 /// The members of a body that change neither the bill nor the reply. Nor do `stream`, the ids of calls and
 /// stored responses, or the value of a cache key, which SDKs draw afresh for each run.
-const HARMLESS: [&str; 14] = [
+const HARMLESS: [&str; 13] = [
     "metadata",
     "requestMetadata",
     "labels",
@@ -22,7 +22,6 @@ const HARMLESS: [&str; 14] = [
     "session_id",
     "trace_id",
     "compartmentId",
-    "conversation",
     "store",
     "stream_options.include_usage",
     "stream_options.include_obfuscation",
@@ -111,6 +110,20 @@ impl Protocol {
     }
 }
 
+impl Settings {
+    /// Those of [`other`](Self::other) that may change the bill or the reply.
+    #[doc(hidden)]
+    pub fn telling_members(&self) -> Map<String, Value> {
+        let Some(Value::Object(mut members)) = self.other.as_ref().map(|(_, it)| it.to_value()) else {
+            return Map::new();
+        };
+        HARMLESS.iter().for_each(|path| remove(&mut members, path));
+        // OpenAI's agents SDK pads each request with this.
+        members.retain(|name, value| name != "include" || *value != Value::Array(Vec::new()));
+        members
+    }
+}
+
 impl Request {
     /// Its fields outside the tools and the history.
     pub fn fields(&self, protocol: Protocol) -> Vec<Field> {
@@ -143,10 +156,11 @@ impl Request {
             features.sort_unstable();
             all.add(&format!("header {name}"), Some(features.join(",")));
         }
-        settings.other.iter().for_each(|(_, other)| all.add_members(other, ""));
-        // OpenAI's agents SDK pads each request with this.
-        let padding = Field { name: "include".into(), value: digest(&Value::Array(Vec::new())) };
-        all.0.retain(|field| !is_harmless(&field.name) && *field != padding);
+        all.add("the URL's api-version", settings.api_version.as_ref());
+        let mut other = settings.telling_members();
+        // The provider adds its history to the bill. Its id is drawn afresh for each run.
+        all.add("conversation", other.remove("conversation").map(|_| "set"));
+        other.iter().for_each(|(name, value)| all.add_value(name, value, ""));
         settings.extras.iter().for_each(|extra| all.add_extra(extra, Role::System));
         for tool in self.tools.iter().filter(|tool| matches!(tool.kind, ToolKind::BuiltIn { .. })) {
             all.add(&format!("the provider's tool {}", tool.name), Some("offered"));
@@ -245,10 +259,16 @@ impl Fields {
     }
 }
 
-fn is_harmless(name: &str) -> bool {
-    HARMLESS
-        .iter()
-        .any(|path| name.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
+/// An object that this leaves empty goes too.
+fn remove(members: &mut Map<String, Value>, path: &str) {
+    let (name, below) = path.split_once('.').unwrap_or((path, ""));
+    let is_emptied = |inner: &mut Map<_, _>| {
+        remove(inner, below);
+        inner.is_empty()
+    };
+    if below.is_empty() || members.get_mut(name).and_then(Value::as_object_mut).is_some_and(is_emptied) {
+        members.retain(|key, _| key != name);
+    }
 }
 
 fn message_of(role: Role) -> &'static str {

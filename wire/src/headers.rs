@@ -1,4 +1,4 @@
-//! The headers that change what a provider does with a request. No others are kept, since any may be a key.
+//! The headers and the query that change what a provider does. No others are kept, since any may be a key.
 
 use std::sync::Arc;
 
@@ -6,6 +6,14 @@ use crate::Request;
 use crate::sdk::ANTHROPIC_VERSION;
 
 impl Request {
+    /// Keeps the version of the API that its URL asks for.
+    pub fn keep_query(&mut self, url: &str) {
+        let mut pairs = url.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
+        if let Some(version) = pairs.find_map(|pair| pair.strip_prefix("api-version=")) {
+            Arc::make_mut(&mut self.settings).api_version = Some(version.into());
+        }
+    }
+
     /// Keeps the feature headers among those that the request came with. Names are in lower case.
     pub fn keep_headers<'a>(&mut self, headers: impl IntoIterator<Item = (&'a str, &'a [u8])>) {
         for (name, value) in headers.into_iter().filter(|(name, _)| is_feature(name)) {

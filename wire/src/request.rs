@@ -102,6 +102,9 @@ pub struct Settings {
     /// The headers that switch features on, such as `anthropic-beta`, by their names in lower case.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<Text, Text>,
+    /// As the URL's query asks for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_version: Option<Text>,
 }
 
 impl Settings {

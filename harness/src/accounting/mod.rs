@@ -17,7 +17,7 @@ mod tool_results;
 
 pub(crate) use account::Account;
 pub(crate) use load::LoadTally;
-pub(crate) use record::{Counted, count};
+pub(crate) use record::{Counted, count, undated_task};
 pub(crate) use spending::{Entry, Ledger, Marks};
 pub(crate) use steady::{SteadyTraffic, companions};
 pub(crate) use timestamps::Window;

@@ -83,6 +83,11 @@ static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
+/// What the user says, dates, times and UUIDs aside.
+pub(crate) fn undated_task(trace: &Trace) -> Option<String> {
+    Some(MOMENT.replace_all(&said_by_user(trace)?, "").into_owned())
+}
+
 /// An edit to a recording's requests leaves this as it is.
 fn recording(trace: &Trace) -> Option<String> {
     let mut digest = Digest::default();

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use toolfare_fixtures::{Trace, Trip};
-use toolfare_results::{FieldChange, Fields, Sent};
+use toolfare_fixtures::{Origin, Trace, Trip};
+use toolfare_results::{Basis, FieldChange, Fields, Sent};
 use toolfare_wire::{Field, Finish, Message, Part, Protocol, Request, Text, Tool};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -25,13 +25,15 @@ pub(super) fn of(
 ) -> (Sent, BTreeMap<Text, Fields>) {
     let mut once = Vec::from_iter(trips);
     once.dedup_by(|a, b| a.event.trip == b.event.trip && a.request == b.request);
-    let as_recorded = Gathered::of(once.iter().map(|asked| {
+    let mut as_recorded = Gathered::of(once.iter().map(|asked| {
         let trip = &trace.trips[asked.event.trip];
         match trip.billed_as.as_deref() {
             Some(pinned) => (pinned.protocol, &pinned.request, trip),
             None => (trip.prompt.protocol, &recorded[asked.event.trip], trip),
         }
     }));
+    let renamed = &trace.agent.renamed_tools;
+    as_recorded.rename(renamed);
     let (gathered, unrecorded) = if has_client {
         let sent = once.iter().map(|it| (it.event.protocol, &*it.request, &trace.trips[it.event.trip]));
         let sent = Gathered::of(sent);
@@ -42,7 +44,15 @@ pub(super) fn of(
         (as_recorded, Vec::new())
     };
     let requests = || once.iter().map(|asked| &*asked.request);
+    let key = |request: &Request| request.settings.cache_key.as_ref().map(|key| key.digest() as u32);
+    let mut answers = trips.iter().filter_map(|asked| asked.event.response.answer.as_ref());
     let sent = Sent {
+        renamed_tools: renamed.iter().map(|(now, was)| (now.to_string(), was.to_string())).collect(),
+        cache_key: key(&trips[0].request),
+        recorded_cache_key: key(&recorded[trips[0].event.trip]).filter(|_| has_client),
+        is_estimated: trace.origin == Origin::Derived
+            || answers.any(|answer| answer.bill.input_basis != Basis::Recorded),
+        is_body_recorded: !unrecorded.is_empty() && trace.is_of_traffic(),
         fields: gathered.fields,
         unrecorded,
         content: content(requests()),
@@ -92,6 +102,13 @@ impl Gathered {
         let fields = head.fields(false).chain(history.fields(true)).collect();
         let of_tools = of_tools.into_iter().map(|(tool, it)| (tool, it.fields(false).collect())).collect();
         Self { fields, of_tools }
+    }
+
+    /// `names` has the recorded name of each tool that now has another. Two may have swapped theirs.
+    fn rename(&mut self, names: &BTreeMap<Text, Text>) {
+        let moved = names.iter().filter_map(|(now, was)| Some((now.clone(), self.of_tools.remove(was)?)));
+        let moved = Vec::from_iter(moved);
+        self.of_tools.extend(moved);
     }
 
     fn changes_from(&self, earlier: &Self) -> Vec<FieldChange> {

@@ -145,6 +145,7 @@ impl Mover {
         let settings = Arc::make_mut(&mut prompt.settings);
         (settings.other, settings.cache_ttl_seconds, settings.cache_marks_only) = (None, None, false);
         settings.headers.clear();
+        settings.api_version = None;
     }
 
     fn sent(&self, parts: &[Part]) -> Arc<[Part]> {

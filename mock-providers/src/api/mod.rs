@@ -194,6 +194,7 @@ impl Api {
         let attempt = header(ATTEMPT_HEADER).and_then(|count| count.parse().ok()).unwrap_or(0);
         let mut request =
             route.decode_request(incoming.body).map_err(|error| bad_request(protocol, error))?;
+        request.keep_query(incoming.url);
         request.keep_headers(incoming.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())));
         let pointed_to = request.previous_response_id.clone();
         self.stored.write_out(&mut request, &self.provider.scripts);

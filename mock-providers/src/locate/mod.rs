@@ -2,13 +2,14 @@
 //!
 //! Trips are filed under the model turn that their request ends on. Among those that share the
 //! request's last turn, the closest prompt wins. Nothing is remembered from one request to the next, but
-//! whose turn it is among trips whose requests are equal.
+//! whose turn it is among trips whose requests are equal, or equally close to an edited one.
 
 mod equals;
 mod outline;
 mod turn;
 mod words;
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
@@ -122,7 +123,7 @@ impl Locator {
         // An example turn in the prompt may be edited like the rest of it.
         let has_examples = |entry: &Entry| entry.outline.may_share_examples(&sent);
         self.best(OPENING, &sent, has_examples).ok_or_else(|| {
-            let nearest = closest(self.shortlist(OPENING, &sent), &sent);
+            let nearest = closest(self.shortlist(OPENING, &sent), &sent, |_| 0);
             nearest
                 .map_or_else(no_content, |it| it.nearest("the request's last model turn is in no recording"))
         })
@@ -131,11 +132,11 @@ impl Locator {
     fn best(&self, key: u64, sent: &Outline, eligible: impl Fn(&Entry) -> bool) -> Option<Place> {
         let mut trips = self.shortlist(key, sent);
         trips.retain(|entry| eligible(entry) && entry.outline.mismatch(&entry.reply, sent).is_none());
-        closest(trips, sent).map(|entry| entry.place)
+        closest(trips, sent, |entry| self.equals.plays(entry.place)).map(|entry| entry.place)
     }
 
     fn explain(&self, key: u64, sent: &Outline) -> String {
-        let explained = closest(self.shortlist(key, sent), sent).and_then(|entry| {
+        let explained = closest(self.shortlist(key, sent), sent, |_| 0).and_then(|entry| {
             let mismatch = entry.outline.mismatch(&entry.reply, sent)?;
             Some(entry.nearest(&entry.outline.explain(&mismatch, sent)))
         });
@@ -185,8 +186,13 @@ impl Locator {
 }
 
 /// Of equally close trips, the first that succeeded: a client that retried a recorded error would
-/// send the same request again, and get the same error for ever.
-fn closest<'a>(mut trips: Vec<&'a Entry>, sent: &Outline) -> Option<&'a Entry> {
+/// send the same request again, and get the same error for ever. An edited question that is as close to
+/// several stands for the one with the fewest `plays`.
+fn closest<'a>(
+    mut trips: Vec<&'a Entry>,
+    sent: &Outline,
+    plays: impl Fn(&Entry) -> usize,
+) -> Option<&'a Entry> {
     // This spares reading all that the user said to each of the others.
     if trips.len() > 1 && trips.iter().any(|entry| entry.outline.has_prompt_of(sent)) {
         trips.retain(|entry| entry.outline.has_prompt_of(sent));
@@ -194,8 +200,9 @@ fn closest<'a>(mut trips: Vec<&'a Entry>, sent: &Outline) -> Option<&'a Entry> {
     if trips.len() < 2 {
         return trips.first().copied();
     }
-    let score = |Entry { outline, reply, .. }: &Entry| {
-        (outline.closeness(sent), succeeded(reply), outline.stream == sent.stream)
+    let score = |entry @ Entry { outline, reply, .. }: &Entry| {
+        let plays = if outline.has_question_of(sent) { 0 } else { plays(entry) };
+        (outline.closeness(sent), succeeded(reply), outline.stream == sent.stream, Reverse(plays))
     };
     let scored = trips.into_iter().map(|entry| (score(entry), entry));
     scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, entry)| entry)

@@ -100,6 +100,10 @@ impl Outline {
             == (sent.user.digest, sent.system.digest, &sent.tools)
     }
 
+    pub(super) fn has_question_of(&self, sent: &Self) -> bool {
+        self.user.digest == sent.user.digest
+    }
+
     /// Both hold model turns, and end on the user's words.
     pub(super) fn may_share_examples(&self, sent: &Self) -> bool {
         [self, sent].iter().all(|it| it.model_turns > 0 && !it.has_results && !it.new_user.is_empty())

@@ -92,6 +92,7 @@ impl Reusable {
     ) -> Option<Reused<'_>> {
         let route = Route::of(url).filter(|_| !self.trips.is_empty())?;
         let mut sent = route.decode_request(body).ok()?;
+        sent.keep_query(url);
         sent.keep_headers(headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())));
         let paid = self.take(route.protocol, host, &self.written_out(&sent)?)?;
         let Trip { reply, usage, .. } = &paid.trip;
@@ -173,12 +174,19 @@ fn is_whole(trip: &Trip, request: &Request) -> bool {
         && serde_json::to_string(reply).is_ok_and(|json| !json.contains(REDACTED))
 }
 
-/// Without what a trace does not keep, and without the value of its cache key.
+/// Without what a trace does not keep, its harmless fields, and the value of its cache key.
 fn compared(request: &Request) -> Request {
     let mut request = Request { stream_usage: false, ..request.clone() };
-    if request.settings.cache_key.is_some() {
-        std::sync::Arc::make_mut(&mut request.settings).cache_key = Some(Text::default());
-    }
+    let mut members = request.settings.telling_members();
+    let settings = std::sync::Arc::make_mut(&mut request.settings);
+    settings.cache_key = settings.cache_key.as_ref().map(|_| Text::default());
+    settings.other = settings.other.take().and_then(|(protocol, all)| {
+        // The provider cannot go on from a response that it was told not to store.
+        if protocol == Protocol::OpenAiResponses && all.to_value()["store"] == false {
+            members.insert("store".into(), false.into());
+        }
+        (!members.is_empty()).then(|| (protocol, serde_json::Value::Object(members).into()))
+    });
     request
 }
 

@@ -82,7 +82,7 @@ fn read_block(block: &Node) -> Read<Option<Part>> {
 /// Also reads Ollama's messages, which differ only by a few more members.
 pub(crate) fn add_message(message: &Node, read: Paths, history: &mut History) -> Read<()> {
     let role = role(message)?;
-    history.keep(Level::Message, message, read);
+    history.keep_message(message, read);
     if role == Role::Tool {
         history.keep_in_result(typed_blocks(message.get("content")).unwrap_or_default(), read_block);
         let result = tool_result(message.get("tool_call_id"), message.get("content"), read_block)?;

@@ -86,7 +86,7 @@ fn add_item(item: &Node, history: &mut History) -> Read<()> {
             if role != Role::Assistant {
                 history.begin(None);
             }
-            history.keep(Level::Message, item, READ_OF_MESSAGE);
+            history.keep_message(item, READ_OF_MESSAGE);
             history.add_content(role, item.get("content"), read_block)?;
         }
         "function_call_output" | "custom_tool_call_output" => {

@@ -63,6 +63,15 @@ impl History {
         }
     }
 
+    /// The same for a message. The role `developer` is read as `system`, which a model may weigh otherwise.
+    #[inline]
+    pub(crate) fn keep_message(&mut self, message: &Node, read: &[&str]) {
+        if message.get("role").str() != "developer" {
+            return self.keep(Level::Message, message, read);
+        }
+        self.keep(Level::Message, message, &Vec::from_iter(read.iter().copied().filter(|it| *it != "role")));
+    }
+
     /// The same for the blocks inside the result that is added next.
     pub(crate) fn keep_in_result(
         &mut self,

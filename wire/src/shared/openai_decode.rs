@@ -75,21 +75,25 @@ pub(crate) fn read_block(protocol: Protocol, block: &Node) -> Read<Option<Part>>
 /// The settings that both protocols keep under the same names.
 pub(crate) fn read_settings(body: &Node, format: &Node) -> Settings {
     let cache = body.get("prompt_cache_options");
-    let retention = body.get("prompt_cache_retention").as_str().map(|name| name.replace('-', "_"));
-    let retention = RETENTIONS.into_iter().find(|(name, _)| Some(*name) == retention.as_deref());
     Settings {
         tool_choice: tool_choice(body.get("tool_choice").or(body.get("function_call"))),
         parallel_tool_calls: body.get("parallel_tool_calls").as_bool(),
         output_schema: output_schema(format),
         reasoning: body.get("reasoning_effort").or(body.get("reasoning").get("effort")).nonempty(),
         cache_key: body.get("prompt_cache_key").nonempty(),
-        cache_ttl_seconds: ttl_seconds(cache.get("ttl")).or(retention.map(|(_, seconds)| seconds)),
+        cache_ttl_seconds: ttl_seconds(cache.get("ttl")).or_else(|| retention_seconds(body)),
         cache_marks_only: cache.get("mode").str() == "explicit",
         ..Settings::default()
     }
 }
 
-/// The members that [`read_settings`] and [`History`] read, and the protocol's `own`.
+fn retention_seconds(body: &Node) -> Option<u32> {
+    let asked = body.get("prompt_cache_retention").as_str()?.replace('-', "_");
+    RETENTIONS.into_iter().find(|(name, _)| *name == asked).map(|(_, seconds)| seconds)
+}
+
+/// The members that [`read_settings`] and [`History`] read, and the protocol's `own`. One with a value that
+/// they do not know is not among them.
 pub(crate) fn read_of_body(
     body: &Node,
     format_path: &'static str,
@@ -108,14 +112,20 @@ pub(crate) fn read_of_body(
         "json_schema.schema",
         "json_schema.strict",
     ];
+    let (choice, cache) = (body.get("tool_choice"), body.get("prompt_cache_options"));
+    let is_known_choice = matches!(choice.str(), "" | "auto" | "none" | "required" | "any");
     let whole = [
-        if_all_read("tool_choice", body.get("tool_choice"), CHOICE),
+        retention_seconds(body).map(|_| "prompt_cache_retention"),
+        ttl_seconds(cache.get("ttl")).map(|_| "prompt_cache_options.ttl"),
+        matches!(cache.get("mode").str(), "" | "implicit" | "explicit")
+            .then_some("prompt_cache_options.mode"),
+        if_all_read("tool_choice", choice, CHOICE).filter(|_| is_known_choice),
         if_all_read(format_path, format, FORMAT),
     ];
     READ.iter().chain(own).copied().chain(whole.into_iter().flatten()).collect()
 }
 
-const READ: [&str; 11] = [
+const READ: [&str; 8] = [
     "model",
     "tools",
     "stream",
@@ -124,9 +134,6 @@ const READ: [&str; 11] = [
     "reasoning.effort",
     "cache_control",
     "prompt_cache_key",
-    "prompt_cache_retention",
-    "prompt_cache_options.ttl",
-    "prompt_cache_options.mode",
 ];
 
 fn tool_choice(choice: &Node) -> ToolChoice {

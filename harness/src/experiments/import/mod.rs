@@ -34,7 +34,8 @@ pub(crate) fn write_traces(
         )));
     }
     renames.check(&traces)?;
-    let paths = paths_in(folder, HashSet::new(), traces.iter().map(|trace| trace.name.as_str()));
+    let names = traces.iter().map(|trace| if strips { strip::name_of(trace) } else { &trace.name });
+    let paths = paths_in(folder, HashSet::new(), names);
     if let Some(other) = paths.iter().find(|path| path.exists() && !is_trace(path)) {
         let other = other.display();
         return Err(Failure::Input(format!(

@@ -17,6 +17,11 @@ const NOTE: &str = "Its texts were replaced by their sizes. Usage and times are 
 /// A provider's code for an error is a word. Anything longer may be a message.
 const LONGEST_CODE: usize = 40;
 
+/// One that does not quote the user.
+pub(super) fn name_of(trace: &Trace) -> &str {
+    if trace.is_named_after_its_task() { "conversation" } else { &trace.name }
+}
+
 /// Numbers the texts of any number of traces, so that equal ones stay equal.
 #[derive(Default)]
 pub(super) struct Stripper {
@@ -38,7 +43,7 @@ impl Stripper {
         let RecordedAgent { framework, from_log, project, max_tool_calls, budget_rule, .. } =
             trace.agent.clone();
         Trace {
-            name: if trace.is_named_after_its_task() { "conversation".into() } else { trace.name.clone() },
+            name: name_of(trace).into(),
             origin: trace.origin,
             notes: vec![NOTE.to_owned()],
             usage_only: trace.usage_only,
@@ -186,6 +191,7 @@ impl Reader<'_> {
             compact: settings.compact,
             extras: Default::default(),
             headers: Default::default(),
+            api_version: None,
         }
     }
 

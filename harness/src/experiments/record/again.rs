@@ -1,6 +1,6 @@
 //! A recording that is to take the place of another. It grows in a hidden folder, where it stays if it fails.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -10,6 +10,7 @@ use toolfare_mock_providers::Reusable;
 use toolfare_reports::format::counted;
 use toolfare_wire::Embedding;
 
+use crate::accounting::undated_task;
 use crate::experiments::import::{is_trace, paths_in};
 use crate::failure::Failure;
 use crate::output;
@@ -115,15 +116,25 @@ impl<'a> Again<'a> {
         }
         let mut outdated =
             HashSet::<&PathBuf>::from_iter(self.files.iter().filter(|file| !kept.contains(file)));
+        let replaced = self.homes.iter().filter(|home| outdated.contains(&self.files[**home])).count();
+        let (mut named, mut unnamed) = (self.named_by_user(&outdated), Vec::new());
+        for trace in changed {
+            match undated_task(&trace).and_then(|task| named.get_mut(&task)?.pop_front()) {
+                Some((name, file)) => {
+                    output::write(file, Trace { name: name.into(), ..trace }.to_json())?;
+                    outdated.remove(file);
+                }
+                None => unnamed.push(trace),
+            }
+        }
         let all = entries(self.out).map_err(|error| output::cannot_write(self.out, &error))?;
         let stem = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let taken = all.iter().filter(|path| !outdated.contains(path)).map(|path| stem(path).to_lowercase());
-        let paths = paths_in(self.out, taken.collect(), changed.iter().map(|trace| trace.name.as_str()));
-        let replaced = self.homes.iter().filter(|home| outdated.contains(&self.files[**home])).count();
+        let paths = paths_in(self.out, taken.collect(), unnamed.iter().map(|trace| trace.name.as_str()));
         // An old file is overwritten under its own spelling, since letter case may not count.
         let folded = |path: &Path| path.to_string_lossy().to_lowercase();
         let spellings = HashMap::<_, _>::from_iter(outdated.iter().map(|&old| (folded(old), old)));
-        for (trace, path) in changed.into_iter().zip(&paths) {
+        for (trace, path) in unnamed.into_iter().zip(&paths) {
             let file = spellings.get(&folded(path)).copied().unwrap_or(path);
             output::write(file, Trace { name: stem(path), ..trace }.to_json())?;
             outdated.remove(file);
@@ -140,6 +151,23 @@ impl<'a> Again<'a> {
             counted(replaced as f64, "earlier conversation")
         ));
         Ok(())
+    }
+
+    /// By task, the name and file of each `outdated` trace that does not have both as `record` gives them.
+    fn named_by_user(&self, outdated: &HashSet<&PathBuf>) -> HashMap<String, VecDeque<(&str, &PathBuf)>> {
+        let mut named = HashMap::<_, VecDeque<_>>::new();
+        for (trace, file) in self.traces.iter().zip(self.homes.iter().map(|home| &self.files[*home])) {
+            let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+            let is_count = |it: &str| it.split('-').all(|number| number.parse::<u32>().is_ok());
+            let is_own = trace.has_name_of_its_task()
+                && (stem == trace.name || stem.strip_prefix("recording").is_some_and(is_count));
+            let is_plain = file.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+            if !is_own && is_plain && outdated.contains(file) && is_trace(file) {
+                let task = undated_task(trace).map(|task| named.entry(task).or_default());
+                task.into_iter().for_each(|all| all.push_back((trace.name.as_str(), file)));
+            }
+        }
+        named
     }
 
     /// The trace file that has these very trips, and no others.

@@ -49,18 +49,41 @@ fn a_new_price_list_is_shown_apart_and_hides_no_change_of_the_agent() {
 
 #[test]
 fn a_new_estimator_is_shown_apart() {
-    let folder = shop();
+    let (folder, edit) = (shop(), ["--set", &longer(10)]);
+    accept(&folder, &edit);
     let mut base: Value = serde_json::from_str(&folder.read("base.json")).unwrap();
     base["estimator"] = json!("0");
-    base["variants"][0]["conversations"][0]["threads"][0]["tokens"]["input"] = json!(270);
+    base["variants"][0]["conversations"][0]["threads"][0]["tokens"]["input"] = json!(300);
     folder.write("base.json", base.to_string());
-    finding(&folder, &STRICT, 0);
+    finding(&folder, &[STRICT, edit].concat(), 0);
     assert_eq!(causes(&folder, "input_tokens"), [("the token estimator, not the agent".to_owned(), 30.0)]);
 
     // A recorded reply is not the estimator's doing.
     base["variants"][0]["conversations"][0]["threads"][0]["tokens"]["output"] = json!(20);
     folder.write("base.json", base.to_string());
-    assert_has(&finding(&folder, &["--limit", "output_tokens=+5%"], 1), "Failed: the model's replies");
+    let flags = [["--limit", "output_tokens=+5%"], edit].concat();
+    assert_has(&finding(&folder, &flags, 1), "Failed: the model's replies");
+}
+
+#[test]
+fn a_new_estimator_cannot_excuse_a_recorded_bill() {
+    let (folder, mut dearer) = (shop(), order(&[found(), found()]));
+    // Another conversation is recounted, so only the threads tell which bills are recorded.
+    let mut unbilled = order(&[]);
+    unbilled["trips"][0]["messages"][0]["text"] = json!("When do you open?");
+    unbilled["trips"][0].as_object_mut().unwrap().remove("usage");
+    dearer["trips"].as_array_mut().unwrap().iter_mut().for_each(|trip| trip["usage"]["input"] = json!(200));
+    let older = folder.read("base.json").replace("\"sent\"", "\"unread\"");
+    accept(folder.write("traces/unbilled.json", unbilled.to_string()), &[]);
+    for (base, conversations) in [(older, 1.0), (folder.read("base.json"), 2.0)] {
+        let mut base: Value = serde_json::from_str(&base).unwrap();
+        base["estimator"] = json!("0");
+        base["prompts"][0][0]["size"] = json!(50);
+        folder.write("base.json", base.to_string()).write("traces/order.json", dearer.to_string());
+        finding(&folder, &["--limit", "cost_usd=+5%"], 1);
+        let cause = "input that the new recording was billed beyond its visible content";
+        assert_eq!(causes(&folder, "input_tokens")[0], (cause.into(), 300.0 / conversations));
+    }
 }
 
 #[test]

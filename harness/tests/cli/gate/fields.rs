@@ -77,6 +77,11 @@ fn each_change_is_named_whether_it_is_sent_or_recorded() {
         (json!({"service_tier": "flex"}), 0, "service_tier changed from the default to flex"),
         (json!({"service_tier": "velvet"}), 1, "to velvet, and replay cannot price that"),
         (json!({"store": false, "user": "u7"}), 0, SAME),
+        (json!({"conversation": {"id": "conv_7"}}), 1, "conversation is now set"),
+        (json!({"prompt_cache_retention": "forever"}), 1, "prompt_cache_retention changed"),
+        (json!({"prompt_cache_options": {"mode": "eager"}}), 1, "prompt_cache_options.mode changed"),
+        (json!({"prompt_cache_options": {"ttl": "long"}}), 1, "prompt_cache_options.ttl changed"),
+        (json!({"tool_choice": "seldom"}), 1, "tool_choice changed from the default to seldom"),
     ];
     for (call, changes) in [(claude(), &of_claude[..]), (gpt(), &of_gpt)] {
         let folder = accepted(std::slice::from_ref(&call));
@@ -130,12 +135,96 @@ fn a_baseline_without_fields_is_held_to_the_recording() {
     assert_verdict(&folder, &gate_sending(&folder, &[claude()], &STRICT), 0, SAME);
     assert_verdict(&folder, &gate_sending(&folder, &[with(claude(), json!({"top_k": 3}))], &[]), 1, "top_k");
 
-    // A recording with no settings at all may have lost them.
     let bare = with(gpt(), json!({"text": null}));
     let folder = accepted(std::slice::from_ref(&bare));
     folder.write("base.json", folder.read("base.json").replace("\"sent\"", "\"unread\""));
     assert_verdict(&folder, &gate_sending(&folder, &[with(bare, json!({"include": []}))], &[]), 0, SAME);
+    assert_verdict(&folder, &gate_sending(&folder, &[gpt()], &[]), 1, "text.verbosity");
+
+    // A trace that was written by hand may leave its settings out.
+    let trip = json!({
+        "protocol": "openai-responses", "model": "gpt-5", "messages": [{"role": "user", "text": gpt().body["input"]}],
+        "reply": {"text": "Which one?"}, "usage": {"input": 800, "output": 250},
+    });
+    folder.write("calls.json", json!({"toolfare_trace": 1, "trips": [trip]}).to_string());
     assert_verdict(&folder, &gate_sending(&folder, &[gpt()], &[]), 0, "Changed: text.verbosity");
+}
+
+fn chat(question: &str, members: Value) -> Call {
+    let messages =
+        json!([{"role": "system", "content": "You run a depot."}, {"role": "user", "content": question}]);
+    let said = json!({"role": "assistant", "content": format!("On {question}")});
+    let usage = json!({"prompt_tokens": 40, "completion_tokens": 9});
+    let reply = json!({"choices": [{"message": said, "finish_reason": "stop"}], "usage": usage});
+    let body = json!({"model": "gpt-4.1", "messages": messages});
+    with(Call { path: "/v1/chat/completions", header: String::new(), body, reply }, members)
+}
+
+#[test]
+fn the_role_developer_and_the_version_of_the_api_are_fields() {
+    let plain = Call { path: "/v1/chat/completions?api-version=2024-10-21", ..chat("Bay 4?", json!({})) };
+    let (folder, mut developer) = (accepted(std::slice::from_ref(&plain)), plain.clone());
+    developer.body["messages"][0]["role"] = json!("developer");
+    let later = Call { path: "/v1/chat/completions?code=secret&api-version=2025-04-01", ..plain.clone() };
+    for (changed, named) in [(developer, "to developer"), (later, "from 2024-10-21 to 2025-04-01")] {
+        record(&folder, std::slice::from_ref(&plain));
+        assert_verdict(&folder, &gate_sending(&folder, std::slice::from_ref(&changed), &[]), 1, named);
+        assert_verdict(&folder, &gate_recorded(&folder, &[changed], &[]), 1, named);
+    }
+}
+
+#[test]
+fn what_counts_of_cache_keys_is_which_conversations_share_one() {
+    let keyed = |keys: &[&str]| {
+        let calls = ["Is bay 4 free?", "When do you open?", "Who drives today?"].into_iter().zip(keys);
+        Vec::from_iter(calls.map(|(question, key)| chat(question, json!({"prompt_cache_key": key}))))
+    };
+    let folder = accepted(&keyed(&["a", "a", "b"]));
+    let whole = folder.read("base.json");
+    assert_eq!(gate_sending(&folder, &keyed(&["y", "y", "x"]), &["--update-baseline"]).code, 0);
+    assert_eq!(folder.read("base.json"), whole);
+    for base in [whole.replace("\"sent\"", "\"unread\""), whole] {
+        for (keys, code, named) in [
+            (["y", "y", "x"], 0, SAME),
+            (["a", "c", "b"], 1, "a cache key that was shared now differs"),
+            (["a", "b", "b"], 1, "a cache key that was shared now differs"),
+            (["a", "a", "a"], 1, "cache keys that differed are now one"),
+        ] {
+            let ran = gate_sending(folder.write("base.json", &base), &keyed(&keys), &[]);
+            assert_verdict(&folder, &ran, code, named);
+        }
+    }
+    assert_verdict(&folder, &gate_recorded(&folder, &keyed(&["a", "c", "b"]), &[]), 1, "now differs");
+}
+
+#[test]
+fn a_tool_that_was_renamed_in_the_traces_is_still_compared() {
+    let offering =
+        |function: Value| [chat("Bay 4?", json!({"tools": [{"type": "function", "function": function}]}))];
+    let folder = accepted(&offering(json!({"name": "look", "description": "Looks at a bay."})));
+    let rename = |names: &str| {
+        assert_eq!(folder.run(&["import", "calls.json", "--out", "new", "--rename-tool", names]).code, 0);
+        let file = std::fs::read_dir(folder.path().join("new")).unwrap().next().unwrap().unwrap().path();
+        std::fs::rename(file, folder.path().join("calls.json")).unwrap();
+    };
+    for (old, new) in [("look", "peek"), ("peek", "scan")] {
+        rename(&format!("{old}={new}"));
+        let changed = offering(json!({"name": new, "description": format!("Does a {new}."), "strict": true}));
+        assert_verdict(&folder, &gate_sending(&folder, &changed, &[]), 1, &format!("strict of {new}"));
+        assert_eq!(comparison(&folder)["variants"][0]["changes"][0], format!("{old} is renamed {new}"));
+        let plain = offering(json!({"name": new, "description": "Looks."}));
+        assert_eq!(gate_sending(&folder, &plain, &["--update-baseline"]).code, 0);
+    }
+}
+
+#[test]
+fn an_edited_question_stands_for_the_recording_that_is_not_yet_played() {
+    let asking = |orders: [u32; 2]| orders.map(|it| chat(&format!("Where is my order {it} now?"), json!({})));
+    let folder = accepted(&asking([201, 202]));
+    let ran = |orders| gate_sending(&folder, &asking(orders), &[]);
+    assert_verdict(&folder, &ran([201, 203]), 0, "other content, of the same size");
+    assert_verdict(&folder, &ran([202, 203]), 0, "other content, of the same size");
+    assert_verdict(&folder, &ran([203, 201]), 1, "a question has changed");
 }
 
 fn bedrock() -> Sample {

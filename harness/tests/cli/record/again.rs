@@ -214,6 +214,47 @@ fn any_difference_in_a_request_is_paid_for() {
 }
 
 #[test]
+fn a_harmless_field_is_not_paid_for() {
+    let folder = recorded(&["Rivers?"]);
+    let mut request: Value = serde_json::from_str(&question("Rivers?", false)).unwrap();
+    (request["metadata"], request["user"]) = (json!({"run": "7"}), json!("u7"));
+    assert!(Take::new(&folder, RESUME).reuses(CHAT, &request.to_string()).contains("On Rivers?"));
+}
+
+#[test]
+fn a_name_that_the_user_gave_stays_with_its_task() {
+    for flag in ["--resume", "--replace"] {
+        let folder = recorded(&["Rivers?", "Hills?", "Lakes?"]);
+        let rivers = folder.read("traces/recording1.json").replace(r#""rivers""#, r#""Long rivers""#);
+        let traces = folder.write("traces/recording1.json", rivers).path().join("traces");
+        fs::rename(traces.join("recording1-2.json"), traces.join("high.json")).unwrap();
+        let take = Take::new(&folder, &[flag]);
+        for text in ["Lakes?", "Hills?", "Rivers?"] {
+            take.pays(CHAT, &question(text, false).replace("gpt-4o", "gpt-4.1"), &answer("Anew."));
+        }
+        take.proxy.stop();
+        let names = files(&folder).into_iter().map(|(file, text)| {
+            assert!(text.contains("Anew."));
+            format!("{file} {}", serde_json::from_str::<Value>(&text).unwrap()["name"])
+        });
+        let expected = [r#"high.json "hills""#, r#"lakes.json "lakes""#, r#"recording1.json "Long rivers""#];
+        assert_eq!(Vec::from_iter(names), expected);
+    }
+}
+
+#[test]
+fn names_hold_no_long_number_and_stripped_files_no_question() {
+    let folder = recorded(&["Track order 1, card 4111111111111111", "Call 555 0134 77 about order 202"]);
+    let names =
+        files(&folder).into_values().map(|it| serde_json::from_str::<Value>(&it).unwrap()["name"].take());
+    assert_eq!(Vec::from_iter(names), ["call_about_order_202", "track_order_1_card"]);
+    assert_eq!(folder.run(&["import", "traces", "--strip", "--out", "shared/traces"]).code, 0);
+    for name in ["conversation", "conversation-2"] {
+        assert!(!folder.read(&format!("shared/traces/{name}.json")).contains("order"));
+    }
+}
+
+#[test]
 fn a_stored_response_is_continued_and_a_cache_key_may_be_drawn_anew() {
     let request = |text: &str, key: &str, before: Option<&str>| {
         json!({"model": "gpt-4o", "input": text, "prompt_cache_key": key, "previous_response_id": before})

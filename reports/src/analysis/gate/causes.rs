@@ -94,8 +94,14 @@ impl Threads<'_> {
         trips_reason(self.base.trips, self.new.trips).unwrap_or(reason)
     }
 
+    /// Another estimator cannot change a recorded bill. An older baseline tells only of all its threads at once.
+    fn is_estimator_a_cause(self) -> bool {
+        let is_estimated = |thread: &ThreadRecord| thread.sent.as_ref().is_none_or(|sent| sent.is_estimated);
+        self.pair.outside.input_estimator && is_estimated(self.base) && is_estimated(self.new)
+    }
+
     fn reason_for_overhead(self) -> Reason {
-        if self.pair.outside.estimator { Reason::Estimator } else { Reason::Other(OVERHEAD.into()) }
+        if self.is_estimator_a_cause() { Reason::Estimator } else { Reason::Other(OVERHEAD.into()) }
     }
 
     fn reason_for_output(self) -> Reason {
@@ -126,6 +132,14 @@ impl Threads<'_> {
                 }
                 (Some([None, _]), _) => Reason::NewTools,
                 (Some([_, None]), _) => Reason::DroppedTools,
+                // Only the split of the bill has changed.
+                (_, [Some(base), Some(new)])
+                    if base.digest == new.digest
+                        && self.pair.outside.estimator
+                        && !self.is_estimator_a_cause() =>
+                {
+                    continue;
+                }
                 (_, [Some(base), Some(new)])
                     if base.digest == new.digest && (self.pair.outside.estimator || kind.is_definition()) =>
                 {
@@ -143,8 +157,15 @@ impl Threads<'_> {
         }
         let rest = self.new.tokens.input as f64 - self.base.tokens.input as f64 - ledger.total();
         let unseen = match has_content {
-            true if self.pair.is_recorded_again() && !self.pair.outside.estimator => {
+            true if self.pair.is_recorded_again() && !self.is_estimator_a_cause() => {
                 Reason::Other("input that the new recording was billed beyond its visible content".into())
+            }
+            // An older baseline does not tell whether the recording is new.
+            true if self.base.sent.is_none()
+                && self.pair.outside.estimator
+                && !self.is_estimator_a_cause() =>
+            {
+                Reason::Other("input that was billed beyond its visible content".into())
             }
             true => self.reason_for_overhead(),
             false => Reason::Other("input whose content is not kept".into()),

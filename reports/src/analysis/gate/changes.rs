@@ -48,6 +48,31 @@ pub(super) fn between(pair: Pair<'_>, base: &ThreadRecord, new: &ThreadRecord) -
     all
 }
 
+/// The conversations that no longer share a cache key with the same others. A key's value may be drawn afresh.
+pub(super) fn of_cache_keys<'a>(pairs: &[Pair<'a>]) -> Vec<(&'static str, &'a str)> {
+    let keys = |pair: &Pair<'a>| {
+        let name = pair.new.name.as_str();
+        pair.threads().into_iter().filter_map(move |(base, new)| {
+            let sent = new?.sent.as_ref()?;
+            let before = base?.sent.as_ref().map_or(sent.recorded_cache_key, |it| it.cache_key);
+            Some(([before?, sent.cache_key?], name))
+        })
+    };
+    let all = Vec::from_iter(pairs.iter().flat_map(keys));
+    let texts = [
+        "a cache key that was shared now differs, so each has a cache of its own",
+        "cache keys that differed are now one",
+    ];
+    let mut changes = Vec::new();
+    for (side, text) in texts.into_iter().enumerate() {
+        let mut others: HashMap<u32, BTreeSet<u32>> = HashMap::new();
+        all.iter().for_each(|(keys, _)| _ = others.entry(keys[side]).or_default().insert(keys[1 - side]));
+        let parted = all.iter().filter(|(keys, _)| others[&keys[side]].len() > 1);
+        changes.extend(parted.map(|(_, name)| (text, *name)));
+    }
+    changes
+}
+
 /// A warning of what the user's command sent that its recordings cannot price.
 pub fn unrecorded(result: &RunResult) -> Option<String> {
     let threads = result.variants.iter().flat_map(|it| &it.records).flat_map(|record| &record.threads);
@@ -93,10 +118,15 @@ fn fields(pair: Pair<'_>, base: &ThreadRecord, new: &ThreadRecord) -> Vec<(Field
 fn against_the_recording(sent: &Sent) -> Vec<(FieldChange, bool)> {
     let is_added = |name: &str| sent.unrecorded.iter().any(|it| it.field == name && it.from.is_none());
     let is_of_body = |name: &str| !name.contains(' ') && Effect::of(name) == Effect::Unknown;
-    let keeps_body = sent.fields.keys().any(|name| is_of_body(name) && !is_added(name));
+    let keeps_body =
+        sent.is_body_recorded || sent.fields.keys().any(|name| is_of_body(name) && !is_added(name));
+    let was_always_kept = |field: &str, tool: &str| match tool {
+        "" => is_of_body(field) || field == "the output schema",
+        _ => sent.is_body_recorded && ["strict", "defer_loading"].contains(&field),
+    };
     let is_translated = sent.unrecorded.iter().any(|it| it.field == Field::PROTOCOL);
     let may_be_lost = |FieldChange { field, tool, from, .. }: &FieldChange| {
-        let would_be_kept = from.is_some() || (keeps_body && tool.is_empty() && is_of_body(field));
+        let would_be_kept = from.is_some() || (keeps_body && was_always_kept(field, tool));
         field != Sent::CUT && (is_translated || !would_be_kept)
     };
     // Such a baseline has these itself.

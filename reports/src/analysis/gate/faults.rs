@@ -82,6 +82,8 @@ pub(super) fn gaps(variant: &VariantResult) -> Vec<String> {
 enum Kind {
     MoreCalls,
     Unpriced,
+    /// Steady traffic is modelled under a thread's own key, so not even a new recording prices it.
+    CacheKeys,
     ToolError,
     Shape,
     Shrank,
@@ -126,6 +128,9 @@ pub(super) fn between(pairing: &Pairing<'_>, limits: &Limits) -> Differences {
         if stops && matches!(before, Outcome::Completed | Outcome::RecordingEnded) && !is_limited {
             found.add(Kind::Stops, no_longer_completes(pair), &pair.new.name);
         }
+    }
+    for (text, name) in changes::of_cache_keys(&pairing.pairs) {
+        found.add(Kind::CacheKeys, text.into(), name);
     }
     let unlisted = match pairing.base.left_out.or(pairing.new.left_out) {
         None => {
@@ -181,11 +186,15 @@ fn unpaired<'a>(pairing: &Pairing<'a>, found: &mut Found<'a>) {
         let text = "ambiguous: conversations share a task, and the baseline has it another number of times";
         found.add(Kind::Unpaired, text.into(), &new.name);
     }
+    // A question that is as close to two recordings may take the one that a later question asks for.
+    let is_unplayed = |pair: &Pair| pair.new.outcome == Outcome::Diverged && pair.new.threads.is_empty();
+    let repeated = match pairing.pairs.iter().any(is_unplayed) {
+        true => "a question has changed: one recording was never played, and another answered twice or more",
+        false => "a conversation is now held more often",
+    };
     for new in &apart.added {
         match copy_of(&new.name).filter(|(name, _)| paired.contains(name)) {
-            Some((name, _)) => {
-                found.add(Kind::MoreCalls, "a conversation is now held more often".into(), name)
-            }
+            Some((name, _)) => found.add(Kind::MoreCalls, repeated.into(), name),
             None if pairing.is_itemised() => {}
             None => {
                 found.add(Kind::Unpaired, "a new conversation is mixed into the figures".into(), &new.name)

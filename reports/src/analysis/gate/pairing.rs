@@ -39,6 +39,8 @@ pub(super) struct Pair<'a> {
 pub(super) struct Outside {
     pub prices: bool,
     pub estimator: bool,
+    /// It changed, and it counted some input on each side.
+    pub input_estimator: bool,
     /// The estimator changed, and it counted the replies too.
     pub output_estimator: bool,
 }
@@ -50,12 +52,14 @@ impl<'a> Pairing<'a> {
         renames: &'a Renames,
     ) -> Self {
         let estimator = before.estimator != after.estimator;
-        let is_estimated =
-            |side: &Summary| side.figures.basis(Measure::Metric(Metric::OutputTokens)) != Basis::Recorded;
+        let is_estimated = |metric| {
+            [base, new].iter().all(|it| it.figures.basis(Measure::Metric(metric)) != Basis::Recorded)
+        };
         let outside = Outside {
             prices: before.prices != after.prices,
             estimator,
-            output_estimator: estimator && is_estimated(base) && is_estimated(new),
+            input_estimator: estimator && is_estimated(Metric::InputTokens),
+            output_estimator: estimator && is_estimated(Metric::OutputTokens),
         };
         let mut apart = Matched::new(&base.conversations, &new.conversations);
         let pairs =

@@ -28,6 +28,7 @@ fn summary(variant: &VariantResult, kind: RunKind) -> Summary {
     let mut conversations = Vec::from_iter(variant.records.iter().map(Conversation::of).chain(summaries));
     // Sorted, so that the order in which a command happened to finish them does not show.
     conversations.sort_by(|a, b| a.name.cmp(&b.name));
+    number_cache_keys(&mut conversations);
     let mut figures = Figures::of_variant(&with_steady_figures(variant), &conversations);
     let mut samples = BTreeMap::new();
     for (measure, spread) in spreads_between_runs(variant, kind) {
@@ -62,6 +63,19 @@ fn summary(variant: &VariantResult, kind: RunKind) -> Summary {
             .flat_map(|it| it.withdrawn.clone())
             .collect(),
         limits: variant.limits.clone(),
+    }
+}
+
+/// So that keys which are drawn afresh for each run give the same baseline.
+fn number_cache_keys(conversations: &mut [Conversation]) {
+    let mut numbers: [BTreeMap<u32, u32>; 2] = Default::default();
+    for sent in conversations.iter_mut().flat_map(|it| &mut it.threads).flat_map(|it| &mut it.sent) {
+        for (key, numbers) in
+            [&mut sent.cache_key, &mut sent.recorded_cache_key].into_iter().zip(&mut numbers)
+        {
+            let next = numbers.len() as u32;
+            *key = key.map(|key| *numbers.entry(key).or_insert(next));
+        }
     }
 }
 
