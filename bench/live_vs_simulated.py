@@ -1,6 +1,6 @@
 """The same load, simulated and sent to `serve` in real time, under a quota and on a batching server.
 
-Usage: live_vs_simulated.py [quota | server]...    Both by default. They take four minutes and one.
+Usage: live_vs_simulated.py [quota | server]...    Both by default. They take four minutes and two.
 """
 
 import sys
@@ -27,7 +27,7 @@ ms = { step = 1.0, request = 0.02, context_token = 0.000002, prompt_token = 0.00
 """
 # Title, rate and duration. Three trips each, so the quota holds 333 conversations a minute.
 UNDER_QUOTA = [("below the quota", "200/min", "240s"), ("above the quota", "666/min", "240s")]
-ON_SERVER = [("on a server, lightly", "300/min", "60s"), ("on a server, heavily", "560/min", "60s")]
+ON_SERVER = [("on a server at 70%", "140/min", "60s"), ("on a server at 125%", "250/min", "60s")]
 
 
 def figures(variant: Any) -> Figures:

@@ -2,9 +2,8 @@
 
 Usage: real_server.py URL MODEL SECONDS
 
-The server speaks OpenAI Chat on loopback and keeps no prompt cache. A machine's speed drifts, so there are two
-rounds, each of a calibration and both loads, and each part takes about SECONDS. The server is fitted to both
-rounds' runs, and the two live runs of a load show how far a measurement is from itself.
+The server speaks OpenAI Chat on loopback and keeps no prompt cache. A machine's speed drifts, so each load is
+sent for SECONDS before the calibration and again after it. The two show how far a measurement is from itself.
 """
 
 import json
@@ -47,10 +46,6 @@ def record(url: str, model: str, marked: Path, unmarked: Path) -> None:
         (unmarked / trace.name).write_text(trace.read_text().replace(MARK, ""))
 
 
-def calibrate(*arguments: str | Path) -> None:
-    subprocess.run([TOOLFARE, "calibrate", *arguments], check=True, stdout=sys.stderr)
-
-
 def percentiles(variant: Any) -> list[float]:
     return [variant["load"]["latency"]["conversation"][name] for name in ("p50", "p95")]
 
@@ -61,22 +56,20 @@ def main(url: str, model: str, seconds: str) -> None:
         marked, unmarked = folder / "marked", folder / "unmarked"
         record(url, model, marked, unmarked)
 
-        def simulate(server: str, *traffic: str) -> Any:
-            return load(str(marked), *traffic, *settings(f"provider.server={folder / server}", "provider.cache=off"))
+        full = load(str(unmarked), "--concurrency", "8", "--conversations", "16", "--url", url)["load"]["rates"]
+        rates = [round(share * full["throughput_per_minute"]) for share in LOADS]
+        traffics = [["--rate", f"{rate}/min", "--duration", f"{seconds}s"] for rate in rates]
 
-        traffics: list[list[str]] = []
-        rounds = []
-        for own in ("first.toml", "second.toml"):
-            calibrate("--url", url, "--duration", f"{2 * int(seconds)}s", "--out", folder / own)
-            if not traffics:
-                full = simulate(own, "--concurrency", "32", "--conversations", "2000")["load"]["rates"]
-                rates = [round(share * full["throughput_per_minute"]) for share in LOADS]
-                traffics = [["--rate", f"{rate}/min", "--duration", f"{seconds}s"] for rate in rates]
-            rounds.append([percentiles(load(str(unmarked), *traffic, "--url", url)) for traffic in traffics])
-        calibrate(*folder.glob("*.runs.csv"), "--out", folder / "both.toml")
+        def measure() -> list[list[float]]:
+            return [percentiles(load(str(unmarked), *traffic, "--url", url)) for traffic in traffics]
+
+        before, server = measure(), folder / "server.toml"
+        subprocess.run([TOOLFARE, "calibrate", "--url", url, "--duration", "3m", "--out", server], check=True)
+        print(server.read_text(), server.with_suffix(".runs.csv").read_text(), file=sys.stderr)
+        rounds, on_server = [before, measure()], settings(f"provider.server={server}", "provider.cache=off")
         print("| Load | Figure | Predicted | Two live runs | Error | Their spread |\n" + "|---" * 6 + "|")
         for share, traffic, *live in zip(LOADS, traffics, *rounds, strict=True):
-            predicted = percentiles(simulate("both.toml", *traffic))
+            predicted = percentiles(load(str(marked), *traffic, *on_server))
             for figure, ours, first, second in zip(("p50", "p95"), predicted, *live, strict=True):
                 mean = (first + second) / 2
                 cells = [f"{share:.0%}, {traffic[1]}", figure, f"{ours:.2f} s", f"{first:.2f} s, {second:.2f} s"]

@@ -23,7 +23,7 @@ const PULLS: [f64; TERMS] = [0.015, 0.015, 0.015, 0.015, 0.03, 0.015, 0.06, 0.01
 const NUDGE: f64 = 0.1;
 const LONGEST_MOVE: f64 = 1.5;
 const ROUNDS: usize = 15;
-/// The loss that a limit on the batch, or an unusual budget for a step, must get down to.
+/// The loss that a limit on the batch or another guess, and an unusual budget for a step, must get down to.
 const WORTH_A_LIMIT: f64 = 0.7;
 const WORTH_A_BUDGET: f64 = 0.8;
 /// With one shape, both limits explain the same queue. A batch of about a power of two is then put down to the
@@ -52,7 +52,7 @@ pub fn fit(runs: &[Run], max_running: Option<u32>, kv_tokens: Option<u64>) -> Se
     let (version, step_tokens, ms) = (ServerModel::VERSION, USUAL_STEP_TOKENS, first_guess(runs));
     let given = ServerModel { version, max_running, kv_tokens, step_tokens, ms, measured: None };
     let replays = runs.iter().map(|run| (run, Replay::shortened(run)));
-    let fit = Fit { runs: replays.collect(), guess: ms.all().map(f64::ln) };
+    let mut fit = Fit { runs: replays.collect(), guess: ms.all().map(f64::ln) };
     let mut best = fit.improve(given.clone(), fit.guess, ROUNDS);
     if let Some(Queue { writing, context_tokens }) = Queue::longest(runs) {
         let memory = kv_tokens.is_none().then(|| {
@@ -74,6 +74,13 @@ pub fn fit(runs: &[Run], max_running: Option<u32>, kv_tokens: Option<u64>) -> Se
             Candidate { loss: odds * found.loss, ..found }
         });
         best = best.or_better(memory.into_iter().chain(running), WORTH_A_LIMIT);
+    }
+    // A first token's fixed time is mostly spent outside the steps, but on some servers it holds up the batch.
+    let usual = fit.guess;
+    fit.guess = StepTimes { prompt_step: 2.0 * ms.delay, delay: ms.delay / 4.0, ..ms }.all().map(f64::ln);
+    match fit.improve(best.limits.clone(), fit.guess, ROUNDS) {
+        other if other.loss < WORTH_A_LIMIT * best.loss => best = other,
+        _ => fit.guess = usual,
     }
     let budgets = OTHER_STEP_TOKENS
         .map(|step_tokens| fit.improve(ServerModel { step_tokens, ..best.limits.clone() }, best.logs, 4));

@@ -1,5 +1,6 @@
 //! Runs of `calibrate`'s own on a real server, each of them a small `load`.
 
+use std::fmt;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::str::FromStr;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use crate::engine::live::{Cap, Destination, Site};
 use crate::experiments::load;
 use crate::failure::Failure;
 use crate::output;
+use crate::scenario::load::{Arrivals, Rate};
 use crate::scenario::{Override, Scenario};
 
 /// Mostly reading, as an agent's requests are, and mostly writing.
@@ -28,7 +30,12 @@ const FEWEST_TOKENS: Shape = Shape { input: 32, output: 16 };
 /// The share of a shape's time that one request alone may take, so that its heavier runs fit in the rest.
 const SHARE_ALONE: f64 = 0.02;
 const REQUESTS_A_CLIENT: u32 = 3;
+/// A processor may gain nothing from a batch, and its slots show only once there are more clients.
+const FEWEST_CLIENTS: u32 = 8;
 const MOST_CLIENTS: u32 = 4096;
+/// Of the highest throughput.
+const SHARE_AT_A_RATE: f64 = 0.8;
+const FEWEST_AT_A_RATE: u32 = 12;
 /// Twice the clients that gain less throughput than this have saturated the server.
 const LEAST_GAIN: f64 = 1.1;
 /// Each is one token in the common vocabularies.
@@ -49,6 +56,28 @@ impl FromStr for Shape {
         match (input.trim().parse(), output.trim().parse()) {
             (Ok(input @ 1..=2_000_000), Ok(output @ 2..=100_000)) => Ok(Self { input, output }),
             _ => Err("write the tokens in and out, like 4000x200, with at least 2 out"),
+        }
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{}", self.input, self.output)
+    }
+}
+
+/// How a run's requests are sent. The fit can replay both exactly.
+#[derive(Clone, Copy)]
+enum Pattern {
+    Clients(u32),
+    Even { per_second: f64, requests: u32 },
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Clients(clients) => f.write_str(&counted(clients.into(), "client")),
+            Self::Even { .. } => f.write_str("at an even rate"),
         }
     }
 }
@@ -81,7 +110,7 @@ impl Bench<'_> {
         let (time, tokens) = (self.time / shapes.len() as u32, self.tokens / shapes.len() as u64);
         let mut left = Allowance { until: began + time, tokens, is_interrupted: false };
         // A server's first request is slow.
-        self.measure(FEWEST_TOKENS, 1, &mut left)?
+        self.measure(FEWEST_TOKENS, Pattern::Clients(1), &mut left)?
             .map_err(|why| Failure::Run(format!("the first requests failed: {why}")))?;
         for &shape in shapes {
             let sized = self.grow(shape, time.mul_f64(SHARE_ALONE), &mut left, &mut runs)?;
@@ -108,10 +137,10 @@ impl Bench<'_> {
         sizes.dedup();
         let mut served = None;
         for shape in sizes {
-            let run = match self.measure(shape, 1, left)? {
+            let run = match self.measure(shape, Pattern::Clients(1), left)? {
                 Ok(run) => run,
                 Err(why) => {
-                    self.warnings.push(format!("no run of {}x{} tokens: {why}", shape.input, shape.output));
+                    self.warnings.push(format!("no run of {shape} tokens: {why}"));
                     break;
                 }
             };
@@ -125,29 +154,32 @@ impl Bench<'_> {
         Ok(served)
     }
 
-    /// Doubles the clients until throughput has twice stopped rising, which shows the queue.
+    /// Doubles the clients until throughput has twice stopped rising, which shows the queue. Clients keep in
+    /// step, so a last run at an even rate shows how a prompt holds up the requests that are writing.
     fn saturate(&mut self, shape: Shape, left: &mut Allowance, runs: &mut Vec<Run>) -> Result<(), Failure> {
-        let (mut clients, mut flat) = (2, 0);
-        while let Some(before) = runs.last().and_then(|run| run.measured.throughput_rps)
-            && flat < 2
-            && clients <= MOST_CLIENTS
-        {
-            match self.measure(shape, clients, left)? {
-                Ok(run) => {
-                    flat = if run.measured.throughput_rps < Some(LEAST_GAIN * before) { flat + 1 } else { 0 };
-                    runs.push(run);
-                }
+        let throughput =
+            |runs: &[Run]| runs.last().and_then(|run| run.measured.throughput_rps).unwrap_or_default();
+        let (mut clients, mut flat, mut highest) = (2, 0, throughput(runs));
+        while (flat < 2 || clients <= FEWEST_CLIENTS) && clients <= MOST_CLIENTS {
+            match self.measure(shape, Pattern::Clients(clients), left)? {
+                Ok(run) => runs.push(run),
                 Err(why) => {
-                    let (Shape { input, output }, clients) = (shape, counted(clients.into(), "client"));
+                    let clients = Pattern::Clients(clients);
                     self.warnings.extend(
-                        (flat == 0)
-                            .then(|| format!("no run of {input}x{output} tokens with {clients}: {why}")),
+                        (flat == 0).then(|| format!("no run of {shape} tokens with {clients}: {why}")),
                     );
                     break;
                 }
             }
-            clients *= 2;
+            flat = if throughput(runs) < LEAST_GAIN * highest { flat + 1 } else { 0 };
+            (clients, highest) = (2 * clients, highest.max(throughput(runs)));
         }
+        let requests = (clients / 2).max(FEWEST_AT_A_RATE);
+        runs.extend(self.measure(
+            shape,
+            Pattern::Even { per_second: SHARE_AT_A_RATE * highest, requests },
+            left,
+        )?);
         Ok(())
     }
 
@@ -155,11 +187,14 @@ impl Bench<'_> {
     fn measure(
         &self,
         shape: Shape,
-        clients: u32,
+        pattern: Pattern,
         left: &mut Allowance,
     ) -> Result<Result<Run, String>, Failure> {
-        let (requests, time) =
-            (clients * REQUESTS_A_CLIENT, left.until.saturating_duration_since(Instant::now()));
+        let (clients, rate, requests) = match pattern {
+            Pattern::Clients(clients) => (NonZeroU32::new(clients), None, clients * REQUESTS_A_CLIENT),
+            Pattern::Even { per_second, requests } => (None, Some(Rate { per_second }), requests),
+        };
+        let time = left.until.saturating_duration_since(Instant::now());
         match left.tokens < u64::from(requests) * u64::from(shape.input + shape.output) {
             _ if left.is_interrupted => return Ok(Err("it was interrupted".into())),
             _ if time.is_zero() => return Ok(Err("the time was up; raise --duration".into())),
@@ -170,8 +205,9 @@ impl Bench<'_> {
         let variant = &mut scenario.variants[0];
         *variant = variant.with(&Override::all(&[("agent.retries", "0")])?)?;
         let traffic = &mut variant.config.load;
-        (traffic.concurrency, traffic.conversations) =
-            (NonZeroU32::new(clients), NonZeroU64::new(requests.into()));
+        (traffic.concurrency, traffic.rate) = (clients, rate);
+        (traffic.arrivals, traffic.conversations) =
+            (rate.map(|_| Arrivals::Constant), NonZeroU64::new(requests.into()));
         traffic.duration = Some(TimeSpan(time));
         let destination =
             Destination { cap: Cap::new(None, Some(left.tokens), 1), ..self.destination.clone() };
@@ -186,11 +222,10 @@ impl Bench<'_> {
         let Some((mut run, _)) = run_of_load(variant).filter(|_| !result.partial) else {
             return Ok(Err("it was stopped".into()));
         };
-        (run.source, run.load.concurrency) = (format!("{}x{}", shape.input, shape.output), Some(clients));
+        (run.source, run.load.concurrency) = (shape.to_string(), clients.map(Into::into));
+        run.load.rate = rate.map(|rate| rate.per_second);
         output::note(&format!(
-            "{} tokens, {}: {} a request, {} requests a second",
-            run.source,
-            counted(clients.into(), "client"),
+            "{shape} tokens, {pattern}: {} a request, {} requests a second",
             seconds(run.times()[2].unwrap_or_default() / 1e3),
             number(run.measured.throughput_rps.unwrap_or_default()),
         ));

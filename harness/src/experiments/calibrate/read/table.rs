@@ -49,21 +49,27 @@ pub(crate) fn loads(path: &Path) -> Result<Vec<Load>, Failure> {
         .collect()
 }
 
-/// Of closed loops with fixed lengths, as `--url` runs them.
+/// Of runs with fixed lengths, as `--url` makes them.
 pub(crate) fn write(runs: &[Run]) -> String {
-    let names =
-        [&LENGTHS[..], &["concurrency", "requests", "shared_prefix_tokens", "replicas"], &MEASURED].concat();
+    let sent = ["concurrency", "rate", "requests", "shared_prefix_tokens", "replicas"];
     let row = |Run { load, measured, .. }: &Run| {
-        let (clients, requests) = (load.concurrency.map(f64::from), load.requests.map(|it| it as f64));
-        let sent = [Some(load.input_tokens), Some(load.output_tokens), clients, requests];
-        let rest = [Some(load.shared_prefix_tokens), Some(load.replicas().into())];
+        let sent = [
+            Some(load.input_tokens),
+            Some(load.output_tokens),
+            load.concurrency.map(f64::from),
+            load.rate,
+            load.requests.map(|it| it as f64),
+            Some(load.shared_prefix_tokens),
+            Some(load.replicas().into()),
+        ];
         let all =
-            [&sent[..], &rest, &measured.mean, &measured.median, &measured.p95, &[measured.throughput_rps]];
-        Vec::from_iter(all.concat().iter().map(|it| it.map(|it| it.to_string()).unwrap_or_default()))
-            .join(",")
-            + "\n"
+            [&sent[..], &measured.mean, &measured.median, &measured.p95, &[measured.throughput_rps]].concat();
+        let cells = Vec::from_iter(all.iter().map(|it| it.map(|it| it.to_string()).unwrap_or_default()));
+        format!("{},{}\n", if load.is_even { "constant" } else { "" }, cells.join(","))
     };
-    names.join(",") + "\n" + &String::from_iter(runs.iter().map(row))
+    [&["loop"][..], &LENGTHS, &sent, &MEASURED].concat().join(",")
+        + "\n"
+        + &String::from_iter(runs.iter().map(row))
 }
 
 /// `None` for any other file.
