@@ -63,7 +63,8 @@ def main(parts: list[str]) -> bool:
             "quota": (QUOTA, UNDER_QUOTA, 0.03),
             "server": (settings(f"provider.server={server}", "provider.replicas=2"), ON_SERVER, 0.05),
         }
-        return all([agree(*cases[part]) for part in parts or cases])
+        verdicts = [agree(*cases[part]) for part in parts or cases]
+    return all(verdicts)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,12 @@ def converse(url: str, model: str, number: int) -> None:
     messages = [{"role": "system", "content": "Write."}]
     for question in (f"{MARK}Write essay {number}, on {TOPICS[number % len(TOPICS)]}.", "Go on at length."):
         messages.append({"role": "user", "content": question})
-        body = {"model": model, "messages": messages, "max_tokens": lengths.randint(4, 16), "ignore_eos": True}
+        body = {
+            "model": model,
+            "messages": messages,
+            "max_tokens": lengths.randint(4, 16),
+            "ignore_eos": True,
+        }
         headers = {"content-type": "application/json"}
         with urlopen(Request(f"{url}/v1/chat/completions", json.dumps(body).encode(), headers)) as response:
             messages.append(json.load(response)["choices"][0]["message"])
@@ -56,7 +61,9 @@ def main(url: str, model: str, seconds: str) -> None:
         marked, unmarked = folder / "marked", folder / "unmarked"
         record(url, model, marked, unmarked)
 
-        full = load(str(unmarked), "--concurrency", "8", "--conversations", "16", "--url", url)["load"]["rates"]
+        full = load(str(unmarked), "--concurrency", "8", "--conversations", "16", "--url", url)["load"][
+            "rates"
+        ]
         rates = [round(share * full["throughput_per_minute"]) for share in LOADS]
         traffics = [["--rate", f"{rate}/min", "--duration", f"{seconds}s"] for rate in rates]
 
@@ -72,8 +79,17 @@ def main(url: str, model: str, seconds: str) -> None:
             predicted = percentiles(load(str(marked), *traffic, *on_server))
             for figure, ours, first, second in zip(("p50", "p95"), predicted, *live, strict=True):
                 mean = (first + second) / 2
-                cells = [f"{share:.0%}, {traffic[1]}", figure, f"{ours:.2f} s", f"{first:.2f} s, {second:.2f} s"]
-                print("| " + " | ".join([*cells, f"{ours / mean - 1:+.0%}", f"{abs(first - second) / mean:.0%}"]) + " |")
+                cells = [
+                    f"{share:.0%}, {traffic[1]}",
+                    figure,
+                    f"{ours:.2f} s",
+                    f"{first:.2f} s, {second:.2f} s",
+                ]
+                print(
+                    "| "
+                    + " | ".join([*cells, f"{ours / mean - 1:+.0%}", f"{abs(first - second) / mean:.0%}"])
+                    + " |"
+                )
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 Usage: serving.py FOLDER
 
-FOLDER holds `sweeps.csv` and the `lengths.csv` that it names. Each server is fitted afresh to some of its rows, and
-is told only the load and lengths of the others. Exits with 1 if an error is over its bound.
+FOLDER holds `sweeps.csv` and the `lengths.csv` that it names. Each server is fitted afresh to some of its
+rows, and is told only the load and lengths of the others. Exits with 1 if an error is over its bound.
 """
 
 import csv
@@ -22,8 +22,8 @@ from driving import TOOLFARE
 Row = dict[str, str]
 Errors = dict[str, list[float]]
 
-LOAD = "replicas max_running loop concurrency rate requests duration_s".split()
-LENGTHS = "lengths input_tokens output_tokens spread shared_prefix_tokens".split()
+LOAD = ["replicas", "max_running", "loop", "concurrency", "rate", "requests", "duration_s"]
+LENGTHS = ["lengths", "input_tokens", "output_tokens", "spread", "shared_prefix_tokens"]
 FIGURES = {"e2e": "End to end", "tpot": "Per output token", "ttft": "First token", "throughput": "Throughput"}
 # Median and 90th percentile, in percent.
 BOUNDS = {
@@ -60,7 +60,13 @@ def check(folder: Path, given: list[Row], asked: list[Row]) -> tuple[list[dict[s
     with tempfile.TemporaryDirectory() as work:
         shutil.copy(folder / "lengths.csv", work)
         fit = write(Path(work, "fit.csv"), given, LOAD + LENGTHS + measured)
-        command = [TOOLFARE, "calibrate", fit, "--predict", write(Path(work, "ask.csv"), asked, LOAD + LENGTHS)]
+        command = [
+            TOOLFARE,
+            "calibrate",
+            fit,
+            "--predict",
+            write(Path(work, "ask.csv"), asked, LOAD + LENGTHS),
+        ]
         began = time.monotonic()
         printed = subprocess.run([*command, "--json"], capture_output=True, check=True).stdout
         took = time.monotonic() - began
@@ -97,7 +103,9 @@ def main(folder: Path) -> bool:
             cells.append(f"{deciles[4]:.1f} / {deciles[8]:.1f}" + " OVER" * is_over)
             holds = holds and not is_over
         print(f"| {test} | {len(errors['e2e'])} | " + " | ".join(cells) + " |", flush=True)
-    print(f"\nA fit with its predictions took {statistics.median(times):.2f} s, and at most {max(times):.2f} s.")
+    print(
+        f"\nA fit with its predictions took {statistics.median(times):.2f} s, and at most {max(times):.2f} s."
+    )
     return holds
 
 
