@@ -151,6 +151,12 @@ pub(super) fn add_to(
             "the server's KV memory is unknown, so this plan evicts nothing and is too hopeful; {remedy}"
         ));
     }
+    if planner.is_sampled_by_trips && plan.limited_by == Bound::KvMemory {
+        warnings.push(format!(
+            "a sample of {} can miss a run of evictions and so give too high a rate; confirm it with --sample 4000",
+            number(planner.sample)
+        ));
+    }
     let Some(hosting) = &mut plan.hosting else { return Ok(warnings) };
     if let Some(measured) = fleet.model.measured.filter(|_| hosting.beyond_measured) {
         let passed = measured
