@@ -4,6 +4,7 @@ use serde_json::Value;
 use toolfare_fixtures::{Prompt, Trace, Trip};
 use toolfare_wire::{Message, Part, Protocol, Reply, Role, Usage};
 
+use crate::plan::assert_near;
 use crate::serve::Serving;
 use crate::support::{Folder, mean, words};
 
@@ -29,10 +30,6 @@ fn chat(changes: &[(&str, &str)]) -> Folder {
 fn result(folder: &Folder, command: &str, flags: &str) -> Value {
     let line = format!("{command} chat.json --set provider.server=server.toml {flags}");
     folder.json(&words(&line))["variants"][0].take()
-}
-
-fn assert_within(found: &Value, expected: f64, share: f64) {
-    assert!((found.as_f64().unwrap() / expected - 1.0).abs() <= share, "{found}, not {expected}");
 }
 
 #[test]
@@ -120,7 +117,7 @@ fn plan_names_the_limit() {
     ] {
         let plan = result(&chat(changes), "plan", "--slo first_token.p95=2s --sample 1000");
         assert_eq!((&plan["limited_by"], &plan["ceilings"][0]["limit"]), (&limit.into(), &limit.into()));
-        assert_within(&plan["ceilings"][0]["rate_per_minute"], ceiling, 1e-6);
+        assert_near(plan["ceilings"][0]["rate_per_minute"].as_f64().unwrap(), ceiling, 1e-6);
         assert!((0.3 * ceiling..ceiling).contains(&plan["max_rate_per_minute"].as_f64().unwrap()));
     }
 }
@@ -131,10 +128,14 @@ fn plan_sizes_and_prices_replicas_against_an_api() {
     let flags = "--slo p95=2s --rate 600/min --peak-factor 2 --set provider.replica_hour_usd=3.6 --set provider.cache=off";
     let plan = result(&folder, "plan", flags);
     let replicas = plan["demand"]["smallest_replicas"].as_f64().unwrap();
-    assert_within(&plan["demand"]["monthly_cost_usd"], replicas * 3.6 * 720.0, 1e-9);
-    assert_within(&plan["demand"]["cost_usd_per_conversation"], replicas * 3.6 / 36_000.0, 1e-9);
+    assert_near(plan["demand"]["monthly_cost_usd"].as_f64().unwrap(), replicas * 3.6 * 720.0, 1e-9);
+    assert_near(
+        plan["demand"]["cost_usd_per_conversation"].as_f64().unwrap(),
+        replicas * 3.6 / 36_000.0,
+        1e-9,
+    );
     // 3,000 tokens at $2.50 a million and 22 at $10, against 6 cents a minute.
-    assert_within(&plan["hosting"]["against"]["break_even_per_minute"], 0.06 / 0.00772, 1e-6);
+    assert_near(plan["hosting"]["against"]["break_even_per_minute"].as_f64().unwrap(), 0.06 / 0.00772, 1e-6);
     assert_eq!(plan["hosting"]["beyond_measured"], true);
     assert!(folder.read("toolfare-out/report.html").contains("beyond the heaviest run"));
     // At $0.05 and $0.40 it would take 378 a minute, which no replica carries.

@@ -99,12 +99,14 @@ impl Planner<'_> {
             .filter(|it| *it < self.sample)
     }
 
+    /// The smaller sample that a trial begins with, if it has stages.
+    fn first_stage(&self) -> Option<f64> {
+        self.first_sample().filter(|_| !self.is_sampled_by_trips)
+    }
+
     /// For a question that the smaller sample can answer.
     pub(super) fn rough(&self) -> Self {
-        Self {
-            sample: self.first_sample().filter(|_| !self.is_sampled_by_trips).unwrap_or(self.sample),
-            ..*self
-        }
+        Self { sample: self.first_stage().unwrap_or(self.sample), ..*self }
     }
 
     /// Simulates the whole sample, unless a smaller one `settles` the matter.
@@ -113,7 +115,7 @@ impl Planner<'_> {
         simulate: impl Fn(f64) -> Result<Trial, Failure>,
         settles: impl Fn(&Trial) -> bool,
     ) -> Result<Trial, Failure> {
-        let first = self.first_sample().filter(|_| !self.is_sampled_by_trips).map(&simulate).transpose()?;
+        let first = self.first_stage().map(&simulate).transpose()?;
         first.filter(settles).map_or_else(|| simulate(self.sample), Ok)
     }
 
