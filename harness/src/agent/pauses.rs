@@ -68,7 +68,7 @@ impl TimeUse {
             notes.state(key::tool_latency, text);
         }
         if self.has_thinking {
-            let text = "A log's gaps after an answer, or of over ten minutes, are a person's time and no \
+            let text = "Gaps after an answer, and a log's of over ten minutes, are a person's time and no \
                         latency. A simulation waits them out, up to 61 minutes each, unless this key is set.";
             notes.state("load.think_time", text);
         }

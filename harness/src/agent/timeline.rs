@@ -3,13 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use toolfare_fixtures::{Trace, Trip};
+use toolfare_fixtures::{Timing, Trace, Trip};
 use toolfare_wire::Text;
 
 use super::turns::InTurn;
 
-/// No cache outlasts an hour, so a longer pause would only make a simulation longer.
-const LONGEST_THINK: Duration = Duration::from_secs(61 * 60);
 /// A log does not show that a tool waited for leave to run. Few tools run longer than this by themselves.
 const LONGEST_TOOL_MS: f64 = 600_000.0;
 
@@ -32,10 +30,11 @@ pub(super) fn slots(trace: &Trace, turns: &[InTurn]) -> Vec<Slot> {
     if trace.agent.from_log { of_log(&trace.trips) } else { of_recording(&trace.trips, turns) }
 }
 
-/// A stage has at most one trip of each thread, and the wait for the user's next turn is left out.
+/// A stage has at most one trip of each thread.
 fn of_recording(trips: &[Trip], turns: &[InTurn]) -> Vec<Slot> {
     let mut running = HashSet::new();
-    let slot = |(index, trip)| {
+    let waits_for_user = |index: usize| turns[index].follows_user || trips[index].waited_for_user;
+    let slot = |(index, trip): (usize, _)| {
         let Trip { thread, timing, .. }: &Trip = trip;
         let overlaps = timing.gap_ms.is_some_and(|gap| gap < 0.0);
         let concurrent = overlaps && !running.is_empty() && !running.contains(thread);
@@ -43,10 +42,10 @@ fn of_recording(trips: &[Trip], turns: &[InTurn]) -> Vec<Slot> {
             running.clear();
         }
         running.insert(thread.clone());
-        let next: Option<(&Trip, &InTurn)> = trips.get(index + 1).zip(turns.get(index + 1));
-        let next = next.filter(|(trip, in_turn)| !in_turn.follows_user && !trip.waited_for_user);
-        let gap_ms = next.and_then(|(trip, _)| trip.timing.gap_ms).unwrap_or(0.0);
-        Slot { concurrent, gap_ms, ..Slot::default() }
+        let next = trips.get(index + 1).filter(|_| !waits_for_user(index + 1));
+        let gap_ms = next.and_then(|trip| trip.timing.gap_ms).unwrap_or(0.0);
+        let think = if index > 0 && waits_for_user(index) { timing.pause() } else { Duration::ZERO };
+        Slot { concurrent, gap_ms, think, ..Slot::default() }
     };
     trips.iter().enumerate().map(slot).collect()
 }
@@ -80,7 +79,7 @@ fn of_log(trips: &[Trip]) -> Vec<Slot> {
             match span.start - stage.end {
                 _ if index == 0 => {}
                 gap if trip.waited_for_user || has_answered || gap > LONGEST_TOOL_MS => {
-                    slots[index].think = duration(gap).min(LONGEST_THINK);
+                    slots[index].think = duration(gap).min(Timing::LONGEST_PAUSE);
                 }
                 gap => slots[last_to_end].gap_ms = gap,
             }

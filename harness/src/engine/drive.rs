@@ -38,7 +38,7 @@ pub(crate) trait Endpoint {
 pub(crate) struct Driver<'a, E> {
     pub endpoint: &'a E,
     pub agent: &'a AgentConfig,
-    /// Before each of the user's turns but the first. `None` for the pauses that a log records.
+    /// Before each of the user's turns but the first. `None` for the recorded pauses.
     pub think_time: Option<Duration>,
     pub seed: u64,
 }

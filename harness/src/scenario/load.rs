@@ -33,7 +33,7 @@ pub(crate) struct LoadConfig {
     /// Traffic that is sent first and left out of the figures. A quota starts full and a cache empty.
     pub warm_up: TimeSpan,
     /// The user's time before each later turn and, under `concurrency`, between conversations. It is
-    /// left out of latency. By default none, but a simulation keeps the pauses of an agent's log.
+    /// left out of latency. By default a simulation keeps the recorded pauses, and a live run has none.
     pub think_time: Option<TimeSpan>,
     /// How many conversations the agent can run at once, such as a database's job slots. The rest wait
     /// in order.

@@ -47,17 +47,17 @@ impl Account {
         }
     }
 
-    /// What is written can be read once `delay` has passed.
+    /// What is written can be read from `visible_at`.
     pub(crate) fn write_cache(
         &self,
         now: Duration,
-        delay: Duration,
+        visible_at: Duration,
         call: &Call<'_>,
         count: &Count,
         found: Lookup,
     ) {
         if let CacheUse::Modelled(plan, _) | CacheUse::Warming(_, plan) = &count.cache {
-            lock(&self.cache).keep(now, now + delay, owner(call), plan, found);
+            lock(&self.cache).keep(now, visible_at, owner(call), plan, found);
         }
     }
 

@@ -224,7 +224,11 @@ impl Provider {
         if let Some(rejection) = fault.and_then(|fault| Rejection::of_fault(call.protocol, fault)) {
             return Err(rejection);
         }
-        let (usage, cache_basis, found) = self.account.read_cache(now, &call, &count);
+        // A client that is answered at once skips the recorded pauses too, so its cache is aged by them here.
+        let skips_pauses = place.filter(|_| !self.paced && call.place.is_none());
+        let aged =
+            now + skips_pauses.map_or(Duration::ZERO, |it| self.scripts[it.trace].paused_before(it.trip));
+        let (usage, cache_basis, found) = self.account.read_cache(aged, &call, &count);
         let mut answer = Answer {
             place,
             bill: unpriced_bill(&count, usage, cache_basis),
@@ -248,7 +252,7 @@ impl Provider {
         }
         answer.pace = self.account.queue(now, &call, answer.pace)?;
         let delay = if self.paced { answer.pace.first_token } else { Duration::ZERO };
-        self.account.write_cache(now, delay, &call, &count, found);
+        self.account.write_cache(aged, now + delay, &call, &count, found);
         if call.request.stream {
             let Bill { model, usage, .. } = &answer.bill;
             let silent = tokens::unshown(call.protocol, model, &answer.reply.parts, usage);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use toolfare_fixtures::{Origin, Trace, Trip};
@@ -30,6 +31,8 @@ pub(crate) struct Script {
     pub has_every_bill: bool,
     /// Of each trip, for a log that shows a cache in use.
     luck: Vec<Luck>,
+    /// For each trip, the sum of the recorded pauses up to it.
+    paused: OnceLock<Vec<Duration>>,
 }
 
 /// What the provider keeps beside a trip.
@@ -64,10 +67,27 @@ impl Script {
             || trace.trips.iter().filter_map(|it| it.usage).any(|it| it.plain_input() < it.input);
         let with_rules = trace.trips.iter().zip(trips.iter().map(|trip| trip.recorded_model.cache));
         let luck = if has_every_bill && shows_cache() { luck::of_log(with_rules) } else { Vec::new() };
-        let (cache_policy, histories, scales) = (CachePolicy::Off, OnceLock::new(), OnceLock::new());
-        let script =
-            Self { trace, trips, cache: cache_policy, histories, scales, lacks_tools, has_every_bill, luck };
+        let (histories, scales, paused) = Default::default();
+        let script = Self {
+            trace,
+            trips,
+            cache: CachePolicy::Off,
+            histories,
+            scales,
+            lacks_tools,
+            has_every_bill,
+            luck,
+            paused,
+        };
         Self { cache: script.cache_policy(cache), ..script }
+    }
+
+    pub(crate) fn paused_before(&self, trip: usize) -> Duration {
+        let add = |sum: &mut Duration, trip: &Trip| {
+            *sum += trip.timing.pause();
+            Some(*sum)
+        };
+        self.paused.get_or_init(|| self.trace.trips.iter().scan(Duration::ZERO, add).collect())[trip]
     }
 
     /// A trip's request as the trace has it.

@@ -102,15 +102,21 @@ impl Expected {
         let (Script { trace, steps, memory_tools, .. }, trips) = (&self.script, &*trips);
         let (calls, refusals) = self.calls(trips);
         let (mut at, mut ended, mut last) = (Duration::ZERO, Duration::ZERO, None);
+        // The recorded pauses are no latency, but a steady cache ages by them.
+        let mut thought = Duration::ZERO;
         let event = |(observed, calls): (&'a Observed, Vec<_>)| {
             let (trip, response) = (observed.trip(), observed.answer.clone().into());
-            if last.replace(trip) == Some(trip) || !steps[trip].slot.concurrent {
+            let is_repeated = last.replace(trip) == Some(trip);
+            if is_repeated || !steps[trip].slot.concurrent {
                 at = ended;
+            }
+            if !is_repeated {
+                thought += trace.trips[trip].timing.pause();
             }
             ended = ended.max(at + observed.answer.pace.done);
             let (turn, request, calls) = (steps[trip].turn, observed.request.as_ref(), calls.into());
             let event = TripEvent::new(trip, &trace.trips[trip].thread, observed.protocol, response);
-            TripEvent { turn, request, first_at: at, at, calls, ..event }
+            TripEvent { turn, request, first_at: at + thought, at: at + thought, thought, calls, ..event }
         };
         let events = trips.iter().zip(calls).map(event).collect();
         let (outcome, reason, budget) = self.ending(trips);

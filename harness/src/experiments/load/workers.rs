@@ -55,7 +55,7 @@ impl<'a> Workers<'a> {
     /// `goes_on` is asked at each start and end of a conversation. Once it says no, no more start.
     pub(super) async fn run<E: Endpoint>(&self, endpoint: &E, goes_on: impl Fn() -> bool) {
         let agent = &self.prepared.variant.config.agent;
-        // Nobody would sit through a log's pauses in real time.
+        // Nobody would sit through recorded pauses in real time.
         let in_real_time = (E::WAITS == Basis::Recorded).then_some(Duration::ZERO);
         let think_time = self.traffic.config.think_time.map(|span| span.0).or(in_real_time);
         let driver = Driver { endpoint, agent, think_time, seed: self.traffic.seed };
