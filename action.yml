@@ -47,7 +47,7 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        digest=$(find Cargo.* wire fixtures mock-providers reports harness -type f | sort |
+        digest=$(find Cargo.* wire fixtures results mock-providers reports harness -type f | sort |
           git hash-object --stdin-paths | git hash-object --stdin)
         echo "digest=$digest" >>"$GITHUB_OUTPUT"
 

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use crate::experiments::init::{self, Source};
 use crate::failure::Failure;
 
 /// Write a scenario and a CI workflow for the recordings in a folder
@@ -11,6 +12,10 @@ pub(super) struct Init {
     /// Recordings, or folders to look for them in
     #[arg(value_name = "INPUT", default_value = ".")]
     inputs: Vec<PathBuf>,
+    /// The git repository that the workflow installs toolfare from, with any #REVISION [default: the one that
+    /// this binary was built from]
+    #[arg(long, value_name = "URL", value_parser = Source::parse)]
+    repository: Option<Source>,
     /// Your own agent, for the workflow to run against the mock
     #[arg(last = true, value_name = "CMD")]
     command: Vec<String>,
@@ -18,6 +23,6 @@ pub(super) struct Init {
 
 impl Init {
     pub(super) fn execute(self) -> Result<(), Failure> {
-        crate::experiments::init::write(&self.inputs, &self.command)
+        init::write(&self.inputs, &self.command, &self.repository.unwrap_or_else(Source::of_this_build))
     }
 }

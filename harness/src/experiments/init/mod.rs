@@ -1,6 +1,8 @@
 //! Starts a project off: a scenario, its schema, and a workflow that gates pull requests.
 
+mod address;
 mod search;
+mod source;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -13,11 +15,13 @@ use crate::failure::Failure;
 use crate::output;
 use crate::scenario::{DEFAULT_FILE, Scenario, json_schema};
 
+pub(crate) use source::Source;
+
 const SCHEMA_FILE: &str = "toolfare.schema.json";
 const BASELINE_FILE: &str = "toolfare-baseline.json";
 const WORKFLOW_FILE: &str = ".github/workflows/toolfare.yml";
 
-pub(crate) fn write(inputs: &[PathBuf], command: &[String]) -> Result<(), Failure> {
+pub(crate) fn write(inputs: &[PathBuf], command: &[String], source: &Source) -> Result<(), Failure> {
     if Path::new(DEFAULT_FILE).exists() {
         return Err(Failure::Input(format!(
             "{DEFAULT_FILE} exists already; edit it, or delete it to start again"
@@ -42,8 +46,9 @@ pub(crate) fn write(inputs: &[PathBuf], command: &[String]) -> Result<(), Failur
     if path.exists() {
         report += &format!("Left {} as it is.\n", path.display());
     } else {
-        output::write(&path, workflow(&slashed(below), &run("")))?;
+        output::write(&path, workflow(&slashed(below), &run(""), source))?;
         report += &format!("Wrote {}. Add the steps that install your agent.\n", path.display());
+        report.extend(source.describe().lines().map(|line| safe(line) + "\n"));
     }
     let update = safe(&run(" --update-baseline"));
     output::print(&format!(
@@ -99,11 +104,12 @@ fn scenario(name: &str, paths: &[PathBuf], measured: &VariantResult) -> String {
     )
 }
 
-fn workflow(folder: &str, run: &str) -> String {
+fn workflow(folder: &str, run: &str, source: &Source) -> String {
     let out = slashed(&Path::new(folder).join("toolfare-out"));
     format!(
         include_str!("workflow.yml"),
-        version = env!("CARGO_PKG_VERSION"),
+        revision = source.revision,
+        install = quoted(&source.install_command()),
         folder = quoted(if folder.is_empty() { "." } else { folder }),
         out = quoted(&out),
         run = quoted(run),

@@ -18,14 +18,15 @@ jobs:
     steps:
       - uses: actions/checkout@v5
 
+      # To upgrade, change the revision in both steps.
       - id: cache
         uses: actions/cache@v4
         with:
           path: ~/.cargo/bin/toolfare
-          key: toolfare-{version}-${{{{ runner.os }}}}-${{{{ runner.arch }}}}
+          key: toolfare-{revision}-${{{{ runner.os }}}}-${{{{ runner.arch }}}}
       - name: Install toolfare
         if: steps.cache.outputs.cache-hit != 'true'
-        run: cargo install toolfare --version {version} --locked
+        run: {install}
 
       # Install your agent and what its tools need here.
 

@@ -37,3 +37,28 @@ fn below_the_top_of_a_repository_the_workflow_goes_to_the_top() {
     assert_has(&workflow, "working-directory: \"bots/shop\"");
     assert_has(&workflow, " -- python 'my agent.py'\"");
 }
+
+#[test]
+fn the_workflow_installs_from_the_repository_that_is_named() {
+    for (typed, written) in [
+        ("https://example.com/team/toolfare.git", "https://example.com/team/toolfare.git"),
+        ("https://ci:hunter2@example.com:8443/toolfare", "https://example.com:8443/toolfare"),
+        ("git@example.com:team/toolfare.git", "https://example.com/team/toolfare.git"),
+        ("ssh://git@example.com:2222/team/toolfare", "https://example.com/team/toolfare"),
+        ("example.com/team/toolfare", "https://example.com/team/toolfare"),
+        ("team/toolfare", "https://github.com/team/toolfare"),
+        ("file:///srv/git/toolfare", "file:///srv/git/toolfare"),
+    ] {
+        let folder = Folder::new();
+        folder.write("a.json", order(&[]).to_string());
+        let ran = folder.run(&["init", "--repository", &format!("{typed}#v2.1")]);
+        let workflow = folder.read(".github/workflows/toolfare.yml");
+        assert_has(&workflow, &format!("cargo install --locked --git {written} --rev v2.1 toolfare"));
+        assert_has(&workflow, "key: toolfare-v2.1-");
+        assert_has(&ran.stdout, &format!("It installs toolfare from {written}, "));
+        assert_eq!(ran.stdout.contains("hosted runner lacks"), typed.starts_with("file:"));
+    }
+    for (typed, remedy) in [("toolfare", "give a git URL"), ("team/toolfare#${{ x }}", "name a commit")] {
+        assert_has(&Folder::new().refused(&["init", "--repository", typed]), remedy);
+    }
+}
