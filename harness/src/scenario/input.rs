@@ -144,7 +144,7 @@ impl Home {
         let (mut sets, mut remarks) = (Vec::new(), Remarks::default());
         for (at, file) in files.iter().enumerate() {
             let name = file.path.to_string_lossy();
-            let mut recording = read_bytes(&name, workload.file(&name).unwrap_or_default().as_bytes())?;
+            let mut recording = read_bytes(&name, workload.file(&name).unwrap_or_default())?;
             sets.push(set(&[at], std::mem::take(&mut recording.traces)));
             remarks.add(file, recording);
         }

@@ -10,7 +10,7 @@ fn run(workload: &str) -> Value {
 }
 
 fn bundled(workload: &str, file: &str) -> Value {
-    serde_json::from_str(Workload::named(workload).unwrap().file(file).unwrap()).unwrap()
+    serde_json::from_slice(Workload::named(workload).unwrap().file(file).unwrap()).unwrap()
 }
 
 fn items(list: &Value) -> &[Value] {

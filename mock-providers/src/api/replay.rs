@@ -22,7 +22,7 @@ use crate::{Answer, Bill, Call, ConfigError, Observer, Provider, ProviderConfig,
 /// # #[tokio::main]
 /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let file = Workload::named("cold-chain").and_then(|it| it.file("classic.json")).ok_or("no such trace")?;
-/// let traces = read_bytes("classic.json", file.as_bytes())?.traces; // or `read_file(path)`
+/// let traces = read_bytes("classic.json", file)?.traces; // or `read_file(path)`
 /// # let trace = traces[0].clone();
 /// let server = MockServer::start().await;
 /// let replay = Replay::mount(&server, traces).await;
