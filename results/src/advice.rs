@@ -2,13 +2,18 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{Basis, BudgetAdvice};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Between the names of the levers in a combination.
+pub const MIX: &str = " + ";
+const OWN_SETTINGS: &str = "(each part's own setting)";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Advice {
     pub variant: String,
     pub conversations: usize,
@@ -40,19 +45,20 @@ impl Advice {
     }
 
     /// For both sets of conversations, whose `bills` weigh the shares. A tool budget needs every trace, so it goes.
-    pub(crate) fn joined(self, other: &Self, bills: [f64; 2]) -> Self {
+    pub fn joined(self, other: &Self, bills: [f64; 2]) -> Self {
         let counts = [self.conversations, other.conversations].map(|count| count as f64);
-        // A saving at one setting says nothing of another, so only what both sides tried alike is kept.
-        let join = |ours: Vec<Lever>, theirs: &[Lever]| {
-            Vec::from_iter(ours.into_iter().filter_map(|ours| {
-                let theirs =
-                    theirs.iter().find(|theirs| theirs.name == ours.name && theirs.is_set_like(&ours))?;
-                Some(ours.joined(theirs, counts, bills))
-            }))
-        };
-        let (mut levers, combinations) =
-            (join(self.levers, &other.levers), join(self.combinations, &other.combinations));
+        let sides = [&self, other];
+        let names = BTreeSet::from_iter(sides.iter().flat_map(|it| &it.levers).map(|lever| &lever.name));
+        let named = |name: &str| sides.map(|side| side.levers.iter().find(|lever| lever.name == name));
+        let mut levers =
+            Vec::from_iter(names.into_iter().filter_map(|it| Lever::of_both(named(it), counts, bills)));
         levers.sort_by(Lever::best_first);
+        let kinds = BTreeSet::from_iter(sides.iter().flat_map(|it| &it.combinations).map(|mix| mix.kind));
+        let combinations = Vec::from_iter(kinds.into_iter().filter_map(|kind| {
+            let best = sides.map(|side| side.best_up_to(kind));
+            let name = listed(best.iter().flatten().map(|it| &*it.name), MIX).into();
+            Some(Lever { name, kind, setting: String::new(), ..Lever::of_both(best, counts, bills)? })
+        }));
         let mut prefix_breaks = [self.prefix_breaks, other.prefix_breaks.clone()].concat();
         prefix_breaks
             .sort_by_cached_key(|it| (it.block.clone(), it.between_conversations, it.conversation.clone()));
@@ -78,6 +84,18 @@ impl Advice {
             model_config_json: None,
         }
     }
+
+    /// The mix or the single lever that saves most, of this kind or a safer one.
+    fn best_up_to(&self, kind: LeverKind) -> Option<&Lever> {
+        let all = self.combinations.iter().chain(&self.levers);
+        all.filter(|it| it.kind <= kind && it.verdict == LeverVerdict::Advised).min_by(|a, b| a.best_first(b))
+    }
+}
+
+/// The distinct items of some lists, in an order that does not show how they came.
+fn listed<'a>(lists: impl Iterator<Item = &'a str>, between: &str) -> String {
+    let items = BTreeSet::from_iter(lists.flat_map(|list| list.split(between)).filter(|it| !it.is_empty()));
+    Vec::from_iter(items).join(between)
 }
 
 fn mean([ours, theirs]: [f64; 2], [our_weight, their_weight]: [f64; 2]) -> f64 {
@@ -93,7 +111,7 @@ fn known_mean([ours, theirs]: [Option<f64>; 2], weights: [f64; 2]) -> Option<f64
 pub struct Lever {
     pub name: Cow<'static, str>,
     pub verdict: LeverVerdict,
-    /// The flags that make `run` show the figures after the change.
+    /// The flags that make `run` show the figures after the change. Empty where parts of the input differ in them.
     pub set: String,
     /// The flags of the run that it is compared with. Empty for the input as it is.
     pub baseline_set: String,
@@ -148,13 +166,41 @@ impl Lever {
     }
 
     fn is_set_like(&self, other: &Self) -> bool {
-        let is_alike = self.setting == other.setting && (!self.name.contains(" + ") || self.set == other.set);
+        let is_mix = self.name.contains(MIX) || self.name != other.name;
+        let is_alike = self.setting == other.setting && (!is_mix || self.set == other.set);
         is_alike || self.verdict.max(other.verdict) >= LeverVerdict::NoEffect
     }
 
-    fn joined(self, other: &Self, counts: [f64; 2], bills: [f64; 2]) -> Self {
+    /// The same change, for conversations that do not make it.
+    fn left_alone(&self) -> Self {
+        let none = |usd: Option<f64>| usd.map(|_| 0.0);
+        let saved = Saving {
+            saved_usd_per_thousand: none(self.saved.saved_usd_per_thousand),
+            steady_saved_usd_per_thousand: none(self.saved.steady_saved_usd_per_thousand),
+            saved_tokens_per_thousand: 0.0,
+            saved_share: 0.0,
+        };
+        let (verdict, saved_usd) = (LeverVerdict::NoEffect, none(self.saved_usd));
+        Self { verdict, saved, saved_usd, worst_case: None, ..self.clone() }
+    }
+
+    /// Over two sets of conversations. A saving at one setting says nothing of another, so where the settings
+    /// differ each set keeps its own, and makes the change only if it is advised there.
+    fn of_both(sides: [Option<&Self>; 2], counts: [f64; 2], bills: [f64; 2]) -> Option<Self> {
+        let is_alike = sides[0].zip(sides[1]).is_none_or(|(ours, theirs)| ours.is_set_like(theirs));
+        let sides = sides.map(|side| side.filter(|it| is_alike || it.verdict == LeverVerdict::Advised));
+        let untried = sides[0].or(sides[1])?.left_alone();
+        let [ours, theirs] = sides.map(|side| side.unwrap_or(&untried));
+        let mut both = ours.joined(theirs, counts, bills);
+        if !ours.is_set_like(theirs) {
+            (both.setting, both.set) = (OWN_SETTINGS.into(), String::new());
+        }
+        Some(both)
+    }
+
+    fn joined(&self, other: &Self, counts: [f64; 2], bills: [f64; 2]) -> Self {
         let saved = self.saved.joined(other.saved, counts, bills);
-        let [our_worst, their_worst] = [&self, other].map(|it| it.worst_case.unwrap_or(it.saved));
+        let [our_worst, their_worst] = [self, other].map(|it| it.worst_case.unwrap_or(it.saved));
         let has_range = self.worst_case.or(other.worst_case).is_some();
         let verdict = match (self.verdict, other.verdict) {
             (ours, theirs) if ours.max(theirs) >= LeverVerdict::NoEffect => ours.min(theirs),
@@ -164,10 +210,11 @@ impl Lever {
             _ => LeverVerdict::Uncertain,
         };
         // The flags and the risk are told of the side that needs more of them.
-        let fuller = std::cmp::max_by_key(&self, other, |it| {
+        let fuller = std::cmp::max_by_key(self, other, |it| {
             (it.verdict < LeverVerdict::NoEffect, it.set.len(), it.risk.len())
         })
         .clone();
+        let changed = [self, other].into_iter().filter(|it| it.verdict < LeverVerdict::NoEffect);
         Self {
             verdict,
             saved,
@@ -175,6 +222,7 @@ impl Lever {
             basis: self.basis.max(other.basis),
             saved_usd: self.saved_usd.zip(other.saved_usd).map(|(ours, theirs)| ours + theirs),
             tried: Vec::new(),
+            remedy: listed(changed.map(|it| &*it.remedy), "; "),
             ..fuller
         }
     }

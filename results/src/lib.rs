@@ -31,7 +31,7 @@ mod totals;
 pub mod trial;
 mod variant;
 
-pub use advice::{Advice, BrokenPrefix, Choice, Lever, LeverKind, LeverVerdict, Saving};
+pub use advice::{Advice, BrokenPrefix, Choice, Lever, LeverKind, LeverVerdict, MIX, Saving};
 pub use budget_curve::{AtLimit, BudgetAdvice, BudgetCurve, Finishing};
 pub use clients::{Requests, Stray, WallClock, Withdrawn};
 pub use distribution::{Distribution, Unit};

@@ -18,7 +18,7 @@ use crate::scenario::{DEFAULT_FILE, Input, Scenario, agent_folders};
 /// Show the bill of logs or recordings, where the money goes, and what would cut it
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  toolfare inspect ~/.claude/projects --since 2030-01-01\n  toolfare inspect cassette.yaml\n  toolfare inspect cold-chain --variant code-mode --log"
+    after_help = "Examples:\n  toolfare inspect ~/.claude/projects --out bill\n  toolfare inspect on-call\n  toolfare inspect cassette.yaml\n  toolfare inspect cold-chain --variant code-mode --log"
 )]
 pub(super) struct Inspect {
     #[command(flatten)]

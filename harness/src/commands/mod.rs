@@ -32,9 +32,16 @@ use crate::failure::Failure;
 use crate::output;
 use crate::scenario::{Override, Scenario};
 
+const EXAMPLES: &str = "Examples:
+  toolfare inspect ~/.claude/projects   # where your money goes, and what would cut it
+  toolfare inspect on-call              # the same, on a made-up agent
+  toolfare run cold-chain               # classic tool calling against code mode
+
+A trip is one request to the model and its reply. A variant is one configuration of the agent.";
+
 /// Load and cost benchmarks for tool-calling LLM agents, offline and with no API key.
 #[derive(Parser)]
-#[command(name = "toolfare", version, after_help = "Example:\n  toolfare run cold-chain")]
+#[command(name = "toolfare", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -48,23 +55,24 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::Run),
-    Load(load::Load),
-    Merge(merge::Merge),
-    Serve(serve::Serve),
-    Plan(plan::Plan),
-    Calibrate(calibrate::Calibrate),
-    Count(count::Count),
+    // In the order in which they are usually needed, which `--help` keeps.
     Inspect(inspect::Inspect),
     Record(record::Record),
-    Import(import::Import),
+    Run(run::Run),
     Sweep(sweep::Sweep),
     Trial(trial::Trial),
-    Compare(compare::Compare),
-    Report(report::Redraw),
-    Completions(completions::Completions),
     Init(init::Init),
+    Compare(compare::Compare),
+    Plan(plan::Plan),
+    Load(load::Load),
+    Calibrate(calibrate::Calibrate),
+    Serve(serve::Serve),
+    Import(import::Import),
+    Merge(merge::Merge),
+    Report(report::Redraw),
     Prices(prices::Prices),
+    Count(count::Count),
+    Completions(completions::Completions),
     #[command(hide = true)]
     Relay(relay::Relay),
 }

@@ -9,7 +9,7 @@ use crate::experiments::own_agent::OwnAgent;
 use crate::experiments::run;
 use crate::failure::Failure;
 
-/// Measure each variant: tool calls, trips, tokens, cost and seconds
+/// Replay recordings, with any change or with your own agent, and measure tokens, cost and time
 #[derive(Args)]
 #[command(after_help = "Examples:\n  toolfare run cold-chain\n  \
     toolfare run cassette.yaml --set agent.max_tool_calls=5\n  toolfare run traces/ -- python agent.py\n  \

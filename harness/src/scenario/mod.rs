@@ -129,14 +129,14 @@ impl Scenario {
             let tables = config.tools.keys().map(|name| (name, format!("tools.{name}")));
             let vetoes = config.agent.execution.hook_vetoes.iter();
             let vetoes = vetoes.map(|name| (name, format!("{}={name}", key::hook_vetoes)));
-            stray
-                .extend(tables.chain(vetoes).filter(|(name, _)| !is_known(name)).map(|(_, setting)| setting));
+            stray.extend(tables.chain(vetoes).filter(|(name, _)| !is_known(name)));
         }
-        stray
-            .iter()
-            .map(|setting| format!("`{setting}` has no effect: no trace offers a tool of that name"))
-            .chain(self.variants.iter().flat_map(Variant::stray_agents))
-            .collect()
+        let describe = |(name, setting): &(&String, String)| {
+            let lower = name.to_lowercase();
+            let hint = if is_known(&lower) { format!("; did you mean `{lower}`?") } else { String::new() };
+            format!("`{setting}` has no effect: no trace offers a tool of that name{hint}")
+        };
+        stray.iter().map(describe).chain(self.variants.iter().flat_map(Variant::stray_agents)).collect()
     }
 }
 

@@ -44,8 +44,9 @@ pub(crate) struct PlanConfig {
     /// How busy each equal part of a day is, such as 1,1,6,4 for its quarters; it sets the peak factor
     #[arg(long, value_name = "HEIGHTS", value_delimiter = ',')]
     daily_curve: Vec<f64>,
-    /// Instead of load.arrivals; provisioned capacity can be sized for those that were recorded
+    /// Overrides load.arrivals; provisioned capacity can be sized for those that were recorded
     #[arg(long, value_name = "KIND")]
+    #[serde(skip)]
     pub arrivals: Option<Arrivals>,
     /// The API model to compare hosting with; those that were recorded by default
     #[arg(long, value_name = "MODEL")]
@@ -68,7 +69,7 @@ impl PlanConfig {
             against: self.against.clone().or(base.against.clone()),
             peak_factor: shaped.peak_factor,
             daily_curve: shaped.daily_curve.clone(),
-            arrivals: self.arrivals.or(base.arrivals),
+            arrivals: self.arrivals,
             sample: self.sample.or(base.sample),
         }
     }

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::bill::log::Log;
+use crate::bill_merge::{NEW_YEAR_MS, conversation};
 use crate::support::{Folder, mean, recordings, words};
-use crate::traces::{answer, finds, round, rounds, trace};
+use crate::traces::{answer, asked, finds, round, rounds, trace};
 
 fn advice(folder: &Folder, input: &str) -> Value {
     folder.json(&words(&format!("inspect {input}")))["advice"][0].clone()
@@ -174,6 +175,50 @@ fn an_hour_of_cache_pays_only_where_the_gaps_outlast_five_minutes() {
 }
 
 #[test]
+fn a_recordings_pauses_age_its_cache_as_a_logs_do() {
+    let turn = |input: u64, gap_ms: u64| {
+        let usage = json!({"input": input, "cache_write": input, "output": 10});
+        asked(json!({"reply": {"text": format!("{input}")}, "usage": usage, "timing": {"gap_ms": gap_ms}}))
+    };
+    let mut paused = trace(&[], vec![turn(100_000, 0), turn(100_020, 600_000), turn(100_040, 600_000)]);
+    paused["trips"][0]["cache_marks"] = json!([{"at": "automatic"}]);
+    let folder = Folder::new();
+    let advice = advice(folder.write("t.json", paused.to_string()), "t.json");
+    // Three writes at $3.75 a million become one at $6 and two reads at $0.30.
+    let saved = lever(&advice, "cache lifetime")["saved_usd"].as_f64().unwrap();
+    assert!((saved - 0.1 * (3.0 * 3.75 - 6.0 - 2.0 * 0.3)).abs() < 0.001, "{saved}");
+}
+
+#[test]
+fn each_agents_logs_are_advised_on_apart() {
+    let log = |agent: &str, model: &str| {
+        let mut log = conversation("shop", NEW_YEAR_MS, &[100_000; 2]);
+        (log["agent"], log["trips"][0]["model"]) =
+            (json!({"framework": agent, "from_log": true}), json!(model));
+        log.to_string()
+    };
+    let folder = Folder::new();
+    folder
+        .write("a/t.json", log("claude-code", "claude-sonnet-4-6"))
+        .write("b/t.json", log("codex", "gpt-5.4"));
+    let saved = |input| lever(&advice(&folder, input), "cheaper model")["saved_usd"].as_f64().unwrap();
+    assert!((saved("a b") / (saved("a") + saved("b")) - 1.0).abs() < 1e-6);
+    let remedy = "ANTHROPIC_MODEL=claude-haiku-4-5; model = \"gpt-5.4-mini\" in config.toml";
+    assert_eq!(lever(&advice(&folder, "a b"), "cheaper model")["remedy"], remedy);
+
+    // A change that only one of them can make keeps its saving, also when their bills are merged.
+    ["inspect a --out one", "inspect b --out two"].iter().for_each(|it| _ = folder.run(&words(it)));
+    let merged = folder.json(&words("merge one two"));
+    let [alone, both] = [advice(&folder, "b"), merged["advice"][0].clone()];
+    assert_eq!(lever(&both, "cheaper tier")["saved_usd"], lever(&alone, "cheaper tier")["saved_usd"]);
+    assert_eq!(lever(&both, "cheaper model")["verdict"], "advised");
+
+    // A share of the bill in another tier is no share of the recorded one.
+    let in_flex = advice(&folder, "b --set provider.service_tier=flex");
+    assert!(lever(&in_flex, "cheaper model")["saved_usd"].is_null());
+}
+
+#[test]
 fn a_miss_that_a_log_shows_stays_under_a_smaller_model() {
     let mut log = Log::new("missed");
     log.user("Go.").call("Read", json!({}), [0, 20_000, 50]);
@@ -192,7 +237,10 @@ fn each_lever_has_its_best_setting_and_a_mix_is_measured_whole() {
     let compaction = lever(&advice, "compact the history");
     let tried = compaction["tried"].as_array().unwrap();
     assert!(tried.len() == 3 && tried.iter().all(|it| share(it) <= share(compaction)), "{compaction}");
-    assert_eq!(compaction["remedy"], "CLAUDE_CODE_AUTO_COMPACT_WINDOW=108000");
+    assert_eq!(
+        compaction["remedy"],
+        "CLAUDE_CODE_AUTO_COMPACT_WINDOW=108000 (it compacts 33,000 below that)"
+    );
     assert_eq!(lever(&advice, "cheaper model")["setting"], "claude-haiku-4-5");
     let mix = advice["combinations"].as_array().unwrap().last().unwrap();
     assert!(share(mix) > share(&advice["levers"][0]) && share(mix) < 1.0, "{mix}");

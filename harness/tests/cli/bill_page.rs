@@ -43,6 +43,15 @@ fn the_bill_comes_first_and_nothing_is_written_unasked() {
 }
 
 #[test]
+fn an_input_with_no_call_says_so() {
+    let folder = Folder::new();
+    folder.write("logs/a.json", conversation("shop", NEW_YEAR_MS, &[1000; 2]).to_string());
+    let ran = folder.run(&words("inspect logs --since 2026-02-01"));
+    assert_eq!(ran.stdout, "logs: found no model calls.\n");
+    assert_says(&ran.stderr, &["no call falls between --since and --until"]);
+}
+
+#[test]
 fn a_call_without_a_price_hides_the_cost_of_no_other() {
     let folder = Folder::new();
     let mut unpriced = conversation("shop", NEW_YEAR_MS, &[10]);
@@ -101,5 +110,6 @@ fn a_folder_of_real_logs_fits_one_screen() {
     let logs = std::fs::canonicalize(logs).unwrap().join("claude-code");
     let ran = Folder::new().run(&["inspect", logs.to_str().unwrap()]);
     assert_says(&ran.stdout, &["results of Read: $", "cache misses", "compact the history at"]);
+    assert_says(&ran.stdout, &["safe saving~   none", "set CLAUDE_CODE_AUTO_COMPACT_WINDOW="]);
     assert_one_screen("inspect", &ran);
 }

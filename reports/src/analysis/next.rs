@@ -57,11 +57,13 @@ pub(crate) fn after_run(result: &RunResult) -> Option<Next> {
 
 pub(crate) fn after_inspection(inspection: &Inspection) -> Option<Next> {
     let levers = inspection.advice.iter().flat_map(|it| it.levers.iter().map(move |lever| (it, lever)));
-    let advised = levers.filter(|(_, lever)| lever.verdict == LeverVerdict::Advised);
+    let advised = levers.filter(|(_, lever)| lever.verdict == LeverVerdict::Advised && !lever.set.is_empty());
     // Another model saves the most nearly always, and is the least sure to.
     let rank = |lever: &Lever| (!lever.set.contains("provider.model"), lever.saved.amount());
     Some(match advised.max_by(|a, b| rank(a.1).partial_cmp(&rank(b.1)).unwrap_or(Ordering::Equal)) {
-        Some((advice, lever)) => Next::new("see a saving in full", "run", &advice.variant, &lever.set),
+        Some((advice, lever)) => {
+            Next::new("replay the conversations with a change", "run", &advice.variant, &lever.set)
+        }
         None => {
             let variant = &inspection.variants.first()?.name;
             Next::new("see it in steady traffic", "load", variant, "--rate 30/min --duration 10m")

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 use toolfare_results::inspection::Inspection;
-use toolfare_results::{Advice, Basis, BrokenPrefix, Lever, LeverKind, LeverVerdict, Saving};
+use toolfare_results::sweep::BUDGET_KEY;
+use toolfare_results::{Advice, Basis, BrokenPrefix, Lever, LeverKind, LeverVerdict, MIX, Saving};
 
 use super::remarks::{detail, gist, under};
 use super::{Block, Cell, Table, Terms, budget, more, section, sentences, when, within};
@@ -13,6 +14,8 @@ const MOST_BREAKS: usize = 5;
 /// A smaller share gets a line only if no other has one.
 const NOTABLE: f64 = 0.01;
 const NONE_ADVISED: &str = "No lever is sure to save anything.";
+const NO_SAFE_SAVING: &str = "none of 1% or more, without changing what the model reads";
+const LIFTED: &str = "Where a tool budget cuts the run short, they are those of a run without it.";
 
 /// The first variant's cost as `run` gives it, and in steady traffic.
 pub(super) fn costs(all: &[Advice]) -> Option<String> {
@@ -75,13 +78,16 @@ pub(super) fn lines(inspection: &Inspection) -> Terms {
     best.truncate(best.iter().filter(|(_, it)| it.saved.saved_share >= NOTABLE).count().max(1));
     best.sort_by_key(|(_, lever)| lever.kind);
     best.dedup_by_key(|(_, lever)| lever.kind);
+    let remedy = best.first().map(|(_, lever)| &lever.remedy).filter(|remedy| !remedy.is_empty());
+    let remedy = remedy.map(|remedy| (String::new(), format!("set {remedy}")));
+    let (safe, _) = kind_words(LeverKind::SameInput);
+    let has_safe = best.iter().any(|(_, lever)| lever.kind == LeverKind::SameInput);
+    let no_safe = (!has_safe && !best.is_empty()).then(|| (safe.into(), NO_SAFE_SAVING.into()));
     let line = |what: String, advice: &Advice, lever: &Lever| {
         let part_of = |usd, what| Some(format!("{}{what}", money(share_of(usd, lever)?)));
         let of_bill = part_of(inspection.spend.usd, "");
-        let rate = part_of(a_month(inspection), " a month").or_else(|| {
-            let is_needed = of_bill.is_none() || sample(all).is_none();
-            is_needed.then(|| format!("{} in 1,000 runs", size(lever.saved)))
-        });
+        let rate = part_of(a_month(inspection), " a month")
+            .or_else(|| of_bill.is_none().then(|| format!("{} in 1,000 conversations", size(lever.saved))));
         let sizes = Vec::from_iter(of_bill.into_iter().chain(rate)).join(", or ");
         format!(
             "{what}{} saves {}: {sizes}",
@@ -89,15 +95,25 @@ pub(super) fn lines(inspection: &Inspection) -> Terms {
             percent(lever.saved.saved_share)
         )
     };
-    let alone =
+    let mut alone =
         best.into_iter().map(|(advice, it)| (kind_words(it.kind).0.into(), line(title(it), advice, it)));
     let together = all.iter().find_map(|advice| {
         let lever = advice.combinations.last()?;
-        let what = format!("the best mix, of {},", lever.name.split(" + ").count());
+        let what = format!("the best mix, of {},", lever.name.split(MIX).count());
         Some(("together~".into(), line(what, advice, lever)))
     });
-    let lines = Terms::from_iter(alone.chain(together));
+    // The safest change is the one to make first, so it comes with its setting.
+    let first = no_safe.into_iter().chain(alone.next()).chain(remedy);
+    let lines = Terms::from_iter(first.chain(alone).chain(together));
     if lines.is_empty() && !all.is_empty() { under("advice~", [NONE_ADVISED.to_owned()]) } else { lines }
+}
+
+/// What the month of [`lines`] rests on, if they give one.
+pub(super) fn month(inspection: &Inspection) -> Option<String> {
+    let mut levers = inspection.advice.iter().flat_map(|advice| &advice.levers);
+    let is_given = levers.any(|it| it.verdict == LeverVerdict::Advised && it.saved_usd.is_some());
+    let days = Days::of(&inspection.spend).filter(|days| is_given && days.are_enough_to_scale())?;
+    Some(format!("A month is at the mean of all {}.", counted(days.span().into(), "day")))
 }
 
 /// 0 where the period is too short to tell.
@@ -132,6 +148,7 @@ pub(super) fn table(inspection: &Inspection) -> [Block; 2] {
     };
     let sampled =
         sample(all).map(|it| format!("They were tried on an even sample of {it}; `run` measures all."));
+    let is_lifted = rows.iter().any(|(_, lever)| lever.baseline_set.contains(BUDGET_KEY));
     let table = Table::of(rows)
         .name("variant", |(advice, _)| when(all.len() > 1, &advice.variant))
         .text("change", |(_, lever)| title(lever))
@@ -151,7 +168,7 @@ pub(super) fn table(inspection: &Inspection) -> [Block; 2] {
             LeverVerdict::Uncertain => "uncertain",
             _ => "costs more",
         })
-        .noted(sentences([Some(what.into()), sampled]));
+        .noted(sentences([Some(what.into()), sampled, is_lifted.then(|| LIFTED.into())]));
     [table, Block::Text(when(!all.is_empty() && !is_advised, NONE_ADVISED))]
 }
 

@@ -147,6 +147,9 @@ fn gap(inspection: &Inspection) -> Option<String> {
 
 /// With no dollars to split, tokens say where the cost would go.
 fn finding_without_bill(inspection: &Inspection) -> String {
+    if inspection.count() == 0 {
+        return format!("{}: found no model calls.", inspection.name);
+    }
     let usage = match inspection.totals.bill.map(|bill| bill.cost_usd) {
         None => "No usage was recorded.".into(),
         Some(Some(usd)) => format!("As recorded they cost {}, for {}", money(usd), usage(inspection)),
@@ -188,9 +191,10 @@ fn caveat(inspection: &Inspection, notes: usize, is_roomy: bool) -> String {
         detail.iter().map(ToString::to_string).chain((notes > 0).then(|| counted(notes as f64, "note")));
     sentences([
         has_bill.then(|| format!("Recorded; * recounted{advised}.")),
+        advice::month(inspection).filter(|_| has_bill),
         inspection.is_reconstructed.then(|| RECONSTRUCTED.into()),
         skipped,
-        Some(format!("--verbose lists {}.", list(detail, 4))),
+        (inspection.count() > 0).then(|| format!("--verbose lists {}.", list(detail, 4))),
     ])
 }
 

@@ -152,6 +152,9 @@ fn section(heading: impl Into<String>, blocks: impl IntoIterator<Item = Block>) 
     Block::Section { heading: heading.into(), blocks: blocks.into_iter().collect() }
 }
 
+/// The summary of a fold that holds a plot's figures. Where there is no plot, the table needs no heading.
+pub(crate) const AS_A_TABLE: &str = "As a table";
+
 /// A fold that starts closed.
 fn fold(summary: impl Into<String>, blocks: impl IntoIterator<Item = Block>) -> Block {
     Block::Fold { summary: summary.into(), open: false, blocks: blocks.into_iter().collect() }

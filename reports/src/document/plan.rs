@@ -113,7 +113,7 @@ fn needs(sizing: &Sizing, demand: Demand, is_limited: bool) -> String {
             return format!("No capacity meets the demand, because of {}.", bound.label());
         }
         (None, size) if !size.is_empty() => size,
-        _ if !is_limited => "a quota above its use at the peak".into(),
+        _ if !is_limited => "the quota that --verbose lists under \"used at the peak\",".into(),
         _ => when(sizing.fits, "no ") + "more than it has",
     };
     let cost = monthly_cost(sizing).map(|cost| format!(" and costs {cost} a month"));

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Report;
 use crate::analysis::warnings::by_kind;
-use crate::document::{Block, Cell, Column, Document, Headline, Kind, Table};
+use crate::document::{AS_A_TABLE, Block, Cell, Column, Document, Headline, Kind, Table};
 use crate::format::{self, abridge, counted, list, number, safe, visible};
 
 pub const COLUMNS: usize = 100;
@@ -104,6 +104,9 @@ impl Screen {
             Block::Answer(blocks) => return blocks.iter().for_each(|it| self.add(it, true)),
             Block::Gist(_) if self.depth == Depth::Everything => return,
             Block::Gist(blocks) => return blocks.iter().for_each(|it| self.add(it, true)),
+            Block::Fold { summary, blocks, .. } if summary == AS_A_TABLE => {
+                return blocks.iter().for_each(|it| self.add(it, is_shown));
+            }
             Block::Section { heading, blocks } | Block::Fold { summary: heading, blocks, .. } if is_shown => {
                 let outer = self.heading.len();
                 self.heading += &paragraph(heading);

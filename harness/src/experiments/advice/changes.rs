@@ -230,10 +230,11 @@ pub(super) fn in_words(settings: &[Setting]) -> String {
     let second = settings.get(1).map(|(_, value)| value);
     match key {
         key::clear_results_at if let Some(batch) = second => {
-            format!("at {}, {} at a time", size(value), size(batch))
+            format!("at {} tokens, {} at a time", size(value), size(batch))
         }
-        key::compact_at | key::clear_results_at | key::result_max_chars => format!("at {}", size(value)),
-        SHELL_CUT => format!("of Bash at {}", size(value)),
+        key::compact_at | key::clear_results_at => format!("at {} tokens", size(value)),
+        key::result_max_chars => format!("at {} characters", size(value)),
+        SHELL_CUT => format!("of Bash at {} characters", size(value)),
         key::code_mode if let Some(style) = second => format!("in the {style} style"),
         key::cache_lifetime | MODEL_KEY | TIER => value.clone(),
         _ => String::new(),

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use toolfare_mock_providers::CacheMode;
 use toolfare_results::sweep::{Estimate, Stop};
-use toolfare_results::{Basis, Choice, Lever, LeverKind, LeverVerdict, Metric, Saving};
+use toolfare_results::{Basis, Choice, Lever, LeverKind, LeverVerdict, MIX, Metric, Saving};
 
 use super::NO_LIMIT;
 use super::changes::{self, CODE_MODE, Change, Setting};
@@ -27,9 +27,16 @@ pub(super) struct Tried {
     settings: Vec<Setting>,
 }
 
-/// Every change at its best setting, those advised first and the largest saving first among them. Then the
-/// best combination of each kind with the safer kinds.
-pub(super) fn try_all(variant: &Variant, seed: u64) -> Result<(Vec<Tried>, Vec<Lever>), Failure> {
+pub(super) struct Findings {
+    /// Every change at its best setting, those advised first and the largest saving first among them.
+    pub levers: Vec<Tried>,
+    /// The best combination of each kind with the safer kinds.
+    pub combinations: Vec<Lever>,
+    /// What the savings are shares of, in dollars.
+    pub bill: f64,
+}
+
+pub(super) fn try_all(variant: &Variant, seed: u64) -> Result<Findings, Failure> {
     let client = Client::of(variant.traces.iter().map(|trace| &**trace));
     let changes = changes::of(variant, client);
     let progress = Progress::start("trying what would save", changes.len());
@@ -39,7 +46,10 @@ pub(super) fn try_all(variant: &Variant, seed: u64) -> Result<(Vec<Tried>, Vec<L
         Vec::from_par_iter(changes.par_iter().map(search)).into_iter().collect::<Result<Vec<_>, _>>()?;
     all.sort_by(|a, b| a.lever.best_first(&b.lever));
     let combinations = combine(&all, &baseline)?;
-    Ok((all, combinations))
+    let result = &baseline.run.measured.result;
+    let mean = result.mean(Metric::CostUsd).or(result.mean_priced_usd());
+    let bill = mean.unwrap_or(0.0) * variant.traces.len() as f64;
+    Ok(Findings { levers: all, combinations, bill })
 }
 
 fn search(change: &Change, baseline: &Trial<'_>, client: Client) -> Result<Tried, Failure> {
@@ -86,7 +96,7 @@ fn combine(all: &[Tried], baseline: &Trial<'_>) -> Result<Vec<Lever>, Failure> {
         let new_share = together.as_ref().unwrap_or(&next.lever).saved.saved_share;
         if new_share >= share + WORTHWHILE_SHARE {
             found.retain(|earlier| earlier.kind != next.lever.kind);
-            let name = Vec::from_iter(with.iter().map(|it| &*it.lever.name)).join(" + ").into();
+            let name = Vec::from_iter(with.iter().map(|it| &*it.lever.name)).join(MIX).into();
             found.extend(together.map(|lever| Lever { name, ..lever }));
             (chosen, share) = (with, new_share);
         }

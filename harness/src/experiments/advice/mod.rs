@@ -6,7 +6,7 @@ mod levers;
 mod prefix;
 mod remedies;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -14,7 +14,7 @@ use toolfare_fixtures::{Trace, Trip};
 use toolfare_results::{Advice, BudgetAdvice, LeverVerdict, Metric, VariantResult};
 
 pub(crate) use budget::Budgets;
-use levers::Tried;
+use levers::{Findings, Tried};
 
 use crate::agent::Script;
 use crate::failure::Failure;
@@ -46,34 +46,53 @@ impl Adviser {
         measured: &VariantResult,
         seed: u64,
     ) -> Result<Advice, Failure> {
-        let mut sampled = variant.clone();
         // One call without a price would leave every saving in tokens.
         let is_priced = |trip: &Trip| !measured.unpriced_models.contains(trip.model().as_str());
         let priced =
             Vec::from_iter(variant.traces.iter().filter(|it| it.trips.iter().all(is_priced)).cloned());
-        sampled.traces = sample(if priced.is_empty() { &variant.traces } else { &priced }).into();
-        let (levers, combinations) = levers::try_all(&sampled, seed)?;
+        let sampled = sample(if priced.is_empty() { &variant.traces } else { &priced });
+        let (mut parts, mut part) = (Vec::new(), variant.clone());
+        for traces in by_client(&sampled) {
+            part.traces = traces.into();
+            parts.push((part.traces.len(), levers::try_all(&part, seed)?));
+        }
         let budget = self.budgets.advice(variant, seed)?.filter(|_| self.budgets.matter());
         let is_uc_ai = variant.traces.iter().any(|trace| trace.agent.framework.as_deref() == Some("uc-ai"));
         let [cost, steady_cost] =
             [Metric::CostUsd, Metric::SteadyCostUsd].map(|it| measured.per_conversation.get(it));
+        let tried = parts.iter().flat_map(|(_, it)| &it.levers);
+        let model_config_json = is_uc_ai.then(|| uc_ai_keys(tried, budget.as_ref()));
+        let as_advice = |(conversations, Findings { levers, combinations, bill })| {
+            let levers = levers.into_iter().map(|tried| tried.lever).collect();
+            (Advice { conversations, levers, combinations, ..Advice::default() }, bill)
+        };
+        let joined = parts.into_iter().map(as_advice).reduce(|(ours, our_bill), (theirs, their_bill)| {
+            (ours.joined(&theirs, [our_bill, their_bill]), our_bill + their_bill)
+        });
         Ok(Advice {
             variant: variant.name.clone(),
             conversations: variant.traces.len(),
-            sampled: sampled.traces.len(),
+            sampled: sampled.len(),
             cost_usd: cost.mean(),
             cost_basis: cost.basis(),
             steady_cost_usd: steady_cost.mean(),
             steady_cost_basis: steady_cost.basis(),
-            model_config_json: is_uc_ai
-                .then(|| uc_ai_keys(&levers, budget.as_ref()))
-                .filter(|keys| !keys.is_empty()),
-            levers: levers.into_iter().map(|tried| tried.lever).collect(),
-            combinations,
+            model_config_json: model_config_json.filter(|keys| !keys.is_empty()),
             budget,
             prefix_breaks: self.breaks.most_frequent_first(),
+            ..joined.unwrap_or_default().0
         })
     }
+}
+
+/// Each coding agent has its own models and settings, so its logs are advised on apart.
+fn by_client(traces: &[Arc<Trace>]) -> impl Iterator<Item = Vec<Arc<Trace>>> {
+    let mut parts = BTreeMap::<_, Vec<_>>::new();
+    for trace in traces {
+        let agent = trace.agent.framework.as_deref().filter(|_| trace.agent.from_log);
+        parts.entry(agent).or_default().push(trace.clone());
+    }
+    parts.into_values()
 }
 
 fn sample(traces: &[Arc<Trace>]) -> Vec<Arc<Trace>> {
@@ -96,11 +115,14 @@ fn sample(traces: &[Arc<Trace>]) -> Vec<Arc<Trace>> {
     order.into_iter().map(|index| traces[index].clone()).collect()
 }
 
-fn uc_ai_keys(levers: &[Tried], budget: Option<&BudgetAdvice>) -> Map<String, Value> {
+fn uc_ai_keys<'a>(
+    mut levers: impl Iterator<Item = &'a Tried>,
+    budget: Option<&BudgetAdvice>,
+) -> Map<String, Value> {
     let advised = |Tried { lever, .. }: &&Tried| {
         lever.name == changes::CODE_MODE && lever.verdict == LeverVerdict::Advised
     };
-    let code_mode = levers.iter().find(advised);
+    let code_mode = levers.find(advised);
     let switches = code_mode.iter().flat_map(|_| ["g_enable_tools", "g_enable_programmatic_tools"]);
     // A model may ignore the code tool, so the limit still covers the calls made one by one.
     let limit = budget.map(BudgetAdvice::safe_limit).max(code_mode.map(|tried| tried.budget_needed));

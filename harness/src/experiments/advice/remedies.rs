@@ -1,6 +1,7 @@
 //! Where a change is made, in the agent or at the provider that a recording shows.
 
 use toolfare_fixtures::Trace;
+use toolfare_reports::format::number;
 use toolfare_wire::Protocol;
 
 use super::changes::{SHELL_CUT, Setting, TIER};
@@ -80,7 +81,8 @@ impl Client {
                 "cache_control on the last system block and the newest message".into()
             }
             (key::compact_at, ClaudeCode) => {
-                format!("CLAUDE_CODE_AUTO_COMPACT_WINDOW={}", size + CLAUDE_CODE_RESERVE)
+                let (window, reserve) = (size + CLAUDE_CODE_RESERVE, number(CLAUDE_CODE_RESERVE as f64));
+                format!("CLAUDE_CODE_AUTO_COMPACT_WINDOW={window} (it compacts {reserve} below that)")
             }
             (key::compact_at, Codex) => format!("model_auto_compact_token_limit = {value} in config.toml"),
             (key::compact_at, GeminiCli) => {

@@ -94,6 +94,9 @@ fn replay(
         let calls = toolfare_reports::format::counted(undated as f64, "call");
         inspection.warnings.push(format!("--since and --until leave out {calls} with no recorded date"));
     }
+    if inspection.count() == 0 && options.selection.has_period() {
+        inspection.warnings.push("no call falls between --since and --until".into());
+    }
     for (doubt, &calls) in &inspection.spend.doubts {
         let calls = toolfare_reports::format::counted(calls as f64, "call");
         inspection.warnings.push(format!("for {calls}, {doubt}"));
@@ -110,16 +113,17 @@ fn replay(
         })?;
         inspection.warnings.extend(warnings);
         let mut advice = adviser.advise(variant, &result, scenario.seed)?;
-        if is_sample {
+        // Conversations are replayed whole, though a period may hold only a part of one.
+        if is_sample || options.selection.has_period() {
             advice.conversations = inspection.count();
             advice.cost_usd = inspection.totals.cost_usd.map(|usd| usd / inspection.count() as f64);
             (advice.cost_basis, advice.steady_cost_usd) = (Basis::Recorded, None);
-        } else {
-            inspection.variants.push(contents.finish(&result));
         }
+        inspection.variants.extend((!is_sample).then(|| contents.finish(&result)));
         // A share of a changed agent's cost is no share of the recorded bill.
         let is_as_recorded = !variant.changes_the_agent() && variant.config.provider.model.is_none();
         if scenario.variants.len() == 1
+            && variant.config.provider.pricing().tier.is_none()
             && (is_as_recorded || result.basis(Metric::InputTokens) == Basis::Recorded)
         {
             advice.scale_to(inspection.spend.usd);

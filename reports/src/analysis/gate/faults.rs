@@ -248,9 +248,12 @@ fn threads<'a>(pair: Pair<'a>, found: &mut Found<'a>) {
                 }
             }
             (None, Some(new)) if !pair.base.has_thread(&new.name) => {
+                // Threads of one kind differ only by their number, and a long conversation has hundreds.
+                let numbered = new.name.rsplit_once('-').filter(|(_, number)| number.parse::<u64>().is_ok());
+                let kind = numbered.map_or(&*new.name, |(kind, _)| kind);
                 found.add(
                     Kind::MoreCalls,
-                    format!("new side call or sub-agent: {} to {}", new.name, new.model),
+                    format!("new side call or sub-agent: {kind} to {}", new.model),
                     name,
                 );
             }

@@ -24,8 +24,9 @@ pub(super) fn finding(inspection: &Inspection) -> String {
     let stated = inspection.spend.stated;
     let is_all_stated = stated.is_some_and(|it| it.calls >= inspection.totals.calls_with_usage as u64);
     let prices = when(!is_all_stated, ", at list prices, which a subscriber does not pay");
+    let basis = if inspection.is_reconstructed { "as its traces state" } else { "as recorded" };
     let total = format!(
-        "{}: {}{}, as recorded{prices}.",
+        "{}: {}{}, {basis}{prices}.",
         shorten(&inspection.name, NAME_COLUMNS),
         total(&inspection.spend),
         period.map(|period| format!(" {}", dates(period))).unwrap_or_default(),

@@ -7,7 +7,7 @@ use toolfare_results::{Basis, Distribution, Metric};
 use super::{at_least, cause_name, context, dates, total};
 use crate::analysis::bill::{Band, DAYS_A_MONTH, Days, Step, bands, dearest_tenth};
 use crate::document::plot::{Axis, Bar, Chart, Colour, Columns, Plot, Quantity};
-use crate::document::{Block, Headline, Table, fold, more, plots, section, sentences, when};
+use crate::document::{AS_A_TABLE, Block, Headline, Table, fold, more, plots, section, sentences, when};
 use crate::format::{counted, fixed, money, number, percent};
 
 const MOST_BARS: usize = 8;
@@ -91,7 +91,7 @@ pub(in crate::document) fn sections(inspection: &Inspection, conversations: Bloc
 
 /// One row has no plot to stand behind.
 fn table_of(rows: usize, table: Block) -> Block {
-    if rows > 1 { fold("As a table", [table]) } else { table }
+    if rows > 1 { fold(AS_A_TABLE, [table]) } else { table }
 }
 
 fn over_time(spend: &Spending) -> Option<[Block; 2]> {

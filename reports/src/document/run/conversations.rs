@@ -11,7 +11,7 @@ use crate::analysis::run::programs_of;
 use crate::analysis::sources::Split;
 use crate::document::plot::{Axis, Bar, Chart, Colour, Plot, Quantity, Span};
 use crate::document::remarks::under;
-use crate::document::{Block, Cell, Table, fold, plots, when};
+use crate::document::{AS_A_TABLE, Block, Cell, Table, fold, plots, when};
 use crate::format::{self, counted, list, number};
 
 /// These keep a page quick to open, whatever the size of the run.
@@ -90,7 +90,7 @@ fn detail<'a>(record: &'a ConversationRecord, colours: &Stacks) -> Vec<Block> {
         Block::Text(format::capitalised(record.reason.as_deref().unwrap_or_default())),
         Block::Note(when(step > 1, format!("One trip in {step} is shown."))),
         plots([tokens(record, &trips, colours), timeline(record, &trips)]),
-        fold("As a table", [table(&trips)]),
+        fold(AS_A_TABLE, [table(&trips)]),
         fold("Programs", [programs(record)]),
     ]
 }

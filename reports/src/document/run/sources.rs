@@ -6,7 +6,7 @@ use crate::analysis::run::cut_short;
 use crate::analysis::sources::{SourceKey, Split};
 use crate::document::plot::{Axis, Bar, Chart, Colour, Plot, Quantity};
 use crate::document::remarks::source_name;
-use crate::document::{Block, Table, fold, when};
+use crate::document::{AS_A_TABLE, Block, Table, fold, when};
 use crate::format::{list, number, percent};
 
 /// The tools with the most result tokens get one of these each, and the rest share a colour.
@@ -97,7 +97,7 @@ pub(super) fn blocks(result: &RunResult) -> Vec<Block> {
         .numbers(series.iter().map(|(name, _)| name).zip(0..), |(_, parts), &at: &usize| number(parts[at].1))
         .noted(note(result));
     let plot = Plot::new("Input tokens by source", note(result), bars);
-    vec![Block::Plots(vec![plot]), fold("As a table", [table])]
+    vec![Block::Plots(vec![plot]), fold(AS_A_TABLE, [table])]
 }
 
 /// A lone stacked bar reads better as a bar for each part, largest first.
