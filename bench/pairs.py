@@ -20,7 +20,7 @@ from typing import Any
 
 from rig import ROOT, table_head, table_line
 
-MANUAL = ROOT / "docs/what-if.md"
+MANUAL = ROOT / "docs/method.md"
 COLUMNS = ["Runs and change", "Figure", "Before", "Predicted", "Range", "Measured", "Error"]
 NUMBER = re.compile(r"[-+]?\d[\d,.]*")
 FIGURES = {

@@ -14,7 +14,7 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-MANUAL = (Path(__file__).parents[2] / "docs/pytest.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/guides/pytest.md").read_text()
 KEY = "sk-test-CANARY"
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
 # The framework takes seconds to compile.

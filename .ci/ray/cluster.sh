@@ -28,7 +28,7 @@ done
 
 run_job_of() {
   # shellcheck disable=SC2016 # The backticks are Markdown's.
-  eval "$(sed -n '/^```sh ci$/,/^```$/{/^```/!p}' "$root/docs/$1")"
+  eval "$(sed -n '/^```sh ci$/,/^```$/{/^```/!p}' "$root/docs/guides/$1")"
 }
 
 # The manual's job, whose shards share nothing, and then the same load in one piece.
@@ -38,7 +38,7 @@ toolfare load cold-chain --variant classic --rate 5/s --conversations 2000 --set
 cmp whole/result.json merged/result.json
 
 # A bill in shards, and then in one piece.
-run_job_of results.md
+run_job_of bill.md
 toolfare inspect examples/support-agent/traces --out whole-bill >/dev/null
 python - bill/result.json whole-bill/result.json <<'END'
 import json, sys

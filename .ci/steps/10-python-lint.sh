@@ -7,4 +7,5 @@ mapfile -t files < <(git ls-files '*.py')
 "$python" -m ruff check "${files[@]}"
 "$python" -m ruff format --check "${files[@]}"
 "$python" -m mypy --python-executable "$(.ci/venv pytest)" python
+"$python" -m mypy examples/on-call
 "$python" -m mypy examples/support-agent .ci/sdks/servers.py bench .ci/prices mock-providers/src/prices/data

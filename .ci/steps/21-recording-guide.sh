@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the recording commands of docs/recording.md and the README as a reader would, with `serve` standing in for OpenAI.
+# Runs the recording commands of docs/guides/recording.md as a reader would, with `serve` standing in for OpenAI.
 set -euo pipefail
 
 python=$(.ci/venv example)
@@ -13,11 +13,9 @@ trap 'kill "$stand_in"; wait "$stand_in"; rm -r "$work"' EXIT
 stand_in=$!
 read -r url <&3
 
-{
-  sed -n '/^```sh ci$/,/^```$/{/^```/!p}' "$root/docs/recording.md"
-  echo "rm -r recorded"
-  grep '^toolfare ' "$root/README.md"
-} | sed "s|https://api.openai.com|$url|" >guide.sh
+# shellcheck disable=SC2016 # The backticks are Markdown's.
+sed -n '/^```sh ci$/,/^```$/{/^```/!p}' "$root/docs/guides/recording.md" |
+  sed "s|https://api.openai.com|$url|" >guide.sh
 PATH=$(dirname "$TOOLFARE"):$(dirname "$python"):$PATH \
   OPENAI_API_KEY=sk-test-CANARY OPENAI_AGENTS_DISABLE_TRACING=1 bash -eux guide.sh
 

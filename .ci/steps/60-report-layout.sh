@@ -20,5 +20,6 @@ sed 's/"classic\(-default-limit\)\?"/"WWW Шифрование 東京の注文 m
   "$work/cold-chain/result.json" >"$work/long-names.json"
 "$TOOLFARE" report "$work/long-names.json" --out "$work/long-names" >/dev/null
 "$TOOLFARE" report reports/tests/reports/inspection-v1.json --out "$work/bill" >/dev/null
+"$TOOLFARE" inspect on-call --out "$work/on-call" >/dev/null
 
 NODE_PATH=$modules node .ci/report-layout.cjs "$browser" "$work"/*/report.html

@@ -37,7 +37,11 @@ def answer(messages: list[Json]) -> None:
         content = post({**settings, "system": RUNBOOK, "tools": TOOLS, "messages": messages})["content"]
         messages.append({"role": "assistant", "content": content})
         results = [
-            {"type": "tool_result", "tool_use_id": it["id"], "content": encode(systems.call(it["name"], it["input"]))}
+            {
+                "type": "tool_result",
+                "tool_use_id": it["id"],
+                "content": encode(systems.call(it["name"], it["input"])),
+            }
             for it in content
             if it["type"] == "tool_use"
         ]

@@ -1,4 +1,4 @@
-"""The tools of the made-up shop. Their data is drawn from the call, so a call always gives the same result."""
+"""The tools of the made-up shop. Their data is drawn from the call, so it is always the same."""
 
 import hashlib
 import json
@@ -60,7 +60,11 @@ READERS: dict[str, tuple[str, Callable[[Dice], Json], int]] = {
     "search_logs": ("Read a service's log lines in a window of time.", log_line, 18),
     "query_metrics": ("Read a service's latency by region, one point every five minutes.", series, 5),
     "get_trace": ("Read the spans of the slowest request to a service in a window of time.", span, 9),
-    "list_pods": ("List a service's pods, with their restarts and their use of processor and memory.", pod, 8),
+    "list_pods": (
+        "List a service's pods, with their restarts and their use of processor and memory.",
+        pod,
+        8,
+    ),
     "list_deploys": ("List the releases of a service that went out in a window of time.", deploy, 4),
 }
 
@@ -78,7 +82,9 @@ def tool(name: str, description: str, /, **parameters: str) -> Json:
 
 
 MONITORING = [
-    tool(name, description, service="The service's name.", since="The start of half an hour, as HH:MM in UTC.")
+    tool(
+        name, description, service="The service's name.", since="The start of half an hour, as HH:MM in UTC."
+    )
     for name, (description, _, _) in READERS.items()
 ]
 
@@ -86,14 +92,24 @@ MONITORING = [
 ADMINISTRATION = [
     tool(
         f"{verb}_{thing.replace(' ', '_')}",
-        f"{verb.capitalize()} one {thing} of the shop's cloud account. The account's audit log keeps who asked and "
-        f"why. It fails if the {thing} is locked by a change that is under way, or if the caller's role lacks the "
-        f"right to {verb} it. Returns the {thing} as it stands afterwards, with its revision.",
+        f"{verb.capitalize()} one {thing} of the shop's cloud account. The account's audit log keeps "
+        f"who asked and why. It fails if the {thing} is locked by a change that is under way, or if the "
+        f"caller's role lacks the right to {verb} it. "
+        f"Returns the {thing} as it stands afterwards, with its revision.",
         name=f"The name of the {thing}, which is unique within its region.",
         region=f"Where the {thing} is: one of {', '.join(REGIONS)}.",
         revision="The revision that was last read. The call fails if it is no longer the newest.",
         reason="Why this is needed, in a sentence, for the audit log.",
     )
-    for thing in ["dashboard", "alert rule", "feature flag", "DNS record", "certificate", "queue", "bucket", "ticket"]
+    for thing in [
+        "dashboard",
+        "alert rule",
+        "feature flag",
+        "DNS record",
+        "certificate",
+        "queue",
+        "bucket",
+        "ticket",
+    ]
     for verb in ["read", "create", "update", "archive", "restore"]
 ]

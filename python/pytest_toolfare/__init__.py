@@ -1,1 +1,1 @@
-"""Holds each marked test to its own recording and baseline. See docs/pytest.md."""
+"""Holds each marked test to its own recording and baseline. See docs/guides/pytest.md."""

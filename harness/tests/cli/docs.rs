@@ -1,151 +1,185 @@
-//! Runs the commands that the manual shows.
+//! Follows the manual as a reader would, and keeps what it shows as the product has it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
 use crate::support::Folder;
+
+const TUTORIAL: &str = "docs/tutorial.md";
+/// No shell expands the tilde, so a folder of that name stands in for the reader's own logs.
+const OWN_LOGS: &str = "~/.claude/projects";
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// The `toolfare` lines of a page's `sh` blocks. A block marked `sh ci` needs more than Rust, so a CI step runs it.
-fn commands(page: &str) -> Vec<Vec<String>> {
-    let page = page.replace("\\\n", " ");
-    let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix("sh\n"));
-    let arguments = |line: &str| {
-        let line = line.strip_prefix("toolfare ").or(line.strip_prefix("cargo run --release -- "))?;
-        shlex::split(line)
-    };
-    blocks.flat_map(str::lines).filter_map(arguments).collect()
+pub(crate) fn read(file: &str) -> String {
+    fs::read_to_string(root().join(file)).unwrap()
 }
 
-fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let (name, kind) = (entry.file_name(), entry.file_type().unwrap());
-        if kind.is_file() {
-            fs::copy(entry.path(), to.join(name)).unwrap();
-        } else if kind.is_dir() && !name.to_string_lossy().starts_with('.') {
-            copy_folder(&entry.path(), &to.join(name));
-        }
+/// Checks that a file of the repository holds `made`, or rewrites it when `TOOLFARE_BLESS` is set.
+pub(crate) fn assert_current(file: &str, made: &str) {
+    if std::env::var_os("TOOLFARE_BLESS").is_some() {
+        toolfare_fixtures::write_atomically(&root().join(file), made).unwrap();
+    }
+    assert!(read(file) == made, "{file} is out of date; run this test with TOOLFARE_BLESS=1");
+}
+
+/// Relative to `top`, and without hidden ones.
+fn files_below(top: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_shown =
+        |it: &walkdir::DirEntry| it.depth() == 0 || !it.file_name().to_string_lossy().starts_with('.');
+    let all = WalkDir::new(top).into_iter().filter_entry(is_shown).map(Result::unwrap);
+    all.filter(|it| it.file_type().is_file()).map(move |it| it.path().strip_prefix(top).unwrap().to_owned())
+}
+
+fn copy(from: &Path, folder: &Folder, to: &str) {
+    for file in files_below(from) {
+        folder.write(&format!("{to}/{}", file.display()), fs::read(from.join(&file)).unwrap());
     }
 }
 
 /// A folder that holds a copy of the examples.
 pub(crate) fn with_examples() -> Folder {
     let folder = Folder::new();
-    copy_folder(&root().join("examples"), &folder.path().join("examples"));
+    copy(&root().join("examples"), &folder, "examples");
     folder
 }
 
-fn pages() -> impl Iterator<Item = PathBuf> {
-    let docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain([root().join("README.md")])
+fn pages() -> Vec<String> {
+    let docs = root().join("docs");
+    let docs = files_below(&docs).map(|file| format!("docs/{}", file.display()).replace('\\', "/"));
+    docs.filter(|file| file.ends_with(".md")).chain(["README.md".into()]).collect()
 }
 
-#[test]
-fn every_command_in_the_manual_succeeds() {
-    let mut ran = 0;
-    for page in pages() {
-        let folder = Folder::new();
-        copy_folder(&root().join("examples"), &folder.path().join("examples"));
-        // No shell expands the tilde, so this stands in for the reader's own logs.
-        folder.write("~/.claude/projects/shop/session.jsonl", crate::bill::log::reading("session").text());
-        for command in commands(&fs::read_to_string(&page).unwrap()) {
-            let outcome = folder.run(&command.iter().map(String::as_str).collect::<Vec<_>>());
-            assert_eq!(outcome.code, 0, "{}: {command:?}: {}", page.display(), outcome.stderr);
-            ran += 1;
+/// Someone who types what a page shows.
+struct Reader {
+    folder: Folder,
+    /// Within the folder.
+    place: String,
+    /// By the last command. `None` if it read made-up logs in place of the real ones that the page shows.
+    printed: Option<String>,
+    has_real_logs: bool,
+}
+
+impl Reader {
+    fn new(logs: Option<&Path>) -> Self {
+        let folder = with_examples();
+        match logs {
+            Some(logs) => copy(logs, &folder, OWN_LOGS),
+            None => _ = folder.write(&format!("{OWN_LOGS}/a/b.jsonl"), crate::bill::log::reading("b").text()),
+        }
+        Self { folder, place: ".".into(), printed: None, has_real_logs: logs.is_some() }
+    }
+
+    /// A command must succeed, unless its comment says that it exits 1.
+    fn types(&mut self, line: &str) {
+        let words = shlex::split(line).unwrap();
+        match Vec::from_iter(words.iter().map(String::as_str))[..] {
+            ["cd", place] => self.place = place.into(),
+            ["toolfare", ref arguments @ ..] => {
+                let mut command = self.folder.command(arguments);
+                let ran = command.current_dir(self.folder.path().join(&self.place)).output().unwrap();
+                let [stdout, stderr] = [ran.stdout, ran.stderr].map(|it| String::from_utf8(it).unwrap());
+                assert_eq!(
+                    ran.status.code(),
+                    Some(line.ends_with("# exits 1").into()),
+                    "{line}: {stdout}{stderr}"
+                );
+                self.printed = Some(stdout).filter(|_| self.has_real_logs || !line.contains(OWN_LOGS));
+            }
+            _ => panic!(
+                "`{line}` needs more than toolfare: mark its block `sh ci`, and run it in a step of CI"
+            ),
         }
     }
-    assert!(ran > 0);
-}
 
-/// Checks that a file of the repository holds `made`, or rewrites it when `TOOLFARE_BLESS` is set.
-pub(crate) fn assert_current(file: &str, made: &str) {
-    let path = root().join(file);
-    if std::env::var_os("TOOLFARE_BLESS").is_some() {
-        toolfare_fixtures::write_atomically(&path, made).unwrap();
-    }
-    let stored = fs::read_to_string(path).unwrap();
-    assert!(stored == made, "{file} is out of date; run this test with TOOLFARE_BLESS=1");
-}
-
-#[test]
-fn the_readme_shows_the_table_and_plot_that_the_product_makes() {
-    let folder = Folder::new();
-    let printed = folder.run(&["run", "cold-chain"]).stdout;
-    let finding_and_table = printed.split("\n\n").take(2).collect::<Vec<_>>().join("\n\n");
-    let readme = fs::read_to_string(root().join("README.md")).unwrap();
-    let (before, rest) = readme.split_once("```text\n").unwrap();
-    let (_, after) = rest.split_once("```").unwrap();
-    assert_current("README.md", &format!("{before}```text\n{finding_and_table}\n```{after}"));
-
-    assert_eq!(folder.run(&["report", "toolfare-out", "--plots", "plots"]).code, 0);
-    assert_current("docs/plots/cold-chain.svg", &folder.read("plots/input-tokens-by-source.svg"));
-}
-
-/// A `text` block holds the opening paragraphs of what the command before it prints. A plot
-/// `plots/OUT/NAME.svg` is the one that `report --plots` makes of the result in `OUT`.
-fn assert_shows_what_it_prints_and_plots(page: &str) {
-    let (folder, guide) = (Folder::new(), fs::read_to_string(root().join(page)).unwrap());
-    copy_folder(&root().join("examples"), &folder.path().join("examples"));
-    let mut printed = String::new();
-    let mut refresh = |part: &str| {
-        for command in commands(&format!("```{part}")) {
-            printed = folder.run(&command.iter().map(String::as_str).collect::<Vec<_>>()).stdout;
+    /// `diff` names its file, and then has pairs of a line and its replacement.
+    fn edits(&self, diff: &str) {
+        let marked = |mark| diff.lines().skip(1).filter_map(move |line| line.strip_prefix(mark));
+        let file = format!("{}/{}", self.place, diff.lines().next().unwrap().trim_start_matches("--- "));
+        for (old, new) in marked('-').zip(marked('+')) {
+            let text = self.folder.read(&file);
+            assert_eq!(text.matches(old).count(), 1, "{old}");
+            self.folder.write(&file, text.replace(old, new));
         }
-        let Some(shown) = part.strip_prefix("text\n") else { return part.to_owned() };
-        let opening: Vec<&str> = printed.split("\n\n").take(shown.split("\n\n").count()).collect();
-        format!("text\n{}\n", opening.join("\n\n"))
-    };
-    assert_current(page, &Vec::from_iter(guide.split("```").map(&mut refresh)).join("```"));
-    for link in guide.split("](plots/").skip(1) {
-        let plot = link.split(')').next().unwrap();
-        let out = plot.split('/').next().unwrap();
-        assert_eq!(folder.run(&["report", out, "--plots", out]).code, 0);
-        assert_current(&format!("docs/plots/{plot}"), &folder.read(plot));
+    }
+
+    /// The block as it should be. A `text` block holds the opening paragraphs of what was last printed.
+    fn follows(&mut self, block: &str) -> String {
+        match (block.split_once('\n'), &self.printed) {
+            (Some(("sh", lines)), _) => lines.replace("\\\n", " ").lines().for_each(|line| self.types(line)),
+            (Some(("diff", diff)), _) => self.edits(diff),
+            (Some(("text", shown)), Some(printed)) => {
+                let opening =
+                    Vec::from_iter(printed.trim_end().split("\n\n").take(shown.split("\n\n").count()));
+                return format!("text\n{}\n", opening.join("\n\n"));
+            }
+            _ => {}
+        }
+        block.into()
     }
 }
 
-#[test]
-fn the_what_if_guide_shows_what_its_commands_print_and_plot() {
-    assert_shows_what_it_prints_and_plots("docs/what-if.md");
+/// A plot `plots/OUT/NAME.svg` is the one that `report --plots` makes of the result in `OUT`.
+fn follow(page: &str, logs: Option<&Path>) {
+    let (mut reader, text) = (Reader::new(logs), read(page));
+    let parts = text.split("```").enumerate();
+    let parts = parts.map(|(at, part)| if at % 2 == 1 { reader.follows(part) } else { part.into() });
+    assert_current(page, &Vec::from_iter(parts).join("```"));
+    let plots = links(&text).filter_map(|link| Some(link.split_once("plots/")?.1));
+    for plot in plots.filter(|plot| plot.ends_with(".svg")) {
+        let (out, _) = plot.split_once('/').unwrap();
+        reader.types(&format!("toolfare report {out} --plots {out}"));
+        assert_current(
+            &format!("docs/plots/{plot}"),
+            &reader.folder.read(&format!("{}/{plot}", reader.place)),
+        );
+    }
+}
+
+fn links(page: &str) -> impl Iterator<Item = &str> {
+    page.split("](").skip(1).filter_map(|rest| rest.split(')').next())
 }
 
 #[test]
-fn the_capacity_guide_shows_what_its_command_prints() {
-    assert_shows_what_it_prints_and_plots("docs/capacity.md");
-}
-
-/// The nth `text` block holds the nth command's table of published figures.
-#[test]
-fn the_calibration_tables_are_those_that_the_workloads_print() {
-    let (folder, page) = (Folder::new(), fs::read_to_string(root().join("docs/workloads.md")).unwrap());
-    let mut commands = commands(&page).into_iter();
-    let mut refresh = |part: &str| {
-        if !part.starts_with("text\n") {
-            return part.to_owned();
-        }
-        let command = [commands.next().unwrap(), vec!["--verbose".into()]].concat();
-        let printed = folder.run(&command.iter().map(String::as_str).collect::<Vec<_>>()).stdout;
-        let table = &printed[printed.find("Ours / published").unwrap()..];
-        format!("text\n{}\n", Vec::from_iter(table.split("\n\n").take(2)).join("\n"))
-    };
-    assert_current("docs/workloads.md", &Vec::from_iter(page.split("```").map(&mut refresh)).join("```"));
+fn every_command_succeeds_and_prints_what_its_page_shows() {
+    pages().par_iter().filter(|page| *page != TUTORIAL).for_each(|page| follow(page, None));
 }
 
 #[test]
-fn every_link_in_the_manual_leads_to_a_file_and_heading() {
+#[ignore = "needs python3"]
+fn the_tutorial_can_be_followed_to_its_end() {
+    follow(TUTORIAL, None);
+}
+
+#[test]
+#[ignore = "needs TOOLFARE_LOGS"]
+fn the_readme_shows_the_bill_of_real_logs() {
+    let logs = PathBuf::from(std::env::var("TOOLFARE_LOGS").expect("TOOLFARE_LOGS is not set"));
+    follow("README.md", Some(&logs.join("claude-code")));
+}
+
+#[test]
+fn the_manual_stays_short() {
+    let words = |page: &str| read(page).split_whitespace().count();
+    let sizes = [words("README.md"), words(TUTORIAL), pages().iter().map(|page| words(page)).sum()];
+    assert!(sizes[0] < 900 && sizes[1] < 1500 && sizes[2] < 25_000, "{sizes:?}");
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_heading() {
     let anchor = |heading: &str| -> String {
         let kept = heading.chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
         kept.collect::<String>().trim().to_lowercase().replace(' ', "-")
     };
     let mut broken = Vec::new();
     for page in pages() {
-        let text = fs::read_to_string(&page).unwrap();
-        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
-        for link in links.filter(|link| !link.starts_with("https://")) {
+        let (text, page) = (read(&page), root().join(page));
+        for link in links(&text).filter(|link| !link.starts_with("https://")) {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             let has_heading =
@@ -156,9 +190,4 @@ fn every_link_in_the_manual_leads_to_a_file_and_heading() {
         }
     }
     assert!(broken.is_empty(), "{broken:#?}");
-}
-
-#[test]
-fn the_server_guide_shows_what_its_commands_print() {
-    assert_shows_what_it_prints_and_plots("docs/own-server.md");
 }

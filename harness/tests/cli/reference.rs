@@ -1,12 +1,12 @@
-//! Keeps the scenario's JSON Schema, and the tables of docs/scenario.md, as the product has them.
+//! Keeps the scenario's JSON Schema, and the tables of its reference page, as the product has them.
 
 use serde_json::Value;
 
-use crate::docs::assert_current;
+use crate::docs::{assert_current, read};
 use crate::support::Folder;
 use crate::traces::rounds;
 
-const PAGE: &str = include_str!("../../../docs/scenario.md");
+const PAGE: &str = "docs/reference/scenario.md";
 const MARK: &str = "<!-- The tables below are made from the JSON Schema. -->\n";
 
 fn schema_file() -> String {
@@ -34,13 +34,15 @@ fn the_reference_describes_every_key() {
         let keys = below(name, table).into_iter().filter(|(path, _)| !is_repeated(path));
         text += &section(&format!("`{name}`"), &format!("{}\n\n", meaning(name, table)), keys);
     }
-    let (prose, _) = PAGE.split_once(MARK).unwrap();
-    assert_current("docs/scenario.md", &format!("{prose}{MARK}{text}"));
+    let page = read(PAGE);
+    let (prose, _) = page.split_once(MARK).unwrap();
+    assert_current(PAGE, &format!("{prose}{MARK}{text}"));
 }
 
 #[test]
 fn the_example_in_the_reference_merges_as_it_says() {
-    let example = PAGE.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let page = read(PAGE);
+    let example = page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     let folder = Folder::new();
     folder.write("toolfare.toml", example).write("traces/a.json", rounds(&[1, 1]).to_string());
     let seconds = |flags: &[&str]| {

@@ -322,7 +322,7 @@ fn an_endpoints_failures_stay_out_of_the_means() {
 #[test]
 fn the_guides_commands_work() {
     let (folder, model) = (with_examples(), model(vec![says("Soon.")]));
-    let guide = include_str!("../../../docs/trial.md").replace("\\\n", "");
+    let guide = crate::docs::read("docs/guides/trial.md").replace("\\\n", "");
     let lines = Vec::from_iter(guide.lines().filter_map(|line| line.strip_prefix("toolfare ")));
     assert_eq!(lines.len(), 2);
     for line in lines {

@@ -83,8 +83,8 @@ mod tests {
                 assert!(found[0] <= limits[0] && found[1] <= limits[1], "{measure:?}, {row}: {found:?}");
             }
         }
-        let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/tokens.md")).unwrap();
+        let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/method.md")).unwrap();
         let table = errors.table();
-        assert!(table.lines().all(|line| manual.contains(line)), "docs/tokens.md should show:\n{table}");
+        assert!(table.lines().all(|line| manual.contains(line)), "docs/method.md should show:\n{table}");
     }
 }

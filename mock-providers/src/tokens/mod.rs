@@ -2,7 +2,7 @@
 //!
 //! A request is laid out as its provider renders it (`layout`, `render`), which gives a count of each
 //! unit of text and framing (`unit`). The estimate is those counts times the weights in
-//! `weights.json`, which the `fit_tokens` example fits on real bills. See `docs/tokens.md`.
+//! `weights.json`, which the `fit_tokens` example fits on real bills. See `docs/method.md`.
 
 mod anchor;
 mod counter;

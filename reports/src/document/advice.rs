@@ -134,7 +134,8 @@ pub(super) fn table(inspection: &Inspection) -> [Block; 2] {
     let is_scaled = rows.iter().any(|(_, lever)| part_of(bill, lever).is_some());
     // A sample's conversations may be dearer or cheaper than the bill's, so only its shares carry over.
     let is_by_thousand = !is_scaled || sample(all).is_none();
-    let what = match (is_scaled, is_by_thousand) {
+    let has_steady = rows.iter().any(|(_, lever)| lever.saved.steady_saved_usd_per_thousand.is_some());
+    let what = match (is_scaled, is_by_thousand && has_steady) {
         (false, _) => {
             "Savings are for a thousand conversations. They do not add up, so a mix is measured whole."
         }

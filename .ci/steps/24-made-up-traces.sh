@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# The bundled `on-call` traces are those that its script makes. TOOLFARE_BLESS=1 rewrites them.
+set -euo pipefail
+
+bundled=fixtures/workloads/on-call
+made=target/on-call
+[ -z "${TOOLFARE_BLESS-}" ] || made=$bundled
+mkdir -p "$made"
+PATH=$(dirname "$TOOLFARE"):$PATH python3 examples/on-call/make_traces.py "$made"
+for trace in "$bundled"/*.json.gz; do
+  zcmp "$trace" "$made/${trace##*/}"
+done
