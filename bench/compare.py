@@ -1,6 +1,10 @@
 #!/usr/bin/env python3
 """Measures toolfare beside its peers, and prints the table of docs/performance.md.
 
+A slow load tool measures itself, so the peers are the mocks and drivers that toolfare could replace. Server
+and client are pinned to a core each, on loopback. `mock_rows.py` and `driver_rows.py` describe each row.
+Exits 1 if a target is missed.
+
 Needs Linux with apt, two cores, wrk and cargo; without --alone, npm and Python 3.12 too. Peers go under
 target/peers.
 """

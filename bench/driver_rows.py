@@ -1,4 +1,11 @@
-"""The rows that measure `toolfare load --url`."""
+"""The rows that measure `toolfare load --url`.
+
+CPU and peak memory are those of a driver's whole process tree, so they include its report. toolfare's are
+the median of three runs, and the ratio is to the cheaper peer.
+
+The start runs from launch until toolfare has written the result of one request and exited, the median of 15.
+A peer is timed only until its first request.
+"""
 
 import json
 import os
@@ -189,6 +196,11 @@ def added_ms(rig: Rig, serving: Serving, rate: float, delay_ms: int) -> list[flo
 
 
 def added_latency(rig: Rig) -> list[Row]:
+    """From when a request was due until its reply was read, less the server's delay. See `delay.rs`.
+
+    Random arrivals cost about twice the CPU of a closed loop, so half the top rate nearly fills the core.
+    The target therefore holds only while the machine keeps its speed.
+    """
     with hosts.nginx(rig, bodies.small()) as server:
         top = run_to_result(rig, toolfare(rig, server.origin, False))["conversations"] / rig.scaled(4)
     at_once = added_ms(rig, hosts.nginx(rig, bodies.small()), top / 2, 0)

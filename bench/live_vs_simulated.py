@@ -1,6 +1,9 @@
 """The same load, simulated and sent to `serve` in real time, under a quota and on a batching server.
 
 Usage: live_vs_simulated.py [quota | server]...    Both by default. They take four minutes and two.
+
+Above a quota a millisecond decides which requests get in, so run it under `chrt -r 10`, which keeps other
+work from delaying it.
 """
 
 import sys

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Measures `inspect` beside ccusage on copies of real Claude Code logs, and prints that table of the manual.
 
+Both run offline and write JSON. Of three runs in turns, the median time and the highest memory count.
+
 Needs Linux, npm, and room for the copies in the temporary folder. Exits 1 if the two count different tokens
 or, at full size, a target is missed.
 """

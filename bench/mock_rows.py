@@ -1,4 +1,8 @@
-"""The rows that measure `toolfare serve`, with generated text and with a trace."""
+"""The rows that measure `toolfare serve`, with generated text and with a trace.
+
+Token counting is on in every row, and a reply has 100 tokens. The peers do less: nginx sends fixed bytes,
+aimock guesses four bytes a token, and llmsim tokenizes only the messages' text.
+"""
 
 import http.client
 import statistics
@@ -80,11 +84,13 @@ def streamed(rig: Rig) -> list[Row]:
 
 
 def seen(rig: Rig) -> list[Row]:
+    """One request again and again, as an agent resends its history."""
     found = rates(rig, bodies.agent(), bodies.agent())
     return rate_row("Mock, 60 KB seen before", found, {"nginx": 0.25, "aimock": 7})
 
 
 def new(rig: Rig) -> list[Row]:
+    """Every text opens with a number that is never repeated. Making these holds nginx's row back."""
     found = rates(rig, bodies.agent(ever_new=True), bodies.agent())
     return rate_row("Mock, 60 KB never seen", found, {"llmsim": 3})
 
@@ -99,6 +105,7 @@ def first_token_ms(server: Server) -> float:
 
 
 def paced(rig: Rig) -> list[Row]:
+    """All connections open at once and stay busy. Only streams that end are timed, which flatters peers."""
     request, seconds = bodies.small(stream=True), max(3, rig.scaled(20))
     whole = STREAMS * int(seconds * 1e3 // (IDEAL_MS * 1.05))
     described, p99_ms, overshoot, holds = {}, {}, 0.0, True

@@ -2,6 +2,9 @@
 """Predicts one arm of each set of paired runs from the other arm alone, and prints that table of the manual.
 
 With --check it exits 1 if the manual holds another table, and with --write it puts this one there.
+
+No default was set from a set of runs, except from AXI's. The rule on sifting saved results was added after
+seeing its other eight tasks, so they are not wholly left out.
 """
 
 import argparse
@@ -141,7 +144,10 @@ def rebuild(bench: Bench, run: dict[str, Any], tool_count: int, path: Path) -> P
 
 
 def complexity_trap(bench: Bench) -> Iterator[Pair]:
-    """A row has a run's turns and its mean prompt and reply. With no prices given, cost is left out."""
+    """A row has a run's turns and its mean prompt and reply. With no prices given, cost is left out.
+
+    Its runs with summaries are left out too: those came by turns, and `compact_at` goes by tokens.
+    """
     with (bench.pairs / "complexity-trap/swe-agent.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if int(row["turn_count"]) > 0]
 

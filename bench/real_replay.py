@@ -4,6 +4,8 @@ Usage: real_replay.py URL MODEL
 
 The server speaks OpenAI Chat, OpenAI Responses and Anthropic Messages on loopback, as llama.cpp does. Run it
 with the Python that `.ci/venv sdks` prints.
+
+The manual's check is of llama.cpp 9222 serving SmolLM2-135M-Instruct. The chats have no tools.
 """
 
 import sys

@@ -4,6 +4,10 @@ Usage: real_server.py URL MODEL SECONDS
 
 The server speaks OpenAI Chat on loopback and keeps no prompt cache. A machine's speed drifts, so each load is
 sent for SECONDS before the calibration and again after it. The two show how far a measurement is from itself.
+
+The manual's figures are of SmolLM2-135M at Q8_0, with SECONDS at 60 and this server:
+
+    llama-server -m MODEL.gguf --port 18500 -np 4 -t 1 -c 8192 --jinja --no-cache-prompt --cache-ram 0
 """
 
 import json

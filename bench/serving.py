@@ -4,6 +4,9 @@ Usage: serving.py FOLDER
 
 FOLDER holds `sweeps.csv` and the `lengths.csv` that it names. Each server is fitted afresh to some of its
 rows, and is told only the load and lengths of the others. Exits with 1 if an error is over its bound.
+
+Load fits three loads and predicts those between. Shape fits two shapes and predicts others. Replicas fits one
+replica and predicts up to eight.
 """
 
 import csv

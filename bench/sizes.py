@@ -1,6 +1,9 @@
 #!/usr/bin/env python3
 """Measures time and peak memory on recordings of real size, and prints that table of docs/performance.md.
 
+Time runs from launch to exit, and memory is the peak resident size. A command that takes under 2 s is run
+five times, and the medians count. `inputs.py` describes the recordings.
+
 Needs Linux, and 1 GB in the temporary folder. Exits 1 if a command fails or, at full scale, misses a target.
 """
 

@@ -10,6 +10,7 @@ import unittest
 from pathlib import Path
 
 EXAMPLE = Path(__file__).parents[2] / "examples/support-agent"
+# How often the unchanged agent is run. Set it to 100 to look for a false alarm.
 RUNS = int(os.environ.get("GATE_RUNS", "3"))
 # These failures are meant, so they stay out of the job's own summary.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}

@@ -5,6 +5,13 @@
 //! Each line of a file is `{id, prev, repo, path, protocol, model, request, input_tokens}`. `prev` is
 //! the id of the conversation's previous trip or null; `repo` and `path` name the recording. A line of
 //! growth is `{file, protocol, model, request, input_tokens, anchor}`, with `anchor` as `count` takes it.
+//!
+//! The manual's table is of `$TOOLFARE_RECORDINGS/tokens.jsonl`, `$TOOLFARE_LOGS/tokens.jsonl.gz` and
+//! `$TOOLFARE_LOGS/growth.jsonl.gz`. A run rewrites `weights.json`.
+//!
+//! Some rules rest on one repository each, so no other checks them: the larger envelope of signatures since
+//! August 2026, how deep Gemini expands a recursive schema, and Claude's preambles when parallel calls are
+//! off or thinking is interleaved.
 
 mod bills;
 mod fit;

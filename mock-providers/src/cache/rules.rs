@@ -9,6 +9,8 @@ pub(super) const HALF_AN_HOUR: u32 = 1800;
 const OPENAI_MINIMUM: u64 = 1024;
 const NOVA_MINIMUM: u64 = 1000;
 
+// These follow the caching guides of Anthropic (August 2026), OpenAI (November 2026) and Google. Real bills
+// from Gemini, and from GPT-5.6 at other hosts, sometimes show caching below the published minimum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CacheRules {
     None,

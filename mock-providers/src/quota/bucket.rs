@@ -1,4 +1,7 @@
 //! One rate limit, as a bucket that refills steadily.
+//!
+//! A refused request waits (used + requested − limit) ÷ limit × window. That matches the real 429 messages in
+//! `tests/providers/quotas.rs` to the millisecond.
 
 use std::time::Duration;
 
