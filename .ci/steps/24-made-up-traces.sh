@@ -4,9 +4,10 @@ set -euo pipefail
 
 bundled=fixtures/workloads/on-call
 made=target/on-call
+rm -rf "$made"
 [ -z "${TOOLFARE_BLESS-}" ] || made=$bundled
 mkdir -p "$made"
 PATH=$(dirname "$TOOLFARE"):$PATH python3 examples/on-call/make_traces.py "$made"
-for trace in "$bundled"/*.json.gz; do
-  zcmp "$trace" "$made/${trace##*/}"
+for trace in {"$bundled","$made"}/*.json.gz; do
+  zcmp "$bundled/${trace##*/}" "$made/${trace##*/}"
 done

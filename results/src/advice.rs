@@ -44,18 +44,26 @@ impl Advice {
         }
     }
 
+    /// For a bill of which the levers were tried on only this share.
+    pub fn dilute(&mut self, tried: f64) {
+        self.levers.iter_mut().chain(&mut self.combinations).for_each(|it| it.saved.saved_share *= tried);
+    }
+
     /// For both sets of conversations, whose `bills` weigh the shares. A tool budget needs every trace, so it goes.
     pub fn joined(self, other: &Self, bills: [f64; 2]) -> Self {
         let counts = [self.conversations, other.conversations].map(|count| count as f64);
-        let sides = [&self, other];
-        let names = BTreeSet::from_iter(sides.iter().flat_map(|it| &it.levers).map(|lever| &lever.name));
-        let named = |name: &str| sides.map(|side| side.levers.iter().find(|lever| lever.name == name));
+        // Beside a bill, a saving that is known only in tokens counts as none.
+        let is_known = |it: &&Lever| it.saved.saved_usd_per_thousand.is_some() || bills[0] + bills[1] == 0.0;
+        let [alone, mixes] = [[&self.levers, &other.levers], [&self.combinations, &other.combinations]]
+            .map(|sides| sides.map(|side| Vec::from_iter(side.iter().filter(is_known))));
+        let names = BTreeSet::from_iter(alone.iter().flatten().map(|lever| &lever.name));
+        let named = |name: &str| alone.each_ref().map(|side| side.iter().copied().find(|it| it.name == name));
         let mut levers =
             Vec::from_iter(names.into_iter().filter_map(|it| Lever::of_both(named(it), counts, bills)));
         levers.sort_by(Lever::best_first);
-        let kinds = BTreeSet::from_iter(sides.iter().flat_map(|it| &it.combinations).map(|mix| mix.kind));
+        let kinds = BTreeSet::from_iter(mixes.iter().flatten().map(|mix| mix.kind));
         let combinations = Vec::from_iter(kinds.into_iter().filter_map(|kind| {
-            let best = sides.map(|side| side.best_up_to(kind));
+            let best = [0, 1].map(|side| best_up_to(kind, mixes[side].iter().chain(&alone[side]).copied()));
             let name = listed(best.iter().flatten().map(|it| &*it.name), MIX).into();
             Some(Lever { name, kind, setting: String::new(), ..Lever::of_both(best, counts, bills)? })
         }));
@@ -84,12 +92,11 @@ impl Advice {
             model_config_json: None,
         }
     }
+}
 
-    /// The mix or the single lever that saves most, of this kind or a safer one.
-    fn best_up_to(&self, kind: LeverKind) -> Option<&Lever> {
-        let all = self.combinations.iter().chain(&self.levers);
-        all.filter(|it| it.kind <= kind && it.verdict == LeverVerdict::Advised).min_by(|a, b| a.best_first(b))
-    }
+/// The one that saves most, of this kind or a safer one.
+fn best_up_to<'a>(kind: LeverKind, all: impl Iterator<Item = &'a Lever>) -> Option<&'a Lever> {
+    all.filter(|it| it.kind <= kind && it.verdict == LeverVerdict::Advised).min_by(|a, b| a.best_first(b))
 }
 
 /// The distinct items of some lists, in an order that does not show how they came.

@@ -202,7 +202,7 @@ impl Dollars {
         }
     }
 
-    fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         other.0.into_iter().for_each(|(name, usd)| *self.0.entry(name).or_default() += usd);
     }
 

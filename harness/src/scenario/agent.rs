@@ -220,7 +220,7 @@ agent_keys! {
         /// How often a failed request is sent again. By default 2; 0 under Google's and Ollama's SDKs, 7 under OCI's.
         retries: Option<u8>,
         /// How long to wait for a reply, or for the next piece of a stream. By default 10 minutes; 1 under
-        /// boto3 and OCI's SDK.
+        /// boto3 and OCI's SDK; in a simulation, none under Google's and Ollama's.
         timeout: Option<TimeSpan>,
     }
 }

@@ -181,6 +181,7 @@ fn a_recordings_pauses_age_its_cache_as_a_logs_do() {
         asked(json!({"reply": {"text": format!("{input}")}, "usage": usage, "timing": {"gap_ms": gap_ms}}))
     };
     let mut paused = trace(&[], vec![turn(100_000, 0), turn(100_020, 600_000), turn(100_040, 600_000)]);
+    paused["trips"][0]["system"] = json!([" the".repeat(99_990)]);
     paused["trips"][0]["cache_marks"] = json!([{"at": "automatic"}]);
     let folder = Folder::new();
     let advice = advice(folder.write("t.json", paused.to_string()), "t.json");
@@ -199,8 +200,8 @@ fn each_agents_logs_are_advised_on_apart() {
     };
     let folder = Folder::new();
     folder
-        .write("a/t.json", log("claude-code", "claude-sonnet-4-6"))
-        .write("b/t.json", log("codex", "gpt-5.4"));
+        .write("a/a.json", log("claude-code", "claude-sonnet-4-6"))
+        .write("b/b.json", log("codex", "gpt-5.4"));
     let saved = |input| lever(&advice(&folder, input), "cheaper model")["saved_usd"].as_f64().unwrap();
     assert!((saved("a b") / (saved("a") + saved("b")) - 1.0).abs() < 1e-6);
     let remedy = "ANTHROPIC_MODEL=claude-haiku-4-5; model = \"gpt-5.4-mini\" in config.toml";
@@ -212,6 +213,13 @@ fn each_agents_logs_are_advised_on_apart() {
     let [alone, both] = [advice(&folder, "b"), merged["advice"][0].clone()];
     assert_eq!(lever(&both, "cheaper tier")["saved_usd"], lever(&alone, "cheaper tier")["saved_usd"]);
     assert_eq!(lever(&both, "cheaper model")["verdict"], "advised");
+
+    // Nor does a part with no price take the dollars away, in whichever order it comes.
+    folder.write("c/c.json", log("pi", "unlisted")).run(&words("inspect c --out three"));
+    for line in ["merge one two three", "merge three two one", "inspect a b c"] {
+        let all = lever(&folder.json(&words(line))["advice"][0], "cheaper model")["saved_usd"].as_f64();
+        assert!((all.unwrap() / saved("a b") - 1.0).abs() < 1e-6, "{line}");
+    }
 
     // A share of the bill in another tier is no share of the recorded one.
     let in_flex = advice(&folder, "b --set provider.service_tier=flex");

@@ -177,10 +177,7 @@ fn a_demand_is_not_said_to_fit_a_quota_that_is_unknown() {
     let text =
         with_trace(1, "gemini-2.5-flash").run(&arguments("t.json --users 9 --per-user 1/h --sample 100"));
     let text = text.stdout.replace('\n', " ");
-    assert!(
-        text.contains("needs a quota above its use at the peak") && text.contains("no limit set"),
-        "{text}"
-    );
+    assert!(text.contains("needs the quota that --verbose lists") && text.contains("no limit set"), "{text}");
 }
 
 #[test]

@@ -17,6 +17,8 @@ use crate::{Answer, Basis, BucketState, Call, ConfigError, Pace, ProviderSetting
 /// Each part has its own lock, held for one step.
 pub(crate) struct Account {
     cache: Mutex<Store>,
+    /// How far the cache's clock is ahead, for clients that skip their recorded time.
+    pub skipped: Mutex<Duration>,
     pub quota: Option<Quota>,
     pub deployment: Option<Deployment>,
     slots: Option<Mutex<Slots>>,
@@ -28,7 +30,7 @@ impl Account {
         let (quota, slots) = (Quota::new(&config.quota)?, Slots::new(config)?.map(Mutex::new));
         let deployment = config.provisioned.as_ref().map(Deployment::new).transpose()?;
         let server = config.server.as_ref().map(|fleet| Batcher::new(fleet).into());
-        Ok(Self { cache: Mutex::default(), quota, deployment, slots, server })
+        Ok(Self { cache: Mutex::default(), skipped: Mutex::default(), quota, deployment, slots, server })
     }
 
     /// The usage with its cache split, the split's basis, and what to hand to `write_cache`.
@@ -62,7 +64,7 @@ impl Account {
     }
 
     pub(crate) fn take_cache_of(&mut self, other: Self) {
-        (self.cache, self.server) = (other.cache, other.server);
+        (self.cache, self.skipped, self.server) = (other.cache, other.skipped, other.server);
     }
 
     pub(crate) fn cache_overflowed(&self) -> bool {

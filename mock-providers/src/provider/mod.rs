@@ -224,10 +224,10 @@ impl Provider {
         if let Some(rejection) = fault.and_then(|fault| Rejection::of_fault(call.protocol, fault)) {
             return Err(rejection);
         }
-        // A client that is answered at once skips the recorded pauses too, so its cache is aged by them here.
-        let skips_pauses = place.filter(|_| !self.paced && call.place.is_none());
-        let aged =
-            now + skips_pauses.map_or(Duration::ZERO, |it| self.scripts[it.trace].paused_before(it.trip));
+        // A client that is answered at once skips the recorded time, so its cache is aged by that here.
+        let skipping = place.filter(|_| !self.paced && call.place.is_none());
+        let skipped = skipping.map(|it| self.scripts[it.trace].skipped(it.trip, &self.account.skipped));
+        let aged = now + skipped.unwrap_or_default();
         let (usage, cache_basis, found) = self.account.read_cache(aged, &call, &count);
         let mut answer = Answer {
             place,

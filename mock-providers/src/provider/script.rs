@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ use crate::billing::scales::Scales;
 use crate::billing::{Anchor, CachePolicy, Count, Sent};
 use crate::cache::{Luck, luck};
 use crate::shared::recent::same;
-use crate::{CacheMode, Call, ModelRef, Terms};
+use crate::{CacheMode, Call, ModelRef, Terms, lock};
 
 pub(crate) struct Script {
     pub trace: Arc<Trace>,
@@ -31,8 +31,10 @@ pub(crate) struct Script {
     pub has_every_bill: bool,
     /// Of each trip, for a log that shows a cache in use.
     luck: Vec<Luck>,
-    /// For each trip, the sum of the recorded pauses up to it.
-    paused: OnceLock<Vec<Duration>>,
+    /// When each trip began in the recording, as far as that ages a cache.
+    starts: OnceLock<Vec<Duration>>,
+    /// What earlier conversations had skipped when this one began.
+    skipped_earlier: Mutex<Duration>,
 }
 
 /// What the provider keeps beside a trip.
@@ -67,7 +69,7 @@ impl Script {
             || trace.trips.iter().filter_map(|it| it.usage).any(|it| it.plain_input() < it.input);
         let with_rules = trace.trips.iter().zip(trips.iter().map(|trip| trip.recorded_model.cache));
         let luck = if has_every_bill && shows_cache() { luck::of_log(with_rules) } else { Vec::new() };
-        let (histories, scales, paused) = Default::default();
+        let (histories, scales, starts, skipped_earlier) = Default::default();
         let script = Self {
             trace,
             trips,
@@ -77,17 +79,29 @@ impl Script {
             lacks_tools,
             has_every_bill,
             luck,
-            paused,
+            starts,
+            skipped_earlier,
         };
         Self { cache: script.cache_policy(cache), ..script }
     }
 
-    pub(crate) fn paused_before(&self, trip: usize) -> Duration {
-        let add = |sum: &mut Duration, trip: &Trip| {
-            *sum += trip.timing.pause();
-            Some(*sum)
+    /// The recorded time that a client has skipped by this trip, if it is answered at once. Conversations
+    /// follow one another, so each counts on from the `furthest` that any had come when it began.
+    pub(crate) fn skipped(&self, trip: usize, furthest: &Mutex<Duration>) -> Duration {
+        let start = |ended: &mut Duration, trip: &Trip| {
+            let start = *ended + trip.timing.pause();
+            *ended = start + trip.timing.reply();
+            Some(start)
         };
-        self.paused.get_or_init(|| self.trace.trips.iter().scan(Duration::ZERO, add).collect())[trip]
+        let starts =
+            self.starts.get_or_init(|| self.trace.trips.iter().scan(Duration::ZERO, start).collect());
+        let (mut furthest, mut earlier) = (lock(furthest), lock(&self.skipped_earlier));
+        if trip == 0 {
+            *earlier = *furthest;
+        }
+        let skipped = *earlier + (starts[trip] - starts[0]);
+        *furthest = skipped.max(*furthest);
+        skipped
     }
 
     /// A trip's request as the trace has it.

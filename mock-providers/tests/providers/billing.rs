@@ -197,6 +197,19 @@ fn an_unpaced_provider_reads_what_was_written_an_instant_ago() {
 }
 
 #[test]
+fn an_unpaced_provider_ages_its_cache_by_the_recorded_time_in_every_conversation() {
+    // An entry lasts 300 s from the start of the request that wrote it.
+    for (reply_ms, is_read) in [(5_000.0, true), (20_000.0, false)] {
+        let mut trace = with_longer_description(cached_refund(), 2000);
+        (trace.trips[0].timing.total_ms, trace.trips[1].timing.gap_ms) = (Some(reply_ms), Some(290_000.0));
+        let provider = provider(&[&trace], "cache = 'modelled'").unpaced();
+        let read = |trip| send_unplaced(&provider, &request(&trace, trip)).unwrap().bill.usage.cache_read;
+        let [_, first, _, second] = [0, 1, 0, 1].map(read);
+        assert_eq!([first > 0, second > 0], [is_read; 2]);
+    }
+}
+
+#[test]
 fn a_changed_reply_is_billed_by_its_difference() {
     let mut trace = refund(GPT);
     trace.pin_bills();

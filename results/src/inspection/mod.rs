@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use toolfare_fixtures::{Origin, Timing};
 use toolfare_wire::{Json, Protocol, Text};
 
-use crate::spending::{CacheMisses, MissCause, Spending};
+use crate::spending::{CacheMisses, Dollars, MissCause, Spending};
 use crate::{Advice, Basis, Keep, MadeWith, RunKind, Source, Spend};
 pub use fingerprint::Fingerprint;
 
@@ -42,6 +42,9 @@ pub struct Inspection {
     /// Calls that have no date, where a period was asked for.
     #[serde(skip)]
     pub undated_calls_left_out: usize,
+    /// What each coding agent's logs cost, and under an empty name all other traces.
+    #[serde(skip)]
+    pub by_client: Dollars,
     pub is_reconstructed: bool,
     /// Since [`Self::remove_text`].
     #[serde(skip)]
@@ -249,6 +252,7 @@ impl Inspection {
         self.note_unpriced(other.unpriced);
         self.calls_without_usage += other.calls_without_usage;
         self.undated_calls_left_out += other.undated_calls_left_out;
+        self.by_client.merge(other.by_client);
         self.is_reconstructed |= other.is_reconstructed;
         let left_out = [self.conversations_left_out, other.conversations_left_out];
         self.conversations_left_out = left_out.into_iter().flatten().reduce(|a, b| a + b);

@@ -27,16 +27,9 @@ pub(super) struct Tried {
     settings: Vec<Setting>,
 }
 
-pub(super) struct Findings {
-    /// Every change at its best setting, those advised first and the largest saving first among them.
-    pub levers: Vec<Tried>,
-    /// The best combination of each kind with the safer kinds.
-    pub combinations: Vec<Lever>,
-    /// What the savings are shares of, in dollars.
-    pub bill: f64,
-}
-
-pub(super) fn try_all(variant: &Variant, seed: u64) -> Result<Findings, Failure> {
+/// Every change at its best setting, those advised first and the largest saving first among them. Then the
+/// best combination of each kind with the safer kinds.
+pub(super) fn try_all(variant: &Variant, seed: u64) -> Result<(Vec<Tried>, Vec<Lever>), Failure> {
     let client = Client::of(variant.traces.iter().map(|trace| &**trace));
     let changes = changes::of(variant, client);
     let progress = Progress::start("trying what would save", changes.len());
@@ -46,10 +39,7 @@ pub(super) fn try_all(variant: &Variant, seed: u64) -> Result<Findings, Failure>
         Vec::from_par_iter(changes.par_iter().map(search)).into_iter().collect::<Result<Vec<_>, _>>()?;
     all.sort_by(|a, b| a.lever.best_first(&b.lever));
     let combinations = combine(&all, &baseline)?;
-    let result = &baseline.run.measured.result;
-    let mean = result.mean(Metric::CostUsd).or(result.mean_priced_usd());
-    let bill = mean.unwrap_or(0.0) * variant.traces.len() as f64;
-    Ok(Findings { levers: all, combinations, bill })
+    Ok((all, combinations))
 }
 
 fn search(change: &Change, baseline: &Trial<'_>, client: Client) -> Result<Tried, Failure> {

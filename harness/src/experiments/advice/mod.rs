@@ -11,10 +11,11 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use toolfare_fixtures::{Trace, Trip};
+use toolfare_results::spending::Dollars;
 use toolfare_results::{Advice, BudgetAdvice, LeverVerdict, Metric, VariantResult};
 
 pub(crate) use budget::Budgets;
-use levers::{Findings, Tried};
+use levers::Tried;
 
 use crate::agent::Script;
 use crate::failure::Failure;
@@ -39,40 +40,35 @@ impl Adviser {
         self.breaks.add(script);
     }
 
-    /// `measured` is the run of the scripts that were added.
+    /// `measured` is the run of the scripts that were added, and `bills` what each client was billed.
     pub(crate) fn advise(
         self,
         variant: &Variant,
         measured: &VariantResult,
+        bills: &Dollars,
         seed: u64,
     ) -> Result<Advice, Failure> {
-        // One call without a price would leave every saving in tokens.
-        let is_priced = |trip: &Trip| !measured.unpriced_models.contains(trip.model().as_str());
-        let priced =
-            Vec::from_iter(variant.traces.iter().filter(|it| it.trips.iter().all(is_priced)).cloned());
-        let sampled = sample(if priced.is_empty() { &variant.traces } else { &priced });
-        let (mut parts, mut part) = (Vec::new(), variant.clone());
-        for traces in by_client(&sampled) {
-            part.traces = traces.into();
-            parts.push((part.traces.len(), levers::try_all(&part, seed)?));
-        }
         let budget = self.budgets.advice(variant, seed)?.filter(|_| self.budgets.matter());
         let is_uc_ai = variant.traces.iter().any(|trace| trace.agent.framework.as_deref() == Some("uc-ai"));
-        let [cost, steady_cost] =
-            [Metric::CostUsd, Metric::SteadyCostUsd].map(|it| measured.per_conversation.get(it));
-        let tried = parts.iter().flat_map(|(_, it)| &it.levers);
-        let model_config_json = is_uc_ai.then(|| uc_ai_keys(tried, budget.as_ref()));
-        let as_advice = |(conversations, Findings { levers, combinations, bill })| {
+        let mut clients = BTreeMap::<_, Vec<_>>::new();
+        variant
+            .traces
+            .iter()
+            .for_each(|trace| clients.entry(client_of(trace)).or_default().push(trace.clone()));
+        let (mut parts, mut model_config_json) = (Vec::new(), None);
+        for (client, traces) in clients {
+            let (levers, part) = try_levers(variant, &traces, measured, seed)?;
+            model_config_json = model_config_json.or(is_uc_ai.then(|| uc_ai_keys(&levers, budget.as_ref())));
             let levers = levers.into_iter().map(|tried| tried.lever).collect();
-            (Advice { conversations, levers, combinations, ..Advice::default() }, bill)
-        };
-        let joined = parts.into_iter().map(as_advice).reduce(|(ours, our_bill), (theirs, their_bill)| {
+            parts.push((Advice { levers, ..part }, bills.0.get(client).copied().unwrap_or(0.0)));
+        }
+        let joined = parts.into_iter().reduce(|(ours, our_bill), (theirs, their_bill)| {
             (ours.joined(&theirs, [our_bill, their_bill]), our_bill + their_bill)
         });
+        let [cost, steady_cost] =
+            [Metric::CostUsd, Metric::SteadyCostUsd].map(|it| measured.per_conversation.get(it));
         Ok(Advice {
             variant: variant.name.clone(),
-            conversations: variant.traces.len(),
-            sampled: sampled.len(),
             cost_usd: cost.mean(),
             cost_basis: cost.basis(),
             steady_cost_usd: steady_cost.mean(),
@@ -85,14 +81,26 @@ impl Adviser {
     }
 }
 
-/// Each coding agent has its own models and settings, so its logs are advised on apart.
-fn by_client(traces: &[Arc<Trace>]) -> impl Iterator<Item = Vec<Arc<Trace>>> {
-    let mut parts = BTreeMap::<_, Vec<_>>::new();
-    for trace in traces {
-        let agent = trace.agent.framework.as_deref().filter(|_| trace.agent.from_log);
-        parts.entry(agent).or_default().push(trace.clone());
-    }
-    parts.into_values()
+/// Each coding agent has its own models and settings, so its logs are advised on apart from the rest.
+pub(crate) fn client_of(trace: &Trace) -> &str {
+    trace.agent.framework.as_deref().filter(|_| trace.agent.from_log).unwrap_or_default()
+}
+
+/// The levers on a sample of `traces`, and the rest of what they advise.
+fn try_levers(
+    variant: &Variant,
+    traces: &[Arc<Trace>],
+    measured: &VariantResult,
+    seed: u64,
+) -> Result<(Vec<Tried>, Advice), Failure> {
+    // One call without a price would leave every saving in tokens.
+    let is_priced = |trip: &Trip| !measured.unpriced_models.contains(trip.model().as_str());
+    let priced = Vec::from_iter(traces.iter().filter(|it| it.trips.iter().all(is_priced)).cloned());
+    let mut part = variant.clone();
+    part.traces = sample(if priced.is_empty() { traces } else { &priced }).into();
+    let (levers, combinations) = levers::try_all(&part, seed)?;
+    let (conversations, sampled) = (traces.len(), part.traces.len());
+    Ok((levers, Advice { conversations, sampled, combinations, ..Advice::default() }))
 }
 
 fn sample(traces: &[Arc<Trace>]) -> Vec<Arc<Trace>> {
@@ -115,14 +123,11 @@ fn sample(traces: &[Arc<Trace>]) -> Vec<Arc<Trace>> {
     order.into_iter().map(|index| traces[index].clone()).collect()
 }
 
-fn uc_ai_keys<'a>(
-    mut levers: impl Iterator<Item = &'a Tried>,
-    budget: Option<&BudgetAdvice>,
-) -> Map<String, Value> {
+fn uc_ai_keys(levers: &[Tried], budget: Option<&BudgetAdvice>) -> Map<String, Value> {
     let advised = |Tried { lever, .. }: &&Tried| {
         lever.name == changes::CODE_MODE && lever.verdict == LeverVerdict::Advised
     };
-    let code_mode = levers.find(advised);
+    let code_mode = levers.iter().find(advised);
     let switches = code_mode.iter().flat_map(|_| ["g_enable_tools", "g_enable_programmatic_tools"]);
     // A model may ignore the code tool, so the limit still covers the calls made one by one.
     let limit = budget.map(BudgetAdvice::safe_limit).max(code_mode.map(|tried| tried.budget_needed));

@@ -69,8 +69,8 @@ impl Client {
             (MODEL_KEY, GeminiCli | OpenCode | Pi) => format!("--model {value}"),
             (MODEL_KEY, _) => format!("model {value} in the request"),
             (TIER, _) if value == "batch" => "the provider's batch API".into(),
-            (TIER, Codex) => format!("service_tier = \"{value}\" in config.toml"),
-            (TIER, Own(_)) => format!("service_tier {value} in the request"),
+            (TIER, Codex) => format!("service_tier = \"{value}\" in config.toml, if replies may be slow"),
+            (TIER, Own(_)) => format!("service_tier {value} in the request, if replies may be slow"),
             (key::cache_lifetime, ClaudeCode) if value == "1h" => "ENABLE_PROMPT_CACHING_1H=1".into(),
             (key::cache_lifetime, ClaudeCode) => "FORCE_PROMPT_CACHING_5M=1".into(),
             (key::cache_lifetime, Pi) => {

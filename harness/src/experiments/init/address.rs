@@ -1,22 +1,22 @@
 //! A git repository's address as a CI runner can fetch it. The build script shares this file.
 
-/// Leaves out any user and password, and asks by HTTPS for what a person fetches by SSH.
+/// Leaves out any user, password and query, and asks by HTTPS for what a person fetches by SSH.
 pub(crate) fn of(typed: &str) -> String {
-    let (scheme, rest) = match typed.split_once("://") {
-        Some(("file", _)) => return typed.into(),
-        Some(parts) => parts,
-        None if std::path::Path::new(typed).is_absolute() => return format!("file://{typed}"),
-        None if typed.contains(':') => return of(&format!("ssh://{}", typed.replacen(':', "/", 1))),
+    if typed.starts_with("file://") {
+        return typed.into();
+    }
+    if std::path::Path::new(typed).is_absolute() {
+        return format!("file://{typed}");
+    }
+    let (scheme, rest) = typed.split_once("://").unwrap_or(("", typed));
+    let rest = rest.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
+    let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+    match (scheme, host.split_once(':')) {
+        ("", Some(_)) => format!("https://{}", rest.replacen(':', "/", 1)),
         // As GitHub's `uses:` names it.
-        None if !typed.split('/').next().is_some_and(|host| host.contains('.')) => {
-            return format!("https://github.com/{typed}");
-        }
-        None => ("https", typed),
-    };
-    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-    let host = authority.rsplit('@').next().unwrap_or(authority);
-    match scheme {
-        "ssh" => format!("https://{}/{path}", host.split(':').next().unwrap_or(host)),
-        _ => format!("{scheme}://{host}/{path}"),
+        ("", None) if !host.contains('.') => format!("https://github.com/{rest}"),
+        ("ssh", Some((host, _port))) => format!("https://{host}/{path}"),
+        ("" | "ssh", None) => format!("https://{rest}"),
+        _ => format!("{scheme}://{rest}"),
     }
 }

@@ -44,7 +44,7 @@ pub(crate) fn write(inputs: &[PathBuf], command: &[String], source: &Source) -> 
     let below = here.strip_prefix(top).unwrap_or(Path::new(""));
     let path = PathBuf::from_iter(below.components().map(|_| "..")).join(WORKFLOW_FILE);
     if path.exists() {
-        report += &format!("Left {} as it is.\n", path.display());
+        report += &format!("Left {} as it is, with the toolfare that it installs.\n", path.display());
     } else {
         output::write(&path, workflow(&slashed(below), &run(""), source))?;
         report += &format!("Wrote {}. Add the steps that install your agent.\n", path.display());

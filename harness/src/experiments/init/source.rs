@@ -34,7 +34,8 @@ impl Source {
             return Err("after `#`, name a commit or a tag");
         }
         let folder = Path::new(repository).canonicalize().ok().filter(|it| it.is_dir());
-        if repository.contains("${{") || (folder.is_none() && !repository.contains('/')) {
+        let is_url = repository.contains('/') && !repository.starts_with(['.', '/', '~']);
+        if repository.contains("${{") || !(is_url || folder.is_some()) {
             return Err("give a git URL, or OWNER/NAME on GitHub");
         }
         let repository = address::of(folder.as_deref().and_then(Path::to_str).unwrap_or(repository));
@@ -54,8 +55,8 @@ impl Source {
                  and check that it has {revision}."
             ),
             local if local.starts_with("file://") => format!(
-                "It installs toolfare from {local}, which a hosted runner lacks.\nFor one, edit that URL, or \
-                 start again with --repository URL."
+                "It installs toolfare from {local}, which a hosted runner lacks.\nFor one, change that \
+                 URL in the workflow."
             ),
             _ => format!("It installs toolfare from {repository}, at {revision:.12}."),
         }

@@ -18,7 +18,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
 
-      # To upgrade, change the revision in both steps.
+      # To upgrade, put another commit or tag in both steps. A branch would stay as it was first cached.
       - id: cache
         uses: actions/cache@v4
         with:

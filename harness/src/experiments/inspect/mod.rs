@@ -11,7 +11,7 @@ use toolfare_fixtures::InputFile;
 use toolfare_results::inspection::{Inspection, Shard, Skipped};
 use toolfare_results::{Basis, Keep, Metric};
 
-use super::advice::Adviser;
+use super::advice::{Adviser, client_of};
 use super::run::{self, Detail, Measured};
 use crate::engine::Batches;
 use crate::failure::Failure;
@@ -112,7 +112,13 @@ fn replay(
             scripts.iter().filter(|_| !is_sample).for_each(|script| contents.add(script));
         })?;
         inspection.warnings.extend(warnings);
-        let mut advice = adviser.advise(variant, &result, scenario.seed)?;
+        let mut advice = adviser.advise(variant, &result, &inspection.by_client, scenario.seed)?;
+        if is_sample {
+            // An agent that the sample missed is taken to save nothing.
+            let is_tried = |client: &str| variant.traces.iter().any(|trace| client_of(trace) == client);
+            let missed: f64 = inspection.by_client.0.iter().filter(|it| !is_tried(it.0)).map(|it| it.1).sum();
+            advice.dilute(1.0 - missed / inspection.spend.usd.max(f64::MIN_POSITIVE));
+        }
         // Conversations are replayed whole, though a period may hold only a part of one.
         if is_sample || options.selection.has_period() {
             advice.conversations = inspection.count();

@@ -10,6 +10,7 @@ use super::selection::{Selection, times};
 use crate::accounting::{Account, Entry, Ledger, Marks};
 use crate::agent::describe_error;
 use crate::engine::recorded::Recorded;
+use crate::experiments::advice;
 use crate::failure::Failure;
 use crate::scenario::Variant;
 
@@ -79,6 +80,7 @@ impl<'a> Biller<'a> {
         let (spending, misses) = ledger.finish();
         inspection.note_unpriced(account.unpriced.iter().map(ToString::to_string));
         let conversation = Conversation { priced_usd: spending.usd, ..conversation(trace, calls, &account) };
+        inspection.by_client.add(advice::client_of(trace), spending.usd);
         inspection.spend.merge(spending);
         misses.into_iter().for_each(|miss| miss.add_to(&mut inspection.cache_misses));
         inspection.add(conversation, self.keep);

@@ -43,6 +43,8 @@ fn the_workflow_installs_from_the_repository_that_is_named() {
     for (typed, written) in [
         ("https://example.com/team/toolfare.git", "https://example.com/team/toolfare.git"),
         ("https://ci:hunter2@example.com:8443/toolfare", "https://example.com:8443/toolfare"),
+        ("https://ci:hun/ter@2@example.com/toolfare?token=hunter2", "https://example.com/toolfare"),
+        ("ci:hunter2@example.com/team/toolfare", "https://example.com/team/toolfare"),
         ("git@example.com:team/toolfare.git", "https://example.com/team/toolfare.git"),
         ("ssh://git@example.com:2222/team/toolfare", "https://example.com/team/toolfare"),
         ("example.com/team/toolfare", "https://example.com/team/toolfare"),
@@ -58,7 +60,11 @@ fn the_workflow_installs_from_the_repository_that_is_named() {
         assert_has(&ran.stdout, &format!("It installs toolfare from {written}, "));
         assert_eq!(ran.stdout.contains("hosted runner lacks"), typed.starts_with("file:"));
     }
-    for (typed, remedy) in [("toolfare", "give a git URL"), ("team/toolfare#${{ x }}", "name a commit")] {
+    for (typed, remedy) in [
+        ("toolfare", "give a git URL"),
+        ("../none", "give a git URL"),
+        ("team/toolfare#${{ x }}", "name a commit"),
+    ] {
         assert_has(&Folder::new().refused(&["init", "--repository", typed]), remedy);
     }
 }
