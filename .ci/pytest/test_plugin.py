@@ -19,6 +19,8 @@ KEY = "sk-test-CANARY"
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
 # The framework takes seconds to compile.
 ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)
+# A shell's background job ignores Ctrl-C, and would pass that on to the pytest that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 AGENT = '''
 from agents import Agent, OpenAIResponsesModel, function_tool, set_tracing_disabled
