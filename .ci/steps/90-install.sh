@@ -46,6 +46,8 @@ python=$(.ci/venv pytest)
 
 # From a git URL, as the workflow does it. That binary then knows where it came from.
 from_git=$(workflow_install "$work/from-clone/bin/toolfare" --repository "file://$root")
+# Cargo would take the clone's build for this one's.
+cargo clean --quiet --profile quick --package toolfare
 (cd "$work" && eval "$from_git --quiet --profile quick --root from-git")
 check "$work/from-git/bin/toolfare"
 test "$(workflow_install "$work/from-git/bin/toolfare")" = "$from_git"
