@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use crate::support::Folder;
+use crate::support::{Folder, mean, variant};
 
 const TUTORIAL: &str = "docs/tutorial.md";
 /// No shell expands the tilde, so a folder of that name stands in for the reader's own logs.
@@ -63,6 +63,7 @@ struct Reader {
     /// By the last command. `None` if it read made-up logs in place of the real ones that the page shows.
     printed: Option<String>,
     has_real_logs: bool,
+    ran: usize,
 }
 
 impl Reader {
@@ -72,7 +73,7 @@ impl Reader {
             Some(logs) => copy(logs, &folder, OWN_LOGS),
             None => _ = folder.write(&format!("{OWN_LOGS}/a/b.jsonl"), crate::bill::log::reading("b").text()),
         }
-        Self { folder, place: ".".into(), printed: None, has_real_logs: logs.is_some() }
+        Self { folder, place: ".".into(), printed: None, has_real_logs: logs.is_some(), ran: 0 }
     }
 
     /// A command must succeed, unless its comment says that it exits 1.
@@ -89,6 +90,7 @@ impl Reader {
                     Some(line.ends_with("# exits 1").into()),
                     "{line}: {stdout}{stderr}"
                 );
+                self.ran += 1;
                 self.printed = Some(stdout).filter(|_| self.has_real_logs || !line.contains(OWN_LOGS));
             }
             _ => panic!(
@@ -124,8 +126,9 @@ impl Reader {
     }
 }
 
-/// A plot `plots/OUT/NAME.svg` is the one that `report --plots` makes of the result in `OUT`.
-fn follow(page: &str, logs: Option<&Path>) {
+/// A plot `plots/OUT/NAME.svg` is the one that `report --plots` makes of the result in `OUT`. Gives how many
+/// commands ran.
+fn follow(page: &str, logs: Option<&Path>) -> usize {
     let (mut reader, text) = (Reader::new(logs), read(page));
     let parts = text.split("```").enumerate();
     let parts = parts.map(|(at, part)| if at % 2 == 1 { reader.follows(part) } else { part.into() });
@@ -139,6 +142,7 @@ fn follow(page: &str, logs: Option<&Path>) {
             &reader.folder.read(&format!("{}/{plot}", reader.place)),
         );
     }
+    reader.ran
 }
 
 fn links(page: &str) -> impl Iterator<Item = &str> {
@@ -147,20 +151,37 @@ fn links(page: &str) -> impl Iterator<Item = &str> {
 
 #[test]
 fn every_command_succeeds_and_prints_what_its_page_shows() {
-    pages().par_iter().filter(|page| *page != TUTORIAL).for_each(|page| follow(page, None));
+    let ran: usize = pages().par_iter().filter(|page| *page != TUTORIAL).map(|page| follow(page, None)).sum();
+    assert!(ran > 0);
+}
+
+#[test]
+fn the_readmes_comparisons_give_the_figures_that_the_product_does() {
+    let (folder, readme) = (Folder::new(), read("README.md"));
+    let (chain, desk) = (folder.json(&["run", "cold-chain"]), folder.json(&["run", "payables-desk"]));
+    let cost = |result, name| mean(variant(result, name), "cost_usd");
+    let saved = |name| 100.0 * (1.0 - cost(&chain, name) / cost(&chain, "classic"));
+    for figure in [
+        format!("costs {:.0}% less", saved("code-mode-hidden")),
+        format!("and {:.0}% less", saved("code-mode")),
+        format!("wastes ${:.3}", cost(&chain, "classic-default-limit")),
+        format!("adds {:.0}%", 100.0 * (cost(&desk, "memory") / cost(&desk, "no-memory") - 1.0)),
+    ] {
+        assert!(readme.contains(&figure), "{figure}");
+    }
 }
 
 #[test]
 #[ignore = "needs python3"]
 fn the_tutorial_can_be_followed_to_its_end() {
-    follow(TUTORIAL, None);
+    assert!(follow(TUTORIAL, None) > 0);
 }
 
 #[test]
 #[ignore = "needs TOOLFARE_LOGS"]
 fn the_readme_shows_the_bill_of_real_logs() {
     let logs = PathBuf::from(std::env::var("TOOLFARE_LOGS").expect("TOOLFARE_LOGS is not set"));
-    follow("README.md", Some(&logs.join("claude-code")));
+    assert!(follow("README.md", Some(&logs.join("claude-code"))) > 0);
 }
 
 #[test]

@@ -112,13 +112,17 @@ pub(super) fn lines(inspection: &Inspection) -> Terms {
 pub(super) fn month(inspection: &Inspection) -> Option<String> {
     let mut levers = inspection.advice.iter().flat_map(|advice| &advice.levers);
     let is_given = levers.any(|it| it.verdict == LeverVerdict::Advised && it.saved_usd.is_some());
-    let days = Days::of(&inspection.spend).filter(|days| is_given && days.are_enough_to_scale())?;
+    let days = days_to_scale(inspection).filter(|_| is_given)?;
     Some(format!("A month is at the mean of all {}.", counted(days.span().into(), "day")))
+}
+
+fn days_to_scale(inspection: &Inspection) -> Option<Days> {
+    Days::of(&inspection.spend).filter(Days::are_enough_to_scale)
 }
 
 /// 0 where the period is too short to tell.
 fn a_month(inspection: &Inspection) -> f64 {
-    Days::of(&inspection.spend).filter(Days::are_enough_to_scale).map_or(0.0, |days| days.scaled_to_a_month())
+    days_to_scale(inspection).map_or(0.0, |days| days.scaled_to_a_month())
 }
 
 /// What each lever would save.

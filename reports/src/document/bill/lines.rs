@@ -63,8 +63,9 @@ fn fill(parts: Vec<String>, most: usize) -> Vec<String> {
     for part in parts {
         if !append(&mut lines, &part) {
             if lines.len() == most {
-                let _ =
-                    append(&mut lines, &format!("{} more", number(left as f64))) || append(&mut lines, "…");
+                if !append(&mut lines, &format!("{} more", number(left as f64))) {
+                    append(&mut lines, "…");
+                }
                 break;
             }
             lines.push(part);
